@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from stepwise_stats import datasets
     from stepwise_stats.api import add1, best_subsets, drop1, replay, stepwise
     from stepwise_stats.assess.validation import Validation
-    from stepwise_stats.data import read_table
+    from stepwise_stats.files import read_table
     from stepwise_stats.record import Record, load
     from stepwise_stats.result import StepwiseResult
     from stepwise_stats.selector import StepwiseSelector
@@ -43,7 +43,7 @@ _HOMES = {
     "best_subsets": "api",
     "drop1": "api",
     "load": "record",
-    "read_table": "data",
+    "read_table": "files",
     "replay": "api",
     "stepwise": "api",
 }

@@ -13,10 +13,11 @@ import pandas as pd
 
 from stepwise_stats import text
 from stepwise_stats.assess.findings import serious_findings
-from stepwise_stats.data.frames import as_frame
-from stepwise_stats.design.build import build_design, named_holdouts
-from stepwise_stats.design.trust import require_safe
 from stepwise_stats.errors import StepwiseError, StepwiseWarning, listing
+from stepwise_stats.features.build import build_design, named_holdouts
+from stepwise_stats.features.trust import require_safe
+from stepwise_stats.files.frames import as_frame
+from stepwise_stats.model.selection import Selection, select
 from stepwise_stats.options import Options
 from stepwise_stats.progress import with_progress
 from stepwise_stats.record import load
@@ -26,7 +27,6 @@ from stepwise_stats.result import StepwiseResult
 from stepwise_stats.search import subsets
 from stepwise_stats.search.log import Round
 from stepwise_stats.search.notes import Notes
-from stepwise_stats.search.selection import Selection, select
 from stepwise_stats.search.tables import best_first, candidate_table
 
 

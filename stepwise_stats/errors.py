@@ -3,12 +3,23 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from stepwise_stats.messages import Message, joined
 
-class StepwiseError(ValueError):
+
+class _Worded(Exception):
+    """Keeps its cause and its way out as messages, so that each front can word them for its own reader."""
+
+    def __init__(self, cause: str | Message = "", advice: str | Message = "") -> None:
+        self.cause = cause
+        self.message = Message("{} {}" if advice else "{}", cause, advice)
+        super().__init__(str(self.message))
+
+
+class StepwiseError(_Worded, ValueError):
     """Input that cannot be used. The message names the cause and the way out."""
 
 
-class StepwiseWarning(UserWarning):
+class StepwiseWarning(_Worded, UserWarning):
     """A serious finding about a run that did finish."""
 
 
@@ -18,10 +29,7 @@ def listing(items: Iterable[object], last: str = "and", most: int = 8) -> str:
     >>> listing(["a", "b", "c"], "or")
     'a, b or c'
     """
-    words = [str(item) for item in items]
-    if len(words) > most:
-        words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
-    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+    return str(joined(items, last, most))
 
 
 def counted(count: float, noun: str) -> str:

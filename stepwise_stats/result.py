@@ -16,13 +16,13 @@ from stepwise_stats.assess.findings import findings
 from stepwise_stats.assess.samples import Samples
 from stepwise_stats.assess.validation import Validation, validate
 from stepwise_stats.assess.verification import verify
-from stepwise_stats.data.frames import as_frame
-from stepwise_stats.design.columns import snapshot
 from stepwise_stats.errors import StepwiseError, StepwiseWarning, counted
+from stepwise_stats.features.columns import snapshot
+from stepwise_stats.files.frames import as_frame
+from stepwise_stats.model.selection import Selection
 from stepwise_stats.options import Options, is_count
 from stepwise_stats.output import write_whole
 from stepwise_stats.record import Record
-from stepwise_stats.search.selection import Selection
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -165,7 +165,7 @@ class StepwiseResult:
 
     def model_at(self, step: int) -> Any:
         """The model after a step as statsmodels results, on the search's rows. It predicts from a raw frame."""
-        from stepwise_stats.search.statsmodels_results import as_statsmodels
+        from stepwise_stats.model.statsmodels_results import as_statsmodels
 
         last = len(self._selection.rounds) - 1
         if not is_count(step) or step > last:

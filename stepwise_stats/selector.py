@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from stepwise_stats.api import stepwise
-from stepwise_stats.data.extras import missing_extra
-from stepwise_stats.data.frames import as_frame
 from stepwise_stats.errors import StepwiseError
+from stepwise_stats.files.extras import missing_extra
+from stepwise_stats.files.frames import as_frame
 from stepwise_stats.options import Options
 
 try:

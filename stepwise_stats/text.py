@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from stepwise_stats.errors import counted
+from stepwise_stats.model.selection import Selection
 from stepwise_stats.search.criteria import describe
 from stepwise_stats.search.log import Round
 from stepwise_stats.search.notes import Notes
-from stepwise_stats.search.selection import Selection
 from stepwise_stats.search.tables import best_first, candidate_table
 from stepwise_stats.statistics import STATISTICS, Statistic
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from stepwise_stats.assess.finding import Finding, Severity
-from stepwise_stats.design.columns import Table
-from stepwise_stats.design.filling import MISSING_LEVEL
-from stepwise_stats.design.rows import read_weights
 from stepwise_stats.errors import StepwiseError, counted, listing
+from stepwise_stats.features.columns import Table
+from stepwise_stats.features.filling import MISSING_LEVEL
+from stepwise_stats.features.rows import read_weights
+from stepwise_stats.model.selection import Selection
 from stepwise_stats.naming import mark
-from stepwise_stats.search.selection import Selection
 
 _SERIOUS_LOSS = 0.10
 _ROWS_PER_COEFFICIENT = 10
@@ -22,7 +22,7 @@ _ID_NAME = re.compile(r"(^|[\W_])id$|^(index|rownames?|Unnamed: 0)$", re.IGNOREC
 def outcome_among_lost(selection: Selection) -> float:
     """The mean response in the rows dropped for missing values; NaN if none of them has one."""
     design = selection.design
-    columns = [*(use.column for use in design.scope.response.uses), *filter(None, [selection.options.weight_column])]
+    columns = [*(ref.column for ref in design.scope.response.refs), *filter(None, [selection.options.weight_column])]
     lost = design.frame(columns, design.rows.lost)
     try:
         y = design.response_of(lost)
@@ -63,10 +63,10 @@ def response_coding(selection: Selection) -> Iterator[Finding]:
 
 def values_filled(selection: Selection) -> Iterator[Finding]:
     fills = [
-        f"{mark(use.column)} ({counted(fill.rows, 'row')}, "
+        f"{mark(ref.column)} ({counted(fill.rows, 'row')}, "
         + ("as a level of its own" if fill.value == MISSING_LEVEL else f"with {_shown(fill.value)}")
         + (" and an indicator)" if fill.indicator else ")")
-        for use, fill in selection.design.encoder.fills.items()
+        for ref, fill in selection.design.encoder.fills.items()
         if fill.rows
     ]
     if fills:
@@ -122,10 +122,10 @@ def _suspicion(label: str, values: np.ndarray) -> str | None:
 
 def sample_size(selection: Selection) -> Iterator[Finding]:
     problem, nobs = selection.problem, selection.nobs
-    coefficients = problem.sample.width - 1
+    coefficients = problem.data.width - 1
     effective, unit, code = float(nobs), "rows", "few_rows"
     if problem.family.can_diverge:
-        events = problem.sample.gram[0, 0, -1]
+        events = problem.data.gram[0, 0, -1]
         effective, unit, code = (
             min(events, nobs - events),
             "events" if 2 * events <= nobs else "non-events",

@@ -7,8 +7,8 @@ import pandas as pd
 from scipy import special
 
 from stepwise_stats.assess.samples import Scored
-from stepwise_stats.design.repeats import evenly_spaced
-from stepwise_stats.search.selection import Selection
+from stepwise_stats.features.repeats import evenly_spaced
+from stepwise_stats.model.selection import Selection
 
 MOST_ROWS_TESTED = 100_000
 
@@ -59,7 +59,7 @@ class Diagnostics:
         from statsmodels.stats.stattools import jarque_bera
 
         final, design = self.selection.final, self.selection.design
-        if final.problem.family.is_perfect(final.problem.sample, final.fit)[0]:
+        if final.problem.family.is_perfect(final.problem.data, final.fit)[0]:
             return {}
         rows = evenly_spaced(self._counts, MOST_ROWS_TESTED)
         errors = (design.y - final.fitted)[rows]

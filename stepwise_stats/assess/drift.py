@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from stepwise_stats.design.columns import read
-from stepwise_stats.design.design import Design
-from stepwise_stats.design.encoder import match_levels
-from stepwise_stats.design.repeats import order_statistics
+from stepwise_stats.features.columns import read
+from stepwise_stats.features.design import Design
+from stepwise_stats.features.encoder import match_levels
+from stepwise_stats.features.repeats import order_statistics
 
 _BINS = 10
 
@@ -28,8 +28,8 @@ def psi_of_numbers(old: np.ndarray, new: np.ndarray, old_counts: np.ndarray, new
 
 
 def column_psi(design: Design, column: str, new: pd.Series, old_counts: np.ndarray, new_counts: np.ndarray) -> float:
-    use, kind = next((use, kind) for use, kind in design.encoder.kinds.items() if use.column == column)
-    old_values, new_values = (read(series, use, kind).values for series in (design.column(column), new))
+    ref, kind = next((ref, kind) for ref, kind in design.encoder.kinds.items() if ref.column == column)
+    old_values, new_values = (read(series, ref, kind).values for series in (design.column(column), new))
     if kind == "label":
         levels = tuple(old_values.categories)
         matched = match_levels(new_values, levels)

@@ -8,10 +8,10 @@ import pandas as pd
 from stepwise_stats.assess import data_findings
 from stepwise_stats.assess.finding import Finding, as_table
 from stepwise_stats.errors import counted, listing
+from stepwise_stats.model.selection import Selection
 from stepwise_stats.naming import mark
 from stepwise_stats.search.constraints import forced_columns
-from stepwise_stats.search.log import Block, Motive, Round, Stop
-from stepwise_stats.search.selection import Selection
+from stepwise_stats.search.log import Block, Priority, Round, Stop
 from stepwise_stats.search.tables import candidate_table
 
 # Two moves are a near-tie when the rows that separate them amount to this much of a chi-square.
@@ -48,7 +48,7 @@ def _separation(selection: Selection) -> Iterator[Finding]:
 
 def _leak(selection: Selection) -> Iterator[Finding]:
     problem, final = selection.problem, selection.final
-    perfect = bool(problem.family.is_perfect(problem.sample, final.fit)[0])
+    perfect = bool(problem.family.is_perfect(problem.data, final.fit)[0])
     if selection.nobs < 2 * final.fit.rank[0] + 5 and not perfect:
         return
     suspects: dict[str, None] = {}
@@ -71,7 +71,7 @@ def _leak(selection: Selection) -> Iterator[Finding]:
 
 
 def _more_columns_than_rows(selection: Selection) -> Iterator[Finding]:
-    width, nobs = selection.problem.sample.width, selection.nobs
+    width, nobs = selection.problem.data.width, selection.nobs
     if width >= nobs:
         saturated = (selection.rounds[-1].verdict.block == Block.SATURATED).any()
         yield Finding(
@@ -173,8 +173,8 @@ def _near_ties(selection: Selection) -> Iterator[Finding]:
         verdict, best = round_.verdict, round_.verdict.best[0]
         never_made = final[round_.moves.candidates] != round_.moves.adding
         gap = _distance(selection, round_)
-        if verdict.stop[0] == Stop.NONE and verdict.motive[best] <= Motive.RULE_REMOVAL:
-            rivals = (verdict.motive == verdict.motive[best]) & never_made & (np.abs(gap - gap[best]) < _NEAR_TIE)
+        if verdict.stop[0] == Stop.NONE and verdict.priority[best] <= Priority.RULE_REMOVAL:
+            rivals = (verdict.priority == verdict.priority[best]) & never_made & (np.abs(gap - gap[best]) < _NEAR_TIE)
             rivals[best] = False
             calls += [
                 f"at step {step}, {label(best)} barely beat {label(rival)}" for rival in np.flatnonzero(rivals)[:1]

@@ -6,10 +6,10 @@ import numpy as np
 
 from stepwise_stats.assess import resamples
 from stepwise_stats.assess.calibration import resampled_measure
-from stepwise_stats.design.fallback import LevelFallback
+from stepwise_stats.features.fallback import LevelFallback
 from stepwise_stats.fitting import linalg
+from stepwise_stats.fitting.data import linear_predictor
 from stepwise_stats.fitting.measures import MEASURES
-from stepwise_stats.fitting.sample import linear_predictor
 from stepwise_stats.search.choosing import chosen_steps
 from stepwise_stats.search.figures import measure_fits
 from stepwise_stats.search.log import Stop
@@ -44,7 +44,7 @@ class Batch:
 
 def _rerun(problem: Problem, numbers: np.ndarray, steps: int, with_full: bool) -> tuple[Problem, Reruns]:
     """Lanes fail if their response is constant, or if their starting model cannot be scored."""
-    sample = problem.sample
+    sample = problem.data
     varies = problem.null_deviance > 1e-12 * sample.gram[:, -1, -1]
     varies &= sample.nobs > 1
     if not varies.all() and sample.counts is not None and varies.any():
@@ -74,14 +74,14 @@ def bootstrap(
     problem: Problem, fallback: LevelFallback, seed: int, numbers: range, given: np.ndarray | None, steps: int
 ) -> Batch:
     """With `steps` above 0, also Harrell's optimism: each model's figure on its resample less that on the data."""
-    data, family = problem.sample, problem.family
+    data, family = problem.data, problem.family
     counts = resamples.bootstrap_counts(data, seed, numbers, given)
     resampled, reruns = _rerun(problem.on_lanes(counts), np.array(numbers), steps, with_full=steps > 0)
     batch = Batch(reruns.numbers, {"inside": reruns.inside, "coef": reruns.coef, "kept": reruns.kept})
     if not steps or not len(reruns.numbers):
         return batch
-    assert resampled.sample.counts is not None
-    recoded = [fallback.recode(data.matrix, np.arange(data.rows), own) for own in resampled.sample.counts]
+    assert resampled.data.counts is not None
+    recoded = [fallback.recode(data.matrix, np.arange(data.rows), own) for own in resampled.data.counts]
     recoded_lanes = [(lane, rows, matrix) for lane, (rows, matrix) in enumerate(recoded) if len(rows)]
     batch.unseen = sum(len(rows) for _, rows, _ in recoded_lanes)
 
@@ -92,7 +92,7 @@ def bootstrap(
         gaps = []
         for name in names:
             measure = resampled_measure(family, name, data.nobs[0])
-            own = 1 if name == "calibration_slope" else measure(data.y, predictor, resampled.sample.weights)
+            own = 1 if name == "calibration_slope" else measure(data.y, predictor, resampled.data.weights)
             gaps.append(own - measure(data.y, predictor, data.weights))
         return np.stack(gaps, axis=1)
 
@@ -110,7 +110,7 @@ def fold_measure(problem: Problem) -> str:
 
 
 def cross_validate(problem: Problem, fallback: LevelFallback, seed: int, numbers: range, steps: int) -> Batch:
-    data = problem.sample
+    data = problem.data
     everything = 1.0 if data.counts is None else data.counts
     held_out = resamples.held_out_counts(problem, seed, numbers)
     _, reruns = _rerun(problem.on_lanes(everything - held_out), np.array(numbers), steps, with_full=True)
@@ -136,5 +136,5 @@ def cross_validate(problem: Problem, fallback: LevelFallback, seed: int, numbers
 def shuffle(problem: Problem, seed: int, numbers: range) -> Batch:
     noise, reruns = _rerun(resamples.shuffled(problem, seed, numbers), np.array(numbers), 0, with_full=False)
     lanes = np.arange(len(reruns.numbers))
-    apparent = measure_fits(MEASURES[problem.family.measures[0]], noise.sample, lanes, reruns.coef)
-    return Batch(reruns.numbers, {"inside": reruns.inside, "apparent": apparent, "nobs": noise.sample.nobs[lanes]})
+    apparent = measure_fits(MEASURES[problem.family.measures[0]], noise.data, lanes, reruns.coef)
+    return Batch(reruns.numbers, {"inside": reruns.inside, "apparent": apparent, "nobs": noise.data.nobs[lanes]})

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from stepwise_stats.design.dealing import deal
-from stepwise_stats.design.repeats import evenly_spaced
 from stepwise_stats.errors import StepwiseError, counted
+from stepwise_stats.features.repeats import evenly_spaced
+from stepwise_stats.features.splitting import split_rows
 from stepwise_stats.fitting import linalg
-from stepwise_stats.fitting.sample import Sample
+from stepwise_stats.fitting.data import ModelData
 from stepwise_stats.options import is_count
 from stepwise_stats.search.folds import Folds
 from stepwise_stats.search.problem import Problem
@@ -34,46 +34,46 @@ def read_resamples(problem: Problem, resamples: Any) -> tuple[int, np.ndarray | 
         raise StepwiseError(
             "resamples must be 'auto', a count from 1 up, or a 2-D array of row positions, one resample a row."
         )
-    if positions.min() < 0 or positions.max() >= problem.sample.rows:
+    if positions.min() < 0 or positions.max() >= problem.data.rows:
         raise StepwiseError(
             f"resamples holds positions from {positions.min()} to {positions.max()}. They count the "
-            f"{counted(problem.sample.rows, 'row')} that the search used, from 0."
+            f"{counted(problem.data.rows, 'row')} that the search used, from 0."
         )
     return len(positions), positions
 
 
 def automatic_count(problem: Problem) -> int:
     """From the size of the problem alone, so that a rerun on any machine gives the same figures."""
-    sample, options = problem.sample, problem.options
+    data, options = problem.data, problem.options
     reads_rows = options.criterion == "auc" or callable(options.criterion) or options.cv is not None
     reads_rows |= bool(options.robust) and options.by_pvalue
     effort = max(problem.family.effort, 30 * reads_rows) * (1 if problem.folds is None else len(problem.folds.train))
     effort *= 100 if options.engine == "statsmodels" else 1
-    work = max(sample.rows * effort, 50 * sample.width) * max(sample.width, 20) ** 2
+    work = max(data.rows * effort, 50 * data.width) * max(data.width, 20) ** 2
     return next((count for count in _LADDER if count * work <= _BUDGET), _LADDER[-1])
 
 
 def lanes_at_once(problem: Problem) -> int:
-    sample = problem.sample
+    data = problem.data
     shadows = 1 if problem.folds is None else 1 + len(problem.folds.train)
-    return int(np.clip(linalg.MODEST // (shadows * max(4 * sample.rows, 4 * sample.width**2)), 1, 250))
+    return int(np.clip(linalg.MODEST // (shadows * max(4 * data.rows, 4 * data.width**2)), 1, 250))
 
 
-def bootstrap_counts(sample: Sample, seed: int, numbers: range, given: np.ndarray | None) -> np.ndarray:
+def bootstrap_counts(data: ModelData, seed: int, numbers: range, given: np.ndarray | None) -> np.ndarray:
     """`given` holds the row positions of just these resamples."""
-    counts = np.empty((len(numbers), sample.rows))
+    counts = np.empty((len(numbers), data.rows))
     for lane, number in enumerate(numbers):
         rng = np.random.default_rng([seed, _BOOTSTRAP, number])
         if given is not None:
-            counts[lane] = np.bincount(given[lane], minlength=sample.rows)
-        elif sample.clusters is not None:
-            counts[lane] = _redrawn(rng, int(sample.clusters.max()) + 1)[sample.clusters]
-        elif sample.counts is None:
-            counts[lane] = _redrawn(rng, sample.rows)
+            counts[lane] = np.bincount(given[lane], minlength=data.rows)
+        elif data.clusters is not None:
+            counts[lane] = _redrawn(rng, int(data.clusters.max()) + 1)[data.clusters]
+        elif data.counts is None:
+            counts[lane] = _redrawn(rng, data.rows)
         else:
-            counts[lane] = rng.multinomial(int(sample.nobs[0]), sample.counts[0] / sample.nobs[0])
-    by_whole_rows = given is not None or sample.clusters is not None
-    return counts * sample.counts if by_whole_rows and sample.counts is not None else counts
+            counts[lane] = rng.multinomial(int(data.nobs[0]), data.counts[0] / data.nobs[0])
+    by_whole_rows = given is not None or data.clusters is not None
+    return counts * data.counts if by_whole_rows and data.counts is not None else counts
 
 
 def _redrawn(rng: np.random.Generator, count: int) -> np.ndarray:
@@ -82,62 +82,62 @@ def _redrawn(rng: np.random.Generator, count: int) -> np.ndarray:
 
 def fold_count(problem: Problem) -> int:
     """Ten, unless there are too few clusters, rows or rare outcomes to go round."""
-    sample = problem.sample
-    most = sample.nobs[0] if sample.clusters is None else sample.clusters.max() + 1
+    data = problem.data
+    most = data.nobs[0] if data.clusters is None else data.clusters.max() + 1
     if problem.family.can_diverge:
-        most = min(most, sample.gram[0, 0, -1], sample.nobs[0] - sample.gram[0, 0, -1])
+        most = min(most, data.gram[0, 0, -1], data.nobs[0] - data.gram[0, 0, -1])
     return int(np.clip(most, 2, FOLDS))
 
 
 def held_out_counts(problem: Problem, seed: int, numbers: range) -> np.ndarray:
     """The rows that each of these folds holds out. Folds are numbered on through the repeats."""
-    sample, folds = problem.sample, fold_count(problem)
-    counts = None if sample.counts is None else sample.counts[0]
-    strata = sample.y if problem.family.can_diverge else None
-    dealt = {
-        repeat: deal(
+    data, folds = problem.data, fold_count(problem)
+    counts = None if data.counts is None else data.counts[0]
+    strata = data.y if problem.family.can_diverge else None
+    parts = {
+        repeat: split_rows(
             np.full(folds, 1 / folds),
             np.random.default_rng([seed, _CROSS_VALIDATION, repeat]),
-            sample.rows,
+            data.rows,
             counts,
             strata,
-            sample.clusters,
+            data.clusters,
         )
         for repeat in {number // folds for number in numbers}
     }
-    return np.array([dealt[number // folds][number % folds] for number in numbers], float)
+    return np.array([parts[number // folds][number % folds] for number in numbers], float)
 
 
 def shuffles_at_once(problem: Problem) -> int:
     return (
         1
         if problem.options.cv is not None
-        else int(np.clip(2000 // problem.sample.nobs[0], 1, lanes_at_once(problem)).clip(max=20))
+        else int(np.clip(2000 // problem.data.nobs[0], 1, lanes_at_once(problem)).clip(max=20))
     )
 
 
 def shuffled(problem: Problem, seed: int, numbers: range) -> Problem:
     """The problem with one lane for each shuffle of the response. Lanes share a response, so each gets its own
     copy of the rows; repeated rows are written out first, and clusters of responses move together."""
-    sample, rngs = problem.sample, [np.random.default_rng([seed, _SHUFFLE, number]) for number in numbers]
-    rows = np.arange(sample.rows)
-    if sample.counts is not None:
-        rows = evenly_spaced(sample.counts[0], max(_MOST_SHUFFLED_COPIES, sample.rows))
-    if sample.clusters is None:
+    data, rngs = problem.data, [np.random.default_rng([seed, _SHUFFLE, number]) for number in numbers]
+    rows = np.arange(data.rows)
+    if data.counts is not None:
+        rows = evenly_spaced(data.counts[0], max(_MOST_SHUFFLED_COPIES, data.rows))
+    if data.clusters is None:
         donors = [rng.permutation(rows) for rng in rngs]
     else:
-        rows = rows[np.argsort(sample.clusters[rows], kind="stable")]
-        ranks = (rng.permutation(sample.clusters.max() + 1)[sample.clusters[rows]] for rng in rngs)
+        rows = rows[np.argsort(data.clusters[rows], kind="stable")]
+        ranks = (rng.permutation(data.clusters.max() + 1)[data.clusters[rows]] for rng in rngs)
         donors = [rows[np.argsort(rank, kind="stable")] for rank in ranks]
     copies, donor = np.tile(rows, len(numbers)), np.concatenate(donors)
-    matrix = linalg.take_rows(sample.matrix, copies)
-    matrix[:, -1] = sample.y[donor]
-    stacked = Sample(
+    matrix = linalg.take_rows(data.matrix, copies)
+    matrix[:, -1] = data.y[donor]
+    stacked = ModelData(
         matrix,
-        sample.shift,
+        data.shift,
         np.repeat(np.eye(len(numbers)), len(rows), axis=1) if len(numbers) > 1 else None,
-        None if sample.precision is None else sample.precision[donor],
-        None if sample.clusters is None else sample.clusters[copies],
+        None if data.precision is None else data.precision[donor],
+        None if data.clusters is None else data.clusters[copies],
     )
     folds = problem.folds and Folds(problem.folds.train[:, copies], problem.folds.test[:, copies], problem.folds.pooled)
-    return replace(problem, sample=stacked, folds=folds)
+    return replace(problem, data=stacked, folds=folds)

@@ -9,12 +9,12 @@ from scipy import special
 
 from stepwise_stats.assess.calibration import measure_named
 from stepwise_stats.assess.drift import column_psi, psi_of_numbers, quantile_edges
-from stepwise_stats.design.holdout import Holdout
-from stepwise_stats.design.terms import Term
+from stepwise_stats.features.holdout import Holdout
+from stepwise_stats.features.terms import Term
+from stepwise_stats.fitting.data import ModelData, linear_predictor
 from stepwise_stats.fitting.measures import SATURATED
-from stepwise_stats.fitting.sample import Sample, linear_predictor
-from stepwise_stats.search.model import Model
-from stepwise_stats.search.selection import Selection
+from stepwise_stats.model.fitted import FittedModel
+from stepwise_stats.model.selection import Selection
 
 TRAINING = "training"
 
@@ -154,7 +154,7 @@ class Samples:
         ]
         return pd.concat(tables) if tables else self.selection.coefficients.iloc[:0].assign(sample="")
 
-    def _refitted(self, held: Holdout) -> Model:
+    def _refitted(self, held: Holdout) -> FittedModel:
         selection, options = self.selection, self.selection.problem.options
         matrix = np.zeros((len(held.y), selection.design.matrix.shape[1]), order="F")
         matrix[:, [*held.columns, -1]] = held.matrix
@@ -164,7 +164,7 @@ class Samples:
         elif options.cluster is not None:
             clusters = np.arange(len(held.y))
         counts = None if held.weights is None or options.freq_weights is None else held.weights[None]
-        sample = Sample(matrix, selection.design.shift, counts, held.weights if counts is None else None, clusters)
-        problem = replace(selection.problem, sample=sample)
+        sample = ModelData(matrix, selection.design.shift, counts, held.weights if counts is None else None, clusters)
+        problem = replace(selection.problem, data=sample)
         fit = problem.scorer(sample, selection.position.inside).current
-        return Model(selection.design, problem, selection.final.terms, fit)
+        return FittedModel(selection.design, problem, selection.final.terms, fit)

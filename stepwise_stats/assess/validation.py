@@ -15,14 +15,14 @@ from stepwise_stats.assess.calibration import measure_named, resampled_measure
 from stepwise_stats.assess.finding import as_table
 from stepwise_stats.assess.reruns import Batch
 from stepwise_stats.assess.validation_findings import validation_findings
-from stepwise_stats.design.fallback import LevelFallback
 from stepwise_stats.errors import StepwiseError, counted
+from stepwise_stats.features.fallback import LevelFallback
 from stepwise_stats.fitting import linalg, measures
+from stepwise_stats.model.fitted import FittedModel
+from stepwise_stats.model.selection import Selection
 from stepwise_stats.options import is_count
 from stepwise_stats.progress import with_progress
 from stepwise_stats.search.figures import measure_fits
-from stepwise_stats.search.model import Model
-from stepwise_stats.search.selection import Selection
 
 _MOST_SHUFFLES = 100
 
@@ -137,15 +137,15 @@ class Validation:
         return self._boots.unseen + self._tests.unseen
 
     @cached_property
-    def full_model(self) -> Model | None:
+    def full_model(self) -> FittedModel | None:
         """The model with every candidate, unless it has as many coefficients as there are rows."""
         selection, problem = self.selection, self.selection.problem
-        if problem.sample.width >= selection.nobs:
+        if problem.data.width >= selection.nobs:
             return None
         if problem.start.all():
             return selection.model(0)
-        fit = problem.scorer(problem.sample, np.ones((1, len(problem.start)), bool)).current
-        return Model(selection.design, problem, selection.design.terms, fit)
+        fit = problem.scorer(problem.data, np.ones((1, len(problem.start)), bool)).current
+        return FittedModel(selection.design, problem, selection.design.terms, fit)
 
     @cached_property
     def performance(self) -> pd.DataFrame:
@@ -163,14 +163,12 @@ class Validation:
         table.loc[np.isnan(apparent), "corrected"] = np.nan
         return table
 
-    def _apparent(self, model: Model | None) -> np.ndarray:
-        family, sample = self.selection.problem.family, self.selection.problem.sample
+    def _apparent(self, model: FittedModel | None) -> np.ndarray:
+        family, data = self.selection.problem.family, self.selection.problem.data
         if model is None:
             return np.full(len(family.measures), np.nan)
-        predictor = model.linear_predictor[None] - sample.shift[-1]
-        return np.array(
-            [measure_named(family, name)(sample.y, predictor, sample.weights)[0] for name in family.measures]
-        )
+        predictor = model.linear_predictor[None] - data.shift[-1]
+        return np.array([measure_named(family, name)(data.y, predictor, data.weights)[0] for name in family.measures])
 
     def _by_repeat(self) -> list[np.ndarray]:
         repeat = self._tests.numbers // self.folds
@@ -193,9 +191,9 @@ class Validation:
 
         A rerun that has stopped stands still, and the last row is where every rerun ended.
         """
-        steps, sample = self.selection.steps, self.selection.problem.sample
+        steps, data = self.selection.steps, self.selection.problem.data
         coef = np.vstack([round_.position.fits.coef for round_ in self.selection.rounds])
-        apparent = measure_fits(measures.MEASURES[self.measure], sample, np.zeros(len(coef), int), coef)
+        apparent = measure_fits(measures.MEASURES[self.measure], data, np.zeros(len(coef), int), coef)
         if self.method == "bootstrap":
             corrected = apparent - _mean(self._boots.arrays["path"])
         elif reruns.fold_measure(self.selection.problem) == self.measure:
@@ -203,7 +201,7 @@ class Validation:
         else:
             sizes = np.array([fold[1].sum() for fold in self._tests.tested])
             error = np.average(self._tests.arrays["path"] ** 2, axis=0, weights=sizes)
-            corrected = 1 - error * sample.gram[0, 0, 0] / self.selection.problem.null_deviance[0]
+            corrected = 1 - error * data.gram[0, 0, 0] / self.selection.problem.null_deviance[0]
         return steps[["step", "action", "term"]].assign(apparent=apparent, corrected=corrected)
 
     @cached_property

@@ -82,7 +82,7 @@ def validation_findings(validation: "Validation") -> Iterator[Finding]:
 
 def _share_of_noise_as_good(validation: "Validation", apparent: float) -> float:
     """No shuffling is needed if noise could not fit so well even with every candidate."""
-    figures, sample = validation.selection.final.figures, validation.selection.problem.sample
+    figures, sample = validation.selection.final.figures, validation.selection.problem.data
     ratio = np.maximum(2 * (figures.llf - figures.null_llf), 0)
     beyond_noise = log_chi2_tail(ratio, np.array([sample.width]))[0] < np.log(1e-6)
     if beyond_noise and sample.clusters is None and sample.nobs[0] > 5 * sample.width:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from stepwise_stats.fitting.reference import refit
-from stepwise_stats.search.selection import Selection
+from stepwise_stats.model.selection import Selection
 
 TOLERANCE = 1e-6
 
@@ -16,11 +16,11 @@ def verify(selection: Selection, steps: Iterable[int] | None = None) -> pd.DataF
     problem, rows = selection.problem, []
     for step in range(len(selection.rounds)) if steps is None else steps:
         model, logged = selection.model(step), selection.steps.iloc[step]
-        fit, results = refit(problem.family, problem.sample, 0, np.flatnonzero(model.fit.kept[0]))
+        fit, results = refit(problem.family, problem.data, 0, np.flatnonzero(model.fit.kept[0]))
         with np.errstate(all="ignore"):
             # Left to itself, a GLM that was told its scale would use it in the likelihood.
             llf = (
-                problem.family.llf(problem.sample, fit.lanes, fit.deviance)[0]
+                problem.family.llf(problem.data, fit.lanes, fit.deviance)[0]
                 if hasattr(results, "deviance")
                 else results.llf
             )
@@ -28,10 +28,9 @@ def verify(selection: Selection, steps: Iterable[int] | None = None) -> pd.DataF
             errors = np.sqrt(curvature.variances[0] * curvature.dispersion[0])
             gaps = np.abs(fit.coef - model.fit.coef)[0, curvature.columns[0]] / errors
         perfect = bool(
-            problem.family.is_perfect(problem.sample, fit)[0]
-            and problem.family.is_perfect(problem.sample, model.fit)[0]
+            problem.family.is_perfect(problem.data, fit)[0] and problem.family.is_perfect(problem.data, model.fit)[0]
         )
-        gap = np.nan if perfect else gaps[curvature.real[0] & ~curvature.diverging[0]].max(initial=0)
+        gap = np.nan if perfect else gaps[curvature.active[0] & ~curvature.diverging[0]].max(initial=0)
         same_llf = abs(llf - logged["llf"]) <= TOLERANCE * max(1, abs(llf) / 1000)
         rows.append(
             {

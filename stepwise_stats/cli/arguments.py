@@ -5,8 +5,8 @@ from dataclasses import fields
 from typing import Any, NoReturn
 
 from stepwise_stats.cli.flags import METHODS, add_flag, number, settle
-from stepwise_stats.data.settings import FileOptions
 from stepwise_stats.errors import nearest
+from stepwise_stats.files.settings import FileOptions
 from stepwise_stats.options import Options
 from stepwise_stats.version import __version__
 

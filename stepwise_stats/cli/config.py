@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from stepwise_stats.cli.flags import FILE_OPTIONS, RESAMPLING, SEARCH_OPTIONS
-from stepwise_stats.data.reading import existing
-from stepwise_stats.design.trust import require_safe
 from stepwise_stats.errors import StepwiseError, suggestion
+from stepwise_stats.features.trust import require_safe
+from stepwise_stats.files.reading import existing
 
 _SECTIONS = {"options": SEARCH_OPTIONS, "file": FILE_OPTIONS, "validation": ["validate", *RESAMPLING]}
 _TEXT = ["data", "formula", "save", "predictions"]

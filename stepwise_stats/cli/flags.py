@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import Field, fields
 from typing import Any, get_args
 
-from stepwise_stats.data.settings import FileOptions
 from stepwise_stats.errors import StepwiseError, listing
+from stepwise_stats.files.settings import FileOptions
 from stepwise_stats.options import CROSS_VALIDATED, Options
 from stepwise_stats.statistics import criteria
 

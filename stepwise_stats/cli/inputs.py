@@ -10,10 +10,10 @@ import pandas as pd
 
 from stepwise_stats.cli.flags import FILE_OPTIONS
 from stepwise_stats.cli.messages import say
-from stepwise_stats.data.reading import existing, is_plain_csv, read_file
-from stepwise_stats.data.settings import FileOptions
-from stepwise_stats.data.wanted import Wanted
 from stepwise_stats.errors import StepwiseError
+from stepwise_stats.files.reading import existing, is_plain_csv, read_file
+from stepwise_stats.files.settings import FileOptions
+from stepwise_stats.files.wanted import Wanted
 from stepwise_stats.options import Options
 
 _OWN_TO_A_FILE = ("sheet", "header", "skip_rows")

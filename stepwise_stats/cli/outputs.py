@@ -12,8 +12,8 @@ from stepwise_stats.cli.config import is_template_file
 from stepwise_stats.cli.flags import METHODS, RESAMPLING
 from stepwise_stats.cli.inputs import Inputs, Source
 from stepwise_stats.cli.messages import say
-from stepwise_stats.data.wanted import Wanted
 from stepwise_stats.errors import StepwiseError, counted, listing
+from stepwise_stats.files.wanted import Wanted
 from stepwise_stats.options import is_count
 from stepwise_stats.output import writable, write_whole
 from stepwise_stats.result import StepwiseResult

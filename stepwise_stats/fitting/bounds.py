@@ -14,20 +14,20 @@ With many rows `reach` is small, and the bounds are close.
 import numpy as np
 
 from stepwise_stats.fitting import linalg
-from stepwise_stats.fitting.sample import Sample
+from stepwise_stats.fitting.data import ModelData
 
 _ROUNDING = 1e-3
 
 
-def leverage_metric(sample: Sample) -> np.ndarray | None:
+def leverage_metric(data: ModelData) -> np.ndarray | None:
     """M such that |M x| <= 1 for every row x, or None if the columns are too near to dependent."""
-    gram = Sample(sample.matrix, sample.shift).gram[:, :-1, :-1]
+    gram = ModelData(data.matrix, data.shift).gram[:, :-1, :-1]
     factor = linalg.cholesky(gram)[0]
     if not (factor.diagonal() ** 2 * linalg.DELICATE > gram[0].diagonal()).all():
         return None
     whitener, most = np.linalg.inv(factor), 0.0
-    for rows in linalg.blocks(sample.rows, max(1024, 8 * linalg.CACHED // sample.width)):
-        white = sample.matrix[rows, :-1] @ whitener.T
+    for rows in linalg.blocks(data.rows, max(1024, 8 * linalg.CACHED // data.width)):
+        white = data.matrix[rows, :-1] @ whitener.T
         most = max(most, linalg.dots(white, white).max())
     return whitener / np.sqrt(most)
 

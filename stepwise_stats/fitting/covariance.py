@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from stepwise_stats.fitting import linalg, newton
+from stepwise_stats.fitting.data import ModelData, linear_predictor
 from stepwise_stats.fitting.families import FAMILIES, Family
 from stepwise_stats.fitting.protocol import Fits
-from stepwise_stats.fitting.sample import Sample, linear_predictor
 
 # At a finite maximum, a variance is within a few powers of ten of what least squares would give.
 _DIVERGING = 1e7
@@ -19,24 +19,24 @@ class Curvature:
     """The information in a stack of fits, on their compact columns."""
 
     family: Family
-    sample: Sample
+    data: ModelData
     fits: Fits
     columns: np.ndarray
-    real: np.ndarray
+    active: np.ndarray
 
     @classmethod
-    def of(cls, family: Family, sample: Sample, fits: Fits) -> "Curvature":
-        return cls(family, sample, fits, *fits.compact())
+    def of(cls, family: Family, data: ModelData, fits: Fits) -> "Curvature":
+        return cls(family, data, fits, *fits.compact())
 
     def pick(self, which: np.ndarray) -> "Curvature":
         """Some of these fits, without computing their information again."""
-        part = Curvature(self.family, self.sample, self.fits.pick(which), self.columns[which], self.real[which])
+        part = Curvature(self.family, self.data, self.fits.pick(which), self.columns[which], self.active[which])
         vars(part).update(information=self.information[which], root=self.root[which], diverging=self.diverging[which])
         return part
 
     @cached_property
     def information(self) -> np.ndarray:
-        return self.family.information(self.sample, self.fits, self.columns, self.real)
+        return self.family.information(self.data, self.fits, self.columns, self.active)
 
     @cached_property
     def root(self) -> np.ndarray:
@@ -47,7 +47,7 @@ class Curvature:
             inflation = linalg.dots(root, root) * linalg.diagonals(self.information)
         for model in np.flatnonzero(~(inflation < linalg.DELICATE).all(axis=1)):
             rank = self.fits.rank[model]
-            exact = self.family.information_factor(self.sample, self.fits.pick([model]), self.columns[model, :rank])
+            exact = self.family.information_factor(self.data, self.fits.pick([model]), self.columns[model, :rank])
             root[model] = np.eye(root.shape[1])
             root[model, :rank, :rank] = np.linalg.inv(exact)
         return root
@@ -59,37 +59,37 @@ class Curvature:
 
     @property
     def df_resid(self) -> np.ndarray:
-        return self.sample.nobs[self.fits.lanes] - self.fits.rank
+        return self.data.nobs[self.fits.lanes] - self.fits.rank
 
     @property
     def dispersion(self) -> np.ndarray:
         if not self.family.estimates_variance:
-            return np.ones(len(self.real))
+            return np.ones(len(self.active))
         return self.fits.deviance / np.where(self.df_resid > 0, self.df_resid, np.nan)
 
     @cached_property
     def diverging(self) -> np.ndarray:
         """Which coefficients have no finite estimate, because of separation: (models, most)."""
-        found = np.zeros(self.real.shape, bool)
+        found = np.zeros(self.active.shape, bool)
         if self.family.can_diverge:
-            lengths = self.sample.norms[self.fits.lanes[:, None], self.columns] ** 2
-            if len(suspects := np.flatnonzero((self.variances * lengths * self.real > _DIVERGING).any(axis=1))):
+            lengths = self.data.norms[self.fits.lanes[:, None], self.columns] ** 2
+            if len(suspects := np.flatnonzero((self.variances * lengths * self.active > _DIVERGING).any(axis=1))):
                 baseline = Curvature(
-                    FAMILIES["ols"], self.sample, self.fits.pick(suspects), self.columns[suspects], self.real[suspects]
+                    FAMILIES["ols"], self.data, self.fits.pick(suspects), self.columns[suspects], self.active[suspects]
                 )
                 found[suspects] = self.variances[suspects] > _DIVERGING * baseline.variances
-            found |= self.real & self.family.is_perfect(self.sample, self.fits)[:, None]
+            found |= self.active & self.family.is_perfect(self.data, self.fits)[:, None]
         return found
 
     def leverage(self) -> np.ndarray:
         """The leverage of one copy of each row under least squares: (models, rows)."""
-        leverage = np.empty((len(self.real), self.sample.rows))
-        most = self.real.shape[1]
-        for model, (columns, root) in enumerate(zip(self.columns, self.root * self.real[:, :, None], strict=True)):
-            for rows in linalg.blocks(self.sample.rows, max(512, linalg.CACHED // most)):
-                white = root.T @ linalg.take_columns(self.sample.matrix, rows, columns)
+        leverage = np.empty((len(self.active), self.data.rows))
+        most = self.active.shape[1]
+        for model, (columns, root) in enumerate(zip(self.columns, self.root * self.active[:, :, None], strict=True)):
+            for rows in linalg.blocks(self.data.rows, max(512, linalg.CACHED // most)):
+                white = root.T @ linalg.take_columns(self.data.matrix, rows, columns)
                 leverage[model, rows] = np.einsum("kn,kn->n", white, white)
-        return leverage if self.sample.precision is None else leverage * self.sample.precision
+        return leverage if self.data.precision is None else leverage * self.data.precision
 
     def standardised(self, contrasts: np.ndarray) -> np.ndarray:
         """Contrasts of the same span whose classical covariance is the error variance times the identity."""
@@ -100,27 +100,27 @@ class Curvature:
         """How far a unit residual in each row moves each contrast: (models, d, most) to (models, d, rows)."""
         count, depth, _ = contrasts.shape
         directions = (contrasts @ self.root) @ self.root.transpose(0, 2, 1)
-        columns, real = np.repeat(self.columns, depth, axis=0), np.repeat(self.real, depth, axis=0)
-        dense = newton.spread(columns, real, directions.reshape(count * depth, -1), self.sample.width)
-        return linear_predictor(self.sample.matrix, dense).reshape(count, depth, -1)
+        columns, active = np.repeat(self.columns, depth, axis=0), np.repeat(self.active, depth, axis=0)
+        dense = newton.spread(columns, active, directions.reshape(count * depth, -1), self.data.width)
+        return linear_predictor(self.data.matrix, dense).reshape(count, depth, -1)
 
     def covariance(self, contrasts: np.ndarray, robust: str | None, leverage: np.ndarray | None = None) -> np.ndarray:
         """The covariance of linear functions (models, d, most) of the coefficients, with statsmodels' corrections."""
         if robust is None:
             half = contrasts @ self.root
             return half @ half.transpose(0, 2, 1) * self.dispersion[:, None, None]
-        sample, lanes = self.sample, self.fits.lanes
-        residual = sample.y - self.family.mean(linear_predictor(sample.matrix, self.fits.coef))
-        if sample.precision is not None:
-            residual *= sample.precision
-        counts = None if sample.counts is None else sample.counts[lanes]
-        nobs, factor = sample.nobs[lanes], np.ones(len(lanes))
+        data, lanes = self.data, self.fits.lanes
+        residual = data.y - self.family.mean(linear_predictor(data.matrix, self.fits.coef))
+        if data.precision is not None:
+            residual *= data.precision
+        counts = None if data.counts is None else data.counts[lanes]
+        nobs, factor = data.nobs[lanes], np.ones(len(lanes))
         scores = self.influence(contrasts)
         unwitnessed = self._unwitnessed(scores, residual)
-        if sample.clusters is not None:
+        if data.clusters is not None:
             scores *= (residual if counts is None else residual * counts)[:, None]
-            scores = _cluster_sums(scores, sample.clusters)
-            clusters = scores.shape[2] if counts is None else (_cluster_sums(counts, sample.clusters) > 0).sum(axis=1)
+            scores = _cluster_sums(scores, data.clusters)
+            clusters = scores.shape[2] if counts is None else (_cluster_sums(counts, data.clusters) > 0).sum(axis=1)
             factor = clusters / np.maximum(clusters - 1, 1) * (nobs - 1) / np.maximum(self.df_resid, 1)
         else:
             # statsmodels makes these corrections for least squares only.
@@ -138,16 +138,16 @@ class Curvature:
         added = np.zeros((len(influence), influence.shape[1], influence.shape[1]))
         if not self.family.estimates_variance:
             return added
-        sample, dispersion = self.sample, self.dispersion
+        data, dispersion = self.data, self.dispersion
         exact = np.abs(residual) < 1e-7 * np.sqrt(dispersion)[:, None] * (
-            1 if sample.precision is None else sample.precision**0.5
+            1 if data.precision is None else data.precision**0.5
         )
-        if sample.counts is not None:
-            exact &= sample.counts[self.fits.lanes] == 1
+        if data.counts is not None:
+            exact &= data.counts[self.fits.lanes] == 1
         for model in np.flatnonzero(exact.any(axis=1)):
             rows = np.flatnonzero(exact[model])
-            weights = np.ones(len(rows)) if sample.precision is None else sample.precision[rows]
-            white = (sample.matrix[np.ix_(rows, self.columns[model])] * self.real[model]) @ self.root[model]
+            weights = np.ones(len(rows)) if data.precision is None else data.precision[rows]
+            white = (data.matrix[np.ix_(rows, self.columns[model])] * self.active[model]) @ self.root[model]
             own = influence[model][:, rows]
             added[model] = (
                 own * (weights * (linalg.dots(white, white) * weights > 1 - 1e-8)) @ own.T * dispersion[model]
@@ -159,8 +159,8 @@ class Curvature:
 
         GVIF is det(V[t, t]) det(inv(V)[t, t]) for the covariance V of the slopes. The intercept gets 1.
         """
-        terms = np.where(self.real, term_of[self.columns], -1)
-        ones = self.information[:, :, 0] * (self.real[:, :1] & (self.columns[:, :1] == 0))
+        terms = np.where(self.active, term_of[self.columns], -1)
+        ones = self.information[:, :, 0] * (self.active[:, :1] & (self.columns[:, :1] == 0))
         centred = self.information - ones[:, :, None] * ones[:, None, :] / np.maximum(ones[:, :1, None], 1e-300)
         inflation = np.where(terms >= 0, self.variances * linalg.diagonals(centred), 1.0)
         repeated = terms[:, 1:][(terms[:, 1:] == terms[:, :-1]) & (terms[:, 1:] >= 0)]

@@ -6,10 +6,10 @@ import numpy as np
 from scipy import special
 
 from stepwise_stats.fitting import linalg, newton
+from stepwise_stats.fitting.data import ModelData, linear_predictor
 from stepwise_stats.fitting.logit import LogitScorer, null_deviance
 from stepwise_stats.fitting.ols import OlsScorer
 from stepwise_stats.fitting.protocol import Fits, Layout, Scorer
-from stepwise_stats.fitting.sample import Sample, linear_predictor
 
 
 class Family(Protocol):
@@ -30,27 +30,27 @@ class Family(Protocol):
     chance: float
     """The headline measure of a model that knows nothing."""
 
-    def scorer(self, sample: Sample, layout: Layout, inside: np.ndarray) -> Scorer: ...
+    def scorer(self, data: ModelData, layout: Layout, inside: np.ndarray) -> Scorer: ...
 
     def mean(self, predictor: np.ndarray) -> np.ndarray: ...
 
-    def llf(self, sample: Sample, lanes: np.ndarray, deviance: np.ndarray) -> np.ndarray: ...
+    def llf(self, data: ModelData, lanes: np.ndarray, deviance: np.ndarray) -> np.ndarray: ...
 
-    def null_deviance(self, sample: Sample) -> np.ndarray:
+    def null_deviance(self, data: ModelData) -> np.ndarray:
         """Of the intercept alone, in each lane."""
 
-    def is_perfect(self, sample: Sample, fits: Fits) -> np.ndarray: ...
+    def is_perfect(self, data: ModelData, fits: Fits) -> np.ndarray: ...
 
-    def information(self, sample: Sample, fits: Fits, columns: np.ndarray, real: np.ndarray) -> np.ndarray:
+    def information(self, data: ModelData, fits: Fits, columns: np.ndarray, active: np.ndarray) -> np.ndarray:
         """X'WX of each model on its compact columns, without the error variance."""
 
-    def information_factor(self, sample: Sample, fit: Fits, columns: np.ndarray) -> np.ndarray:
+    def information_factor(self, data: ModelData, fit: Fits, columns: np.ndarray) -> np.ndarray:
         """The triangular factor of one model's information, by QR."""
 
     def variance(self, predictor: np.ndarray) -> np.ndarray:
         """Of the response at this linear predictor, without the error variance."""
 
-    def subset_deviances(self, sample: Sample, layout: Layout, inside: np.ndarray, rss: np.ndarray) -> np.ndarray:
+    def subset_deviances(self, data: ModelData, layout: Layout, inside: np.ndarray, rss: np.ndarray) -> np.ndarray:
         """The deviance of each of many models, given what least squares leaves of the response."""
 
     def statsmodels(self, y: Any, exog: Any, precision: Any, counts: Any, **keywords: Any) -> Any:
@@ -64,33 +64,33 @@ class Ols:
     measures: tuple[str, ...] = ("r2", "rmse", "mae", "calibration_slope")
     chance = 0.0
 
-    def scorer(self, sample: Sample, layout: Layout, inside: np.ndarray) -> Scorer:
-        return OlsScorer(sample, layout, inside)
+    def scorer(self, data: ModelData, layout: Layout, inside: np.ndarray) -> Scorer:
+        return OlsScorer(data, layout, inside)
 
     def mean(self, predictor: np.ndarray) -> np.ndarray:
         return predictor
 
-    def llf(self, sample: Sample, lanes: np.ndarray, deviance: np.ndarray) -> np.ndarray:
-        nobs = sample.nobs[lanes]
-        return (sample.log_precision[lanes] - nobs * (np.log(2 * np.pi * deviance / nobs) + 1)) / 2
+    def llf(self, data: ModelData, lanes: np.ndarray, deviance: np.ndarray) -> np.ndarray:
+        nobs = data.nobs[lanes]
+        return (data.log_precision[lanes] - nobs * (np.log(2 * np.pi * deviance / nobs) + 1)) / 2
 
-    def null_deviance(self, sample: Sample) -> np.ndarray:
-        gram = sample.gram
+    def null_deviance(self, data: ModelData) -> np.ndarray:
+        gram = data.gram
         return gram[:, -1, -1] - gram[:, 0, -1] ** 2 / gram[:, 0, 0]
 
-    def is_perfect(self, sample: Sample, fits: Fits) -> np.ndarray:
-        return fits.deviance <= sample.tolerance[fits.lanes, -1] ** 2
+    def is_perfect(self, data: ModelData, fits: Fits) -> np.ndarray:
+        return fits.deviance <= data.tolerance[fits.lanes, -1] ** 2
 
-    def information(self, sample: Sample, fits: Fits, columns: np.ndarray, real: np.ndarray) -> np.ndarray:
-        return linalg.submatrices(sample.gram, fits.lanes, columns, real)
+    def information(self, data: ModelData, fits: Fits, columns: np.ndarray, active: np.ndarray) -> np.ndarray:
+        return linalg.submatrices(data.gram, fits.lanes, columns, active)
 
-    def information_factor(self, sample: Sample, fit: Fits, columns: np.ndarray) -> np.ndarray:
-        return linalg.upper_factor(sample.triangle(fit.lanes[0])[:, columns])
+    def information_factor(self, data: ModelData, fit: Fits, columns: np.ndarray) -> np.ndarray:
+        return linalg.upper_factor(data.triangle(fit.lanes[0])[:, columns])
 
     def variance(self, predictor: np.ndarray) -> np.ndarray:
         return np.ones_like(predictor)
 
-    def subset_deviances(self, sample: Sample, layout: Layout, inside: np.ndarray, rss: np.ndarray) -> np.ndarray:
+    def subset_deviances(self, data: ModelData, layout: Layout, inside: np.ndarray, rss: np.ndarray) -> np.ndarray:
         return rss
 
     def statsmodels(self, y: Any, exog: Any, precision: Any, counts: Any, **keywords: Any) -> Any:
@@ -109,35 +109,35 @@ class Logit:
     measures: tuple[str, ...] = ("auc", "brier", "log_loss", "calibration_slope")
     chance = 0.5
 
-    def scorer(self, sample: Sample, layout: Layout, inside: np.ndarray) -> Scorer:
-        return LogitScorer(sample, layout, inside)
+    def scorer(self, data: ModelData, layout: Layout, inside: np.ndarray) -> Scorer:
+        return LogitScorer(data, layout, inside)
 
     def mean(self, predictor: np.ndarray) -> np.ndarray:
         return special.expit(predictor)
 
-    def llf(self, sample: Sample, lanes: np.ndarray, deviance: np.ndarray) -> np.ndarray:
+    def llf(self, data: ModelData, lanes: np.ndarray, deviance: np.ndarray) -> np.ndarray:
         return -deviance / 2
 
-    def null_deviance(self, sample: Sample) -> np.ndarray:
-        return null_deviance(sample)
+    def null_deviance(self, data: ModelData) -> np.ndarray:
+        return null_deviance(data)
 
-    def is_perfect(self, sample: Sample, fits: Fits) -> np.ndarray:
+    def is_perfect(self, data: ModelData, fits: Fits) -> np.ndarray:
         return fits.deviance == 0
 
-    def information(self, sample: Sample, fits: Fits, columns: np.ndarray, real: np.ndarray) -> np.ndarray:
-        coef = np.take_along_axis(fits.coef, columns, axis=1) * real
-        return newton.information(sample, fits.lanes, columns, real, coef)
+    def information(self, data: ModelData, fits: Fits, columns: np.ndarray, active: np.ndarray) -> np.ndarray:
+        coef = np.take_along_axis(fits.coef, columns, axis=1) * active
+        return newton.information(data, fits.lanes, columns, active, coef)
 
-    def information_factor(self, sample: Sample, fit: Fits, columns: np.ndarray) -> np.ndarray:
-        variance = np.maximum(newton.variance_of(linear_predictor(sample.matrix, fit.coef)), 1e-30)
-        weights = sample.weights_of(fit.lanes)
-        return linalg.triangle(sample.matrix, (variance if weights is None else variance * weights)[0], columns)
+    def information_factor(self, data: ModelData, fit: Fits, columns: np.ndarray) -> np.ndarray:
+        variance = np.maximum(newton.variance_of(linear_predictor(data.matrix, fit.coef)), 1e-30)
+        weights = data.weights_of(fit.lanes)
+        return linalg.triangle(data.matrix, (variance if weights is None else variance * weights)[0], columns)
 
     def variance(self, predictor: np.ndarray) -> np.ndarray:
         return newton.variance_of(predictor)
 
-    def subset_deviances(self, sample: Sample, layout: Layout, inside: np.ndarray, rss: np.ndarray) -> np.ndarray:
-        return LogitScorer(sample, layout, np.ones((1, inside.shape[1]), bool)).submodels(inside).deviance
+    def subset_deviances(self, data: ModelData, layout: Layout, inside: np.ndarray, rss: np.ndarray) -> np.ndarray:
+        return LogitScorer(data, layout, np.ones((1, inside.shape[1]), bool)).submodels(inside).deviance
 
     def statsmodels(self, y: Any, exog: Any, precision: Any, counts: Any, **keywords: Any) -> Any:
         from statsmodels.discrete import discrete_model

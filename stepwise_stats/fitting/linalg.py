@@ -127,10 +127,10 @@ def dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return np.einsum("...i,...i->...", left, right)
 
 
-def submatrices(matrices: np.ndarray, which: np.ndarray, columns: np.ndarray, real: np.ndarray) -> np.ndarray:
-    """`matrices[which[m]]` at `columns[m]`, with the identity wherever `real` is false."""
+def submatrices(matrices: np.ndarray, which: np.ndarray, columns: np.ndarray, active: np.ndarray) -> np.ndarray:
+    """`matrices[which[m]]` at `columns[m]`, with the identity wherever `active` is false."""
     picked = matrices[which[:, None, None], columns[:, :, None], columns[:, None, :]]
-    if not real.all():
-        picked *= real[:, :, None] & real[:, None, :]
-        diagonals(picked)[~real] = 1
+    if not active.all():
+        picked *= active[:, :, None] & active[:, None, :]
+        diagonals(picked)[~active] = 1
     return picked

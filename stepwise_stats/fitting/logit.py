@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from stepwise_stats.fitting import bounds, linalg, newton
+from stepwise_stats.fitting.data import ModelData
 from stepwise_stats.fitting.ols import OlsScorer
 from stepwise_stats.fitting.protocol import Fits, Layout, Moves
-from stepwise_stats.fitting.sample import Sample
 from stepwise_stats.fitting.spans import Sums, sum_over_rows
 
 # Newton's method tolerates a rough Hessian, so it needs orthonormal columns only at this variance inflation.
@@ -25,10 +25,10 @@ _POLISHED = 1e-8
 _ROWS_TO_BOUND = 20
 
 
-def null_deviance(sample: Sample) -> np.ndarray:
-    events, others = sample.gram[:, 0, -1], sample.nobs - sample.gram[:, 0, -1]
+def null_deviance(data: ModelData) -> np.ndarray:
+    events, others = data.gram[:, 0, -1], data.nobs - data.gram[:, 0, -1]
     with np.errstate(all="ignore"):
-        return -2 * np.nan_to_num(events * np.log(events / sample.nobs) + others * np.log(others / sample.nobs))
+        return -2 * np.nan_to_num(events * np.log(events / data.nobs) + others * np.log(others / data.nobs))
 
 
 class Quadratic(NamedTuple):
@@ -39,17 +39,17 @@ class Quadratic(NamedTuple):
     information: np.ndarray
 
 
-def local_quadratic(sample: Sample, fits: Fits) -> Quadratic:
+def local_quadratic(data: ModelData, fits: Fits) -> Quadratic:
     count, width = fits.coef.shape
 
     def of_span(span: range) -> Sums:
         deviance, gradient, information = np.zeros(count), np.zeros((count, width)), np.zeros((count, width, width))
         for rows in linalg.blocks(span, max(2048, linalg.CACHED // (count + 4))):
-            block, sign = sample.matrix[rows, :width], 2 * sample.y[rows] - 1
+            block, sign = data.matrix[rows, :width], 2 * data.y[rows] - 1
             margin = fits.coef @ block.T * sign
             tail = np.exp(-np.abs(margin))
             likelier = 1 / (1 + tail)
-            weights = sample.weights_of(fits.lanes, rows)
+            weights = data.weights_of(fits.lanes, rows)
             weighted = likelier if weights is None else likelier * weights
             loss = np.log1p(tail) - np.minimum(margin, 0)
             deviance += 2 * (loss.sum(axis=1) if weights is None else linalg.dots(loss, weights))
@@ -57,33 +57,33 @@ def local_quadratic(sample: Sample, fits: Fits) -> Quadratic:
             information += linalg.cross_products(block, tail * likelier * weighted)
         return deviance, gradient, information
 
-    return Quadratic(*sum_over_rows(of_span, sample.rows, count * (width**2 + 500)))
+    return Quadratic(*sum_over_rows(of_span, data.rows, count * (width**2 + 500)))
 
 
 class LogitScorer:
-    def __init__(self, sample: Sample, layout: Layout, inside: np.ndarray) -> None:
-        self.sample, self.layout = sample, layout
-        self.geometry = OlsScorer(sample, layout, inside)
-        self.worst_start = null_deviance(sample) if layout.intercept else sample.nobs * np.log(4)
+    def __init__(self, data: ModelData, layout: Layout, inside: np.ndarray) -> None:
+        self.data, self.layout = data, layout
+        self.geometry = OlsScorer(data, layout, inside)
+        self.worst_start = null_deviance(data) if layout.intercept else data.nobs * np.log(4)
         self.weighed: list[tuple[Moves, Fits]] = []
-        self.gradient = np.empty((sample.lanes, sample.width))
-        self.information = np.empty((sample.lanes, sample.width, sample.width))
+        self.gradient = np.empty((data.lanes, data.width))
+        self.information = np.empty((data.lanes, data.width, data.width))
         self.current = self.geometry.current.copy()
         self.current.coef[:] = 0
         self._maximise(self.current, warm=False, exact_coefficients=True)
-        quadratic = local_quadratic(sample, self.current)
+        quadratic = local_quadratic(data, self.current)
         self._polish(self.current, quadratic)
         self._stand_at(self.current, quadratic)
 
     def fit(self, lane: int, columns: np.ndarray) -> Fits:
         """On orthonormal columns, starting from the nearest thing to the current model."""
-        sample, only = self.sample, np.zeros(1, int)
-        kept = sample.independent(lane, columns)
-        whitener, reduced = sample.whitener(lane, kept), sample.triangle(lane)
-        matrix = np.empty((sample.rows, len(kept) + 2), order="F")
-        matrix[:, 0], matrix[:, -1] = 1, sample.y
-        np.matmul(whitener.T, linalg.take_columns(sample.matrix, slice(None), kept), out=matrix.T[1:-1])
-        white = Sample(matrix, np.zeros(len(kept) + 2), None if sample.counts is None else sample.counts[[lane]])
+        data, only = self.data, np.zeros(1, int)
+        kept = data.independent(lane, columns)
+        whitener, reduced = data.whitener(lane, kept), data.triangle(lane)
+        matrix = np.empty((data.rows, len(kept) + 2), order="F")
+        matrix[:, 0], matrix[:, -1] = 1, data.y
+        np.matmul(whitener.T, linalg.take_columns(data.matrix, slice(None), kept), out=matrix.T[1:-1])
+        white = ModelData(matrix, np.zeros(len(kept) + 2), None if data.counts is None else data.counts[[lane]])
         places = np.arange(len(kept) + 1)[None]
         start = np.append(0, (reduced[:, kept] @ whitener).T @ reduced[:, :-1] @ self.current.coef[lane])[None]
         inverse = newton.invert(newton.information(white, only, places, places > 0, start))
@@ -92,7 +92,7 @@ class LogitScorer:
         )
         _restart_if_astray(white, models, self.worst_start[[lane]])
         deviance, coef = newton.maximise(white, models, None)
-        return Fits.one(lane, float(_snapped(deviance)[0]), kept, whitener @ coef[0, 1:], sample.width)
+        return Fits.one(lane, float(_snapped(deviance)[0]), kept, whitener @ coef[0, 1:], data.width)
 
     def weigh(self, moves: Moves, coefficients: bool) -> Fits:
         fits = self.geometry.weigh(moves, coefficients=True)
@@ -101,7 +101,7 @@ class LogitScorer:
         return fits
 
     def bound(self, moves: Moves) -> tuple[Fits, Fits] | None:
-        if self.sample.rows < _ROWS_TO_BOUND * self.sample.width or self._metric is None or not len(moves.lanes):
+        if self.data.rows < _ROWS_TO_BOUND * self.data.width or self._metric is None or not len(moves.lanes):
             return None
         lowest, lanes = self.geometry.weigh(moves, coefficients=True), moves.lanes
         predicted = np.abs(self._explained(lowest) - self._explained(self.current)[lanes])
@@ -113,16 +113,16 @@ class LogitScorer:
 
     @cached_property
     def _metric(self) -> np.ndarray | None:
-        return bounds.leverage_metric(self.sample)
+        return bounds.leverage_metric(self.data)
 
     def _explained(self, fits: Fits) -> np.ndarray:
         """What these columns explain of the working response of the current fit, by weighted least squares."""
         working = linalg.times(self.information, self.current.coef) + self.gradient
         explained = np.empty(len(fits.lanes))
         for some in _chunks(fits):
-            lanes, (columns, real) = fits.lanes[some], fits.pick(some).compact()
-            own = working[lanes[:, None], columns] * real
-            solved = linalg.solve(linalg.submatrices(self.information, lanes, columns, real), own[:, :, None])
+            lanes, (columns, active) = fits.lanes[some], fits.pick(some).compact()
+            own = working[lanes[:, None], columns] * active
+            solved = linalg.solve(linalg.submatrices(self.information, lanes, columns, active), own[:, :, None])
             explained[some] = linalg.dots(own, solved[:, :, 0])
         return explained
 
@@ -130,12 +130,12 @@ class LogitScorer:
         self.geometry.take(moves)
         moved = self.geometry.current.pick(moves.lanes)
         moved.coef[:] = self._as_weighed(moves) * moved.kept
-        quadratic = local_quadratic(self.sample, moved)
+        quadratic = local_quadratic(self.data, moved)
         if len(rough := np.flatnonzero(~self._polish(moved, quadratic))):
             again = moved.pick(rough)
             self._maximise(again, warm=True, exact_coefficients=True)
             moved.put(rough, again)
-            for array, anew in zip(quadratic, local_quadratic(self.sample, again), strict=True):
+            for array, anew in zip(quadratic, local_quadratic(self.data, again), strict=True):
                 array[rough] = anew
         self.current = self.current.copy()
         self._stand_at(moved, quadratic)
@@ -143,7 +143,7 @@ class LogitScorer:
 
     def _as_weighed(self, moves: Moves) -> np.ndarray:
         """The coefficients that these moves had when they were weighed."""
-        wanted, coef = np.full(self.sample.lanes, -1), np.zeros(self.current.coef.shape)
+        wanted, coef = np.full(self.data.lanes, -1), np.zeros(self.current.coef.shape)
         wanted[moves.lanes] = moves.candidates
         for weighed, fits in self.weighed:
             found = wanted[weighed.lanes] == weighed.candidates
@@ -152,12 +152,12 @@ class LogitScorer:
 
     def _polish(self, fits: Fits, quadratic: Quadratic) -> np.ndarray:
         """Take one exact Newton step wherever that finishes the fit, in place, and return where that is."""
-        (columns, real), each = fits.compact(), np.arange(len(fits.lanes))
-        inverse = newton.invert(linalg.submatrices(quadratic.information, each, columns, real))
-        step = linalg.times(inverse, quadratic.gradient[each[:, None], columns] * real)
-        step = newton.spread(columns, real, step, self.sample.width)
+        (columns, active), each = fits.compact(), np.arange(len(fits.lanes))
+        inverse = newton.invert(linalg.submatrices(quadratic.information, each, columns, active))
+        step = linalg.times(inverse, quadratic.gradient[each[:, None], columns] * active)
+        step = newton.spread(columns, active, step, self.data.width)
         # Newton's next step would be as small, against this one, as this one moves the linear predictor.
-        movement = linalg.dots(step, linalg.times(self.sample.gram[fits.lanes, :-1, :-1], step))
+        movement = linalg.dots(step, linalg.times(self.data.gram[fits.lanes, :-1, :-1], step))
         finished = (movement < _POLISHED) & ~self.geometry.delicate[fits.lanes]
         step *= finished[:, None]
         fits.coef += step
@@ -173,7 +173,7 @@ class LogitScorer:
         """Many models (models, candidates) within the current one of the first lane."""
         kept = self.layout.columns_inside(inside) & self.geometry.live[0]
         for row in kept if self.geometry.aliased[0] else ():
-            independent = self.sample.independent(0, np.flatnonzero(row))
+            independent = self.data.independent(0, np.flatnonzero(row))
             row[:] = np.isin(np.arange(len(row)), independent)
         fits = Fits(np.zeros(len(kept), int), np.zeros(len(kept)), kept.sum(axis=1), np.zeros(kept.shape), kept)
         self._maximise(fits, warm=True, exact_coefficients=False)
@@ -183,16 +183,18 @@ class LogitScorer:
         """Replace least-squares fits with the Logit fits on the same columns."""
         for some in _chunks(fits):
             part = fits.pick(some)
-            columns, real = part.compact()
+            columns, active = part.compact()
             models = (
-                self._warm(part, columns, real) if warm else newton.from_nothing(self.sample, part.lanes, columns, real)
+                self._warm(part, columns, active)
+                if warm
+                else newton.from_nothing(self.data, part.lanes, columns, active)
             )
             ill = self._ill_conditioned(models)
             sound = np.flatnonzero(~ill)
             reference = None if exact_coefficients else self.current.deviance[part.lanes[sound]]
-            deviance, coef = newton.maximise(self.sample, models.pick(sound), reference)
+            deviance, coef = newton.maximise(self.data, models.pick(sound), reference)
             part.deviance[sound] = _snapped(deviance)
-            part.coef[sound] = newton.spread(columns[sound], real[sound], coef, self.sample.width)
+            part.coef[sound] = newton.spread(columns[sound], active[sound], coef, self.data.width)
             for model in np.flatnonzero(ill):
                 part.put([model], self.fit(part.lanes[model], np.flatnonzero(part.kept[model])))
 
@@ -200,29 +202,29 @@ class LogitScorer:
         ill = self.geometry.delicate[models.lanes]
         if len(suspects := np.flatnonzero(ill)):
             gram = linalg.submatrices(
-                self.sample.gram, models.lanes[suspects], models.columns[suspects], models.real[suspects]
+                self.data.gram, models.lanes[suspects], models.columns[suspects], models.active[suspects]
             )
             inflation = np.abs(linalg.diagonals(newton.invert(gram))) * linalg.diagonals(gram)
             ill[suspects] = inflation.max(axis=1) > _ILL_CONDITIONED
         return ill
 
-    def _warm(self, fits: Fits, columns: np.ndarray, real: np.ndarray) -> newton.Models:
+    def _warm(self, fits: Fits, columns: np.ndarray, active: np.ndarray) -> newton.Models:
         """Start at the current fit if the model holds it, and otherwise one Newton step away."""
         lanes, rows, now = fits.lanes, fits.lanes[:, None], self.current
-        inverse = newton.invert(linalg.submatrices(self.information, lanes, columns, real))
-        coef, gradient = now.coef[rows, columns] * real, self.gradient[rows, columns] * real
-        models = newton.Models(lanes, columns, real, coef, now.deviance[lanes], gradient, inverse)
+        inverse = newton.invert(linalg.submatrices(self.information, lanes, columns, active))
+        coef, gradient = now.coef[rows, columns] * active, self.gradient[rows, columns] * active
+        models = newton.Models(lanes, columns, active, coef, now.deviance[lanes], gradient, inverse)
         lost = now.kept[lanes] & ~fits.kept
         if len(shrunk := np.flatnonzero(lost.any(axis=1))):
             which, column = np.nonzero(lost[shrunk])
             pull = self.information[rows[shrunk][which], column[:, None], columns[shrunk][which]]
             pull *= now.coef[lanes[shrunk][which], column][:, None]
-            pull = np.add.reduceat(pull, np.flatnonzero(np.diff(which, prepend=-1))) * real[shrunk]
+            pull = np.add.reduceat(pull, np.flatnonzero(np.diff(which, prepend=-1))) * active[shrunk]
             coef[shrunk] += linalg.times(inverse[shrunk], gradient[shrunk] + pull)
             models.deviance[shrunk], gradient[shrunk] = newton.evaluate(
-                self.sample, lanes[shrunk], columns[shrunk], real[shrunk], coef[shrunk]
+                self.data, lanes[shrunk], columns[shrunk], active[shrunk], coef[shrunk]
             )
-            _restart_if_astray(self.sample, models, self.worst_start[lanes])
+            _restart_if_astray(self.data, models, self.worst_start[lanes])
         return models
 
 
@@ -231,10 +233,10 @@ def _chunks(fits: Fits) -> Iterator[slice]:
     return linalg.blocks(len(fits.lanes), linalg.MODEST // max(1, fits.rank.max(initial=0)) ** 2)
 
 
-def _restart_if_astray(sample: Sample, models: newton.Models, null: np.ndarray) -> None:
+def _restart_if_astray(data: ModelData, models: newton.Models, null: np.ndarray) -> None:
     """A start far worse than no model at all, as after removing a separating term, is given up."""
     if len(astray := np.flatnonzero(~(models.deviance < 1.1 * null))):
-        cold = newton.from_nothing(sample, models.lanes[astray], models.columns[astray], models.real[astray])
+        cold = newton.from_nothing(data, models.lanes[astray], models.columns[astray], models.active[astray])
         for array, start in zip(vars(models).values(), vars(cold).values(), strict=True):
             array[astray] = start
 

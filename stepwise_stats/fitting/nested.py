@@ -8,25 +8,25 @@ import numpy as np
 
 from stepwise_stats.fitting import linalg, newton
 from stepwise_stats.fitting.covariance import Curvature, needs_leverage
+from stepwise_stats.fitting.data import ModelData
 from stepwise_stats.fitting.families import Family
 from stepwise_stats.fitting.logit import Quadratic, local_quadratic
 from stepwise_stats.fitting.protocol import Fits, Layout, Moves, Scorer
-from stepwise_stats.fitting.sample import Sample
 
 
 @dataclass(frozen=True)
-class Standpoint:
+class CurrentModels:
     """The current models, from which moves are weighed. Holds what all moves of a round share."""
 
     family: Family
-    sample: Sample
+    data: ModelData
     layout: Layout
     scorer: Scorer
     inside: np.ndarray
 
     @cached_property
     def curvature(self) -> Curvature:
-        return Curvature.of(self.family, self.sample, self.scorer.current)
+        return Curvature.of(self.family, self.data, self.scorer.current)
 
     @cached_property
     def leverage(self) -> np.ndarray:
@@ -34,7 +34,7 @@ class Standpoint:
 
     @cached_property
     def quadratic(self) -> Quadratic:
-        return local_quadratic(self.sample, self.scorer.current)
+        return local_quadratic(self.data, self.scorer.current)
 
 
 def likelihood_statistic(
@@ -49,16 +49,16 @@ def likelihood_statistic(
 
 
 class Nested:
-    def __init__(self, start: Standpoint, moves: Moves, fits: Fits) -> None:
+    def __init__(self, start: CurrentModels, moves: Moves, fits: Fits) -> None:
         """`fits` holds the model that each move leads to. `df_resid` is that of the larger of each pair."""
         self.start, self.moves, self.fits = start, moves, fits
         before = start.scorer.current.rank[moves.lanes]
         self.df = np.abs(fits.rank - before)
-        self.df_resid = start.sample.nobs[moves.lanes] - np.maximum(fits.rank, before)
+        self.df_resid = start.data.nobs[moves.lanes] - np.maximum(fits.rank, before)
 
     @cached_property
     def curvature(self) -> Curvature:
-        return Curvature.of(self.start.family, self.start.sample, self.fits)
+        return Curvature.of(self.start.family, self.start.data, self.fits)
 
     def likelihood_statistic(self) -> np.ndarray:
         before = self.start.scorer.current.deviance[self.moves.lanes]
@@ -66,9 +66,9 @@ class Nested:
 
     def score_statistic(self) -> np.ndarray:
         """Rao's statistic for additions to a Logit: g' inv(H) g at the current fit."""
-        (_, gradient, information), (columns, real) = self.start.quadratic, self.fits.compact()
-        own = gradient[self.moves.lanes[:, None], columns] * real
-        inverse = newton.invert(linalg.submatrices(information, self.moves.lanes, columns, real))
+        (_, gradient, information), (columns, active) = self.start.quadratic, self.fits.compact()
+        own = gradient[self.moves.lanes[:, None], columns] * active
+        inverse = newton.invert(linalg.submatrices(information, self.moves.lanes, columns, active))
         return linalg.dots(own, linalg.times(inverse, own))
 
     def wald_statistic(self, robust: str | None, wanted: np.ndarray) -> np.ndarray:
@@ -98,14 +98,12 @@ class Nested:
         for adding in (True, False):
             for df in np.unique(self.df[wanted & (moves.adding == adding) & (self.df > 0)]):
                 alike = np.flatnonzero(wanted & (moves.adding == adding) & (self.df == df))
-                size = linalg.MODEST // (df * start.sample.rows) if reads_rows else len(alike)
+                size = linalg.MODEST // (df * start.data.rows) if reads_rows else len(alike)
                 for which in (alike[some] for some in linalg.blocks(len(alike), size)):
                     larger = (
-                        Curvature.of(start.family, start.sample, self.fits.pick(which))
-                        if adding
-                        else self._before(which)
+                        Curvature.of(start.family, start.data, self.fits.pick(which)) if adding else self._before(which)
                     )
-                    own = larger.real & (start.layout.owner[larger.columns] == moves.candidates[which, None])
+                    own = larger.active & (start.layout.owner[larger.columns] == moves.candidates[which, None])
                     yield which, larger, np.eye(own.shape[1])[np.nonzero(own)[1].reshape(-1, df)]
 
     def _before(self, which: np.ndarray) -> Curvature:
@@ -121,14 +119,14 @@ class Nested:
             larger.fits.put(
                 [move], start.scorer.fit(lane, start.layout.nested(inside[lane], moves.candidates[move])[1])
             )
-        return Curvature.of(start.family, start.sample, larger.fits)
+        return Curvature.of(start.family, start.data, larger.fits)
 
 
 def _own_leverage(larger: Curvature, contrasts: np.ndarray) -> np.ndarray:
     """The part of each row's leverage that is due to the contrasted columns."""
     influence = larger.influence(larger.standardised(contrasts))
     leverage = np.einsum("mdn,mdn->mn", influence, influence)
-    return leverage if larger.sample.precision is None else leverage * larger.sample.precision
+    return leverage if larger.data.precision is None else leverage * larger.data.precision
 
 
 def _wald(larger: Curvature, contrasts: np.ndarray, robust: str | None, leverage: np.ndarray | None) -> np.ndarray:

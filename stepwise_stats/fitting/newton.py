@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stepwise_stats.fitting import linalg
-from stepwise_stats.fitting.sample import Sample
+from stepwise_stats.fitting.data import ModelData
 from stepwise_stats.fitting.spans import Sums, sum_over_rows
 
 _QUASI_ITERATIONS, _WARM_ITERATIONS, _MOST_ITERATIONS = 12, 60, 200
@@ -29,7 +29,7 @@ class Models:
 
     lanes: np.ndarray
     columns: np.ndarray
-    real: np.ndarray
+    active: np.ndarray
     coef: np.ndarray
     deviance: np.ndarray
     gradient: np.ndarray
@@ -40,10 +40,10 @@ class Models:
         return Models(*(array[which] for array in vars(self).values()))
 
 
-def spread(columns: np.ndarray, real: np.ndarray, values: np.ndarray, width: int) -> np.ndarray:
+def spread(columns: np.ndarray, active: np.ndarray, values: np.ndarray, width: int) -> np.ndarray:
     """Compact (models, most) values at their places in (models, width)."""
     dense = np.zeros((len(columns), width))
-    dense[np.nonzero(real)[0], columns[real]] = values[real]
+    dense[np.nonzero(active)[0], columns[active]] = values[active]
     return dense
 
 
@@ -67,70 +67,70 @@ def _finite(values: np.ndarray) -> np.ndarray:
 
 
 def information(
-    sample: Sample, lanes: np.ndarray, columns: np.ndarray, real: np.ndarray, coef: np.ndarray
+    data: ModelData, lanes: np.ndarray, columns: np.ndarray, active: np.ndarray, coef: np.ndarray
 ) -> np.ndarray:
     """X'WX of each model at its own coefficients: (models, most, most)."""
     count, most = columns.shape
 
     def of_span(span: range) -> Sums:
         total = np.zeros((count, most, most))
-        rows_at_once = min(sample.rows, max(512, 2 * linalg.CACHED // most))
+        rows_at_once = min(data.rows, max(512, 2 * linalg.CACHED // most))
         for some in linalg.blocks(count, 2 * linalg.CACHED // (most * rows_at_once)):
             for rows in linalg.blocks(span, rows_at_once):
-                block = linalg.take_columns(sample.matrix, rows, columns[some])
+                block = linalg.take_columns(data.matrix, rows, columns[some])
                 variance = variance_of(coef[some, None] @ block)
-                if (weights := sample.weights_of(lanes[some], rows)) is not None:
+                if (weights := data.weights_of(lanes[some], rows)) is not None:
                     variance *= weights[:, None]
                 block *= np.sqrt(variance)
                 total[some] += block @ block.transpose(0, 2, 1)
         return (total,)
 
-    (total,) = sum_over_rows(of_span, sample.rows, count * (most**2 + 20 * most + 200))
-    total *= real[:, :, None] & real[:, None, :]
-    linalg.diagonals(total)[~real] = 1
+    (total,) = sum_over_rows(of_span, data.rows, count * (most**2 + 20 * most + 200))
+    total *= active[:, :, None] & active[:, None, :]
+    linalg.diagonals(total)[~active] = 1
     return total
 
 
 def evaluate(
-    sample: Sample, lanes: np.ndarray, columns: np.ndarray, real: np.ndarray, coef: np.ndarray
+    data: ModelData, lanes: np.ndarray, columns: np.ndarray, active: np.ndarray, coef: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The deviance and the gradient of the log-likelihood of each model."""
     logs, sums = np.empty(len(lanes)), np.empty(coef.shape)
-    for some in linalg.blocks(len(lanes), max(48, linalg.CACHED // sample.rows)):
-        logs[some], sums[some] = _sums_over_rows(sample, lanes[some], columns[some], real[some], coef[some])
-    of_events, of_all = sample.gram[lanes[:, None], -1, columns], sample.gram[lanes[:, None], 0, columns]
-    return 2 * (logs - linalg.dots(coef, of_events)), (sums + (of_events - of_all)) * real
+    for some in linalg.blocks(len(lanes), max(48, linalg.CACHED // data.rows)):
+        logs[some], sums[some] = _sums_over_rows(data, lanes[some], columns[some], active[some], coef[some])
+    of_events, of_all = data.gram[lanes[:, None], -1, columns], data.gram[lanes[:, None], 0, columns]
+    return 2 * (logs - linalg.dots(coef, of_events)), (sums + (of_events - of_all)) * active
 
 
 def _sums_over_rows(
-    sample: Sample, lanes: np.ndarray, columns: np.ndarray, real: np.ndarray, coef: np.ndarray
+    data: ModelData, lanes: np.ndarray, columns: np.ndarray, active: np.ndarray, coef: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """sum w log u, and X'(w / u)."""
     count, each = len(lanes), np.arange(len(lanes))
-    users = np.bincount(columns[real], minlength=sample.width)
+    users = np.bincount(columns[active], minlength=data.width)
     # Additions share all columns but one. That one is cheaper to multiply in alone than through the product.
-    alone = real & (users[columns] == 1)
+    alone = active & (users[columns] == 1)
     apart = np.count_nonzero(alone.any(axis=1)) >= max(12, count // 2)
     if apart:
         place = alone.argmax(axis=1)
         own, own_coef = columns[each, place], (coef * alone)[each, place, None]
-        real = real.copy()
-        real[each, place] &= ~alone[each, place]
-        users = np.bincount(columns[real], minlength=sample.width)
+        active = active.copy()
+        active[each, place] &= ~alone[each, place]
+        users = np.bincount(columns[active], minlength=data.width)
     # Copying the shared columns out pays only when they are few.
-    shared = (users > 0) | (np.count_nonzero(users) * (count + 16) > sample.width * (count + 4))
-    places, used = np.cumsum(shared)[columns] - 1, slice(sample.width) if shared.all() else np.flatnonzero(shared)
-    dense = spread(places, real, coef, int(shared.sum()))
+    shared = (users > 0) | (np.count_nonzero(users) * (count + 16) > data.width * (count + 4))
+    places, used = np.cumsum(shared)[columns] - 1, slice(data.width) if shared.all() else np.flatnonzero(shared)
+    dense = spread(places, active, coef, int(shared.sum()))
 
     def of_span(span: range) -> Sums:
         logs, sums, own_sums = np.zeros(count), np.zeros(dense.shape), np.zeros(count)
         for rows in linalg.blocks(span, min(8192, max(4 * linalg.CACHED // count // 16 * 16, 512))):
-            block = linalg.take_columns(sample.matrix, rows, used)
+            block = linalg.take_columns(data.matrix, rows, used)
             predictor = dense @ block
             if apart:
-                own_block = linalg.take_columns(sample.matrix, rows, own)
+                own_block = linalg.take_columns(data.matrix, rows, own)
                 predictor += own_block * own_coef
-            weights = sample.weights_of(lanes, rows)
+            weights = data.weights_of(lanes, rows)
             u = np.exp(predictor)
             u += 1
             added = _sum_of_logs(u, weights)
@@ -143,8 +143,8 @@ def _sums_over_rows(
                 own_sums += (u[:, None] @ own_block[:, :, None]).ravel()
         return logs, sums, own_sums
 
-    logs, sums, own_sums = sum_over_rows(of_span, sample.rows, count * (4 * dense.shape[1] + 80))
-    compact = sums[each[:, None], places] * real if dense.size else np.zeros(coef.shape)
+    logs, sums, own_sums = sum_over_rows(of_span, data.rows, count * (4 * dense.shape[1] + 80))
+    compact = sums[each[:, None], places] * active if dense.size else np.zeros(coef.shape)
     if apart:
         compact[each, place] += own_sums * alone[each, place]
     return logs, compact
@@ -157,14 +157,14 @@ def _sum_of_logs(u: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     return np.log(u if u.shape[1] % 8 else u.reshape(len(u), 8, -1).prod(axis=1)).sum(axis=1)
 
 
-def from_nothing(sample: Sample, lanes: np.ndarray, columns: np.ndarray, real: np.ndarray) -> Models:
+def from_nothing(data: ModelData, lanes: np.ndarray, columns: np.ndarray, active: np.ndarray) -> Models:
     """These models at zero coefficients, where everything is known from the cross-products."""
-    gradient = (sample.gram[lanes[:, None], -1, columns] - sample.gram[lanes[:, None], 0, columns] / 2) * real
-    inverse = 4 * invert(linalg.submatrices(sample.gram, lanes, columns, real))
-    return Models(lanes, columns, real, np.zeros(real.shape), sample.nobs[lanes] * np.log(4), gradient, inverse)
+    gradient = (data.gram[lanes[:, None], -1, columns] - data.gram[lanes[:, None], 0, columns] / 2) * active
+    inverse = 4 * invert(linalg.submatrices(data.gram, lanes, columns, active))
+    return Models(lanes, columns, active, np.zeros(active.shape), data.nobs[lanes] * np.log(4), gradient, inverse)
 
 
-def maximise(sample: Sample, models: Models, reference: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+def maximise(data: ModelData, models: Models, reference: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     """The deviance and compact coefficients at each maximum.
 
     Given a `reference` deviance, only the difference from it needs to be exact, which takes fewer passes.
@@ -175,12 +175,12 @@ def maximise(sample: Sample, models: Models, reference: np.ndarray | None) -> tu
     with np.errstate(all="ignore"):
         for iteration in range(_MOST_ITERATIONS):
             if iteration == _WARM_ITERATIONS:
-                models, stride[:] = from_nothing(sample, models.lanes, models.columns, models.real), 1
+                models, stride[:] = from_nothing(data, models.lanes, models.columns, models.active), 1
             step = linalg.times(models.inverse, models.gradient)
             fall = linalg.dots(step, models.gradient)
             done = _has_converged(fall, previous, None if reference is None else models.deviance - reference[places])
             # Once every row is fitted, the Hessian is noise and a further step could go anywhere.
-            fitted = models.deviance < _CONVERGED * sample.nobs[models.lanes]
+            fitted = models.deviance < _CONVERGED * data.nobs[models.lanes]
             step[fitted], fall[fitted], done[fitted] = 0, 0, True
             deviance[places] = models.deviance - np.where(done, fall, 0)
             coef[places] = models.coef + step * done[:, None]
@@ -195,7 +195,7 @@ def maximise(sample: Sample, models: Models, reference: np.ndarray | None) -> tu
                 )
             if not len(places):
                 break
-            better = _advance(sample, models, step * stride[:, None], exact=iteration >= _QUASI_ITERATIONS)
+            better = _advance(data, models, step * stride[:, None], exact=iteration >= _QUASI_ITERATIONS)
             stride, previous = (
                 np.where(better, np.minimum(4 * stride, 1), stride / 4),
                 np.where(stride == 1, fall, 1e-300),
@@ -211,14 +211,14 @@ def _has_converged(fall: np.ndarray, previous: np.ndarray, change: np.ndarray | 
     return np.abs(fall) * np.minimum(3 * rate, 1) < _DEVIANCE_ERROR * np.minimum(np.abs(change) + 0.002, 5)
 
 
-def _advance(sample: Sample, models: Models, step: np.ndarray, exact: bool) -> np.ndarray:
+def _advance(data: ModelData, models: Models, step: np.ndarray, exact: bool) -> np.ndarray:
     """Take the step wherever it does not lose, in place. Returns where that is."""
     coef = models.coef + step
-    deviance, gradient = evaluate(sample, models.lanes, models.columns, models.real, coef)
-    better = deviance <= models.deviance + 1e-12 * sample.nobs[models.lanes]
+    deviance, gradient = evaluate(data, models.lanes, models.columns, models.active, coef)
+    better = deviance <= models.deviance + 1e-12 * data.nobs[models.lanes]
     if exact:
         models.coef[better] = coef[better]
-        models.inverse = invert(information(sample, models.lanes, models.columns, models.real, models.coef))
+        models.inverse = invert(information(data, models.lanes, models.columns, models.active, models.coef))
     else:
         _learn_curvature(models.inverse, step, models.gradient - gradient)
         models.coef[better] = coef[better]

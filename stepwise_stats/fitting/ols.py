@@ -12,59 +12,59 @@ tell, the tableau is rebuilt from a QR factor instead of swept, and a doubtful m
 import numpy as np
 
 from stepwise_stats.fitting import linalg
+from stepwise_stats.fitting.data import ModelData
 from stepwise_stats.fitting.linalg import DELICATE
 from stepwise_stats.fitting.protocol import Fits, Layout, Moves
-from stepwise_stats.fitting.sample import Sample
 from stepwise_stats.fitting.spans import one_thread
 
 
-def least_squares(sample: Sample, lane: int, columns: np.ndarray) -> Fits:
+def least_squares(data: ModelData, lane: int, columns: np.ndarray) -> Fits:
     """One model by QR. Of columns that explain one another, the later are dropped."""
-    kept = sample.independent(lane, columns)
+    kept = data.independent(lane, columns)
     rank = len(kept)
-    factor = linalg.upper_factor(sample.triangle(lane)[:, np.append(kept, -1)])
+    factor = linalg.upper_factor(data.triangle(lane)[:, np.append(kept, -1)])
     coef = np.linalg.solve(factor[:rank, :rank], factor[:rank, -1])
-    rss = max(float((factor[rank:, -1] ** 2).sum()), sample.tolerance[lane, -1] ** 2)
-    return Fits.one(lane, rss, kept, coef, sample.width)
+    rss = max(float((factor[rank:, -1] ** 2).sum()), data.tolerance[lane, -1] ** 2)
+    return Fits.one(lane, rss, kept, coef, data.width)
 
 
-def full_model(sample: Sample, intercept: bool) -> tuple[np.ndarray, np.ndarray]:
+def full_model(data: ModelData, intercept: bool) -> tuple[np.ndarray, np.ndarray]:
     """The residual sum of squares and the rank of the model with every column, in each lane."""
     first = int(not intercept)
-    rss, rank = np.zeros(sample.lanes), np.full(sample.lanes, sample.width - first)
-    sound = np.zeros(sample.lanes, bool)
-    if sample.width < sample.rows:
-        pivots = linalg.diagonals(linalg.cholesky(sample.gram[:, first:, first:]))
-        sound = (pivots**2 * DELICATE > sample.norms[:, first:] ** 2).all(axis=1)
+    rss, rank = np.zeros(data.lanes), np.full(data.lanes, data.width - first)
+    sound = np.zeros(data.lanes, bool)
+    if data.width < data.rows:
+        pivots = linalg.diagonals(linalg.cholesky(data.gram[:, first:, first:]))
+        sound = (pivots**2 * DELICATE > data.norms[:, first:] ** 2).all(axis=1)
         rss = pivots[:, -1] ** 2
     for lane in np.flatnonzero(~sound).tolist():
-        fit = least_squares(sample, lane, np.arange(first, sample.width))
+        fit = least_squares(data, lane, np.arange(first, data.width))
         rss[lane], rank[lane] = fit.deviance[0], fit.rank[0]
     return rss, rank
 
 
 class OlsScorer:
-    def __init__(self, sample: Sample, layout: Layout, inside: np.ndarray) -> None:
-        self.sample, self.layout = sample, layout
-        self.live = sample.norms[:, :-1] > sample.tolerance[:, :-1]
-        self.scale = np.where(sample.norms > 0, sample.norms, 1.0)
-        unit = (sample.norms > sample.tolerance) / self.scale
-        self.tableau = np.multiply(sample.gram, unit[:, :, None], order="C")
+    def __init__(self, data: ModelData, layout: Layout, inside: np.ndarray) -> None:
+        self.data, self.layout = data, layout
+        self.live = data.norms[:, :-1] > data.tolerance[:, :-1]
+        self.scale = np.where(data.norms > 0, data.norms, 1.0)
+        unit = (data.norms > data.tolerance) / self.scale
+        self.tableau = np.multiply(data.gram, unit[:, :, None], order="C")
         self.tableau *= unit[:, None, :]
         self.diagonal = linalg.diagonals(self.tableau)
-        self.total, self.floor = self.scale[:, -1] ** 2, sample.tolerance[:, -1] ** 2
+        self.total, self.floor = self.scale[:, -1] ** 2, data.tolerance[:, -1] ** 2
         self.units = self.scale[:, -1:] / self.scale[:, :-1]
         self.columns = layout.columns_inside(inside) & self.live
         self.swept = np.zeros_like(self.columns)
-        self.delicate = np.zeros(sample.lanes, bool)
-        lanes, sizes = np.arange(sample.lanes), self.columns.sum(axis=1)
+        self.delicate = np.zeros(data.lanes, bool)
+        lanes, sizes = np.arange(data.lanes), self.columns.sum(axis=1)
         for size in np.unique(sizes[sizes > 0]):
             alike = lanes[sizes == size]
             self._sweep(alike, np.nonzero(self.columns[alike])[1].reshape(-1, size), np.ones(len(alike), bool))
         self._settle(lanes)
 
     def fit(self, lane: int, columns: np.ndarray) -> Fits:
-        return least_squares(self.sample, lane, columns)
+        return least_squares(self.data, lane, columns)
 
     def weigh(self, moves: Moves, coefficients: bool) -> Fits:
         count, lanes = len(moves.lanes), moves.lanes
@@ -93,10 +93,10 @@ class OlsScorer:
     def _block(self, lanes: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The pivot block of each move, and which of its columns are not explained already."""
         pivots = self.diagonal[lanes[:, None], columns]
-        real = pivots != 0
+        active = pivots != 0
         if columns.shape[1] == 1:
-            return (pivots + ~real)[:, :, None], real
-        return linalg.submatrices(self.tableau, lanes, columns, real), real
+            return (pivots + ~active)[:, :, None], active
+        return linalg.submatrices(self.tableau, lanes, columns, active), active
 
     def _weigh_blocks(
         self, fits: Fits, which: np.ndarray | slice, columns: np.ndarray, adding: np.ndarray
@@ -104,8 +104,8 @@ class OlsScorer:
         """Update `fits` for moves of one width. Returns which are doubtful."""
         lanes, before = fits.lanes[which], fits.deviance[which]
         rows = lanes[:, None]
-        block, real = self._block(lanes, columns)
-        cross = self.tableau[rows, -1, columns] * real
+        block, active = self._block(lanes, columns)
+        cross = self.tableau[rows, -1, columns] * active
         if columns.shape[1] == 1:
             shift, doubtful = cross / block[:, 0], np.zeros(len(lanes), bool)
         else:
@@ -119,20 +119,20 @@ class OlsScorer:
             links = np.abs(self.tableau[rows[suspects], columns[suspects]][:, :, :-1]).max(axis=1, initial=0)
             doubtful[suspects] |= ((links > 1e-10) & (self.columns & ~self.swept)[lanes[suspects]]).any(axis=1)
         fits.deviance[which] = np.maximum(after, self.floor[lanes])
-        fits.rank[which] += np.where(adding, 1, -1) * real.sum(axis=1)
+        fits.rank[which] += np.where(adding, 1, -1) * active.sum(axis=1)
         if fits.coef.shape[1]:
             moved = np.arange(len(fits.lanes))[which][:, None]
             change = -np.einsum("mk,mkp->mp", shift, self.tableau[rows, columns][:, :, :-1]) * self.swept[lanes]
             change[np.arange(len(lanes))[:, None], columns] = shift
             fits.coef[which] += change * self.units[lanes]
             fits.coef[moved, columns] *= adding[:, None]
-            fits.kept[moved, columns] = adding[:, None] & real
+            fits.kept[moved, columns] = adding[:, None] & active
         return doubtful
 
     def _sweep(self, lanes: np.ndarray, columns: np.ndarray, adding: np.ndarray) -> None:
         rows, each = lanes[:, None], np.arange(len(lanes))[:, None]
-        block, real = self._block(lanes, columns)
-        pivot_rows = self.tableau[rows, columns] * real[:, :, None]
+        block, active = self._block(lanes, columns)
+        pivot_rows = self.tableau[rows, columns] * active[:, :, None]
         with np.errstate(all="ignore"):
             right = pivot_rows.copy()
             right[each, :, columns] = linalg.identities(block)
@@ -142,11 +142,11 @@ class OlsScorer:
                 self.delicate[lanes] |= _is_delicate(block, inverse)
             self._subtract(lanes, pivot_rows, solved)
             solved *= np.where(adding, 1.0, -1.0)[:, None, None]
-            solved[each, :, columns] = -inverse * real[:, :, None]
+            solved[each, :, columns] = -inverse * active[:, :, None]
         self.tableau[rows, columns] = self.tableau[rows, :, columns] = solved
-        self.swept[rows, columns] = adding[:, None] & real
-        if not real.all():
-            self.delicate[lanes] |= (self.live[rows, columns] & ~real).any(axis=1)
+        self.swept[rows, columns] = adding[:, None] & active
+        if not active.all():
+            self.delicate[lanes] |= (self.live[rows, columns] & ~active).any(axis=1)
 
     def _subtract(self, lanes: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
         """tableau[lanes] -= left' right, without a temporary as large as the tableau."""
@@ -180,8 +180,8 @@ class OlsScorer:
         return ~(sound.all(axis=1) & (diagonal[:, -1] > (1 + linalg.dots(coef, coef)) / DELICATE))
 
     def _rebuild(self, lane: int) -> None:
-        kept = self.sample.independent(lane, np.flatnonzero(self.columns[lane]))
-        reduced = self.sample.triangle(lane) / self.scale[lane]
+        kept = self.data.independent(lane, np.flatnonzero(self.columns[lane]))
+        reduced = self.data.triangle(lane) / self.scale[lane]
         basis, factor = np.linalg.qr(reduced[:, kept])
         explained = basis.T @ reduced
         residual = reduced - basis @ explained
@@ -189,7 +189,7 @@ class OlsScorer:
         left = np.sqrt(linalg.dots(residual.T, residual.T)) * self.scale[lane]
         self.swept[lane] = False
         self.swept[lane, kept] = True
-        residual[:, (left <= self.sample.tolerance[lane]) | np.append(self.columns[lane], False)] = 0
+        residual[:, (left <= self.data.tolerance[lane]) | np.append(self.columns[lane], False)] = 0
         inverse = np.linalg.inv(factor)
         tableau = self.tableau[lane]
         tableau[:] = residual.T @ residual

@@ -55,10 +55,10 @@ class Fits:
 
     def compact(self) -> tuple[np.ndarray, np.ndarray]:
         """Each model's columns, padded to one length, and which of them are real: both (models, most)."""
-        real = np.arange(max(1, self.rank.max(initial=0))) < self.rank[:, None]
-        columns = np.zeros(real.shape, int)
-        columns[real] = np.nonzero(self.kept)[1]
-        return columns, real
+        active = np.arange(max(1, self.rank.max(initial=0))) < self.rank[:, None]
+        columns = np.zeros(active.shape, int)
+        columns[active] = np.nonzero(self.kept)[1]
+        return columns, active
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,28 +5,28 @@ from typing import Any
 
 import numpy as np
 
+from stepwise_stats.fitting.data import ModelData
 from stepwise_stats.fitting.families import Family
 from stepwise_stats.fitting.newton import SEPARATED_DEVIANCE
 from stepwise_stats.fitting.protocol import Fits, Layout, Moves
-from stepwise_stats.fitting.sample import Sample
 
 
-def refit(family: Family, sample: Sample, lane: int, columns: np.ndarray) -> tuple[Fits, Any]:
+def refit(family: Family, data: ModelData, lane: int, columns: np.ndarray) -> tuple[Fits, Any]:
     """One model by statsmodels, with its results object.
 
     It is given the independent columns made orthonormal: the same model, in the form in which its solvers are
     right whatever the units.
     """
-    kept = sample.independent(lane, columns)
-    whitener = sample.whitener(lane, kept)
-    rows = slice(None) if sample.counts is None else sample.counts[lane] > 0
-    counts = None if sample.counts is None else sample.counts[lane, rows]
-    precision = None if sample.precision is None else sample.precision[rows]
+    kept = data.independent(lane, columns)
+    whitener = data.whitener(lane, kept)
+    rows = slice(None) if data.counts is None else data.counts[lane] > 0
+    counts = None if data.counts is None else data.counts[lane, rows]
+    precision = None if data.precision is None else data.precision[rows]
     # statsmodels cannot fit no columns, but a column of zeros is the same model.
-    exog = sample.matrix[:, kept][rows] @ whitener if len(kept) else np.zeros((sample.rows, 1))[rows]
+    exog = data.matrix[:, kept][rows] @ whitener if len(kept) else np.zeros((data.rows, 1))[rows]
     if family.can_diverge and counts is None:
         counts = np.ones(len(exog))  # GLM's solver reaches the limit under separation; Logit's gives up.
-    model = family.statsmodels(sample.y[rows], exog, precision, counts)
+    model = family.statsmodels(data.y[rows], exog, precision, counts)
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         results = model.fit() if counts is None else model.fit(tol=1e-10, maxiter=50, scale=1.0)
@@ -36,8 +36,8 @@ def refit(family: Family, sample: Sample, lane: int, columns: np.ndarray) -> tup
     if family.can_diverge:
         deviance *= deviance >= SEPARATED_DEVIANCE
     else:
-        deviance = max(deviance, sample.tolerance[lane, -1] ** 2)
-    return Fits.one(lane, deviance, kept, whitener @ results.params[: len(kept)], sample.width), results
+        deviance = max(deviance, data.tolerance[lane, -1] ** 2)
+    return Fits.one(lane, deviance, kept, whitener @ results.params[: len(kept)], data.width), results
 
 
 def _reached_maximum(results: Any) -> bool:
@@ -63,13 +63,13 @@ def _maximum_by_trust_region(model: Any) -> np.ndarray:
 
 
 class ReferenceScorer:
-    def __init__(self, family: Family, sample: Sample, layout: Layout, inside: np.ndarray) -> None:
-        self.family, self.sample, self.layout = family, sample, layout
+    def __init__(self, family: Family, data: ModelData, layout: Layout, inside: np.ndarray) -> None:
+        self.family, self.data, self.layout = family, data, layout
         self.columns = layout.columns_inside(inside)
         self.current = Fits.stack([self.fit(lane, np.flatnonzero(row)) for lane, row in enumerate(self.columns)])
 
     def fit(self, lane: int, columns: np.ndarray) -> Fits:
-        return refit(self.family, self.sample, lane, columns)[0]
+        return refit(self.family, self.data, lane, columns)[0]
 
     def weigh(self, moves: Moves, coefficients: bool) -> Fits:
         fits = self.current.pick(moves.lanes)

@@ -8,17 +8,17 @@ operations.
 import numpy as np
 
 from stepwise_stats.fitting import linalg
+from stepwise_stats.fitting.data import ModelData
 from stepwise_stats.fitting.protocol import Layout
-from stepwise_stats.fitting.sample import Sample
 
 
-def all_subsets(sample: Sample, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
+def all_subsets(data: ModelData, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
     """The residual sum of squares and the rank of each subset, indexed by its bits: candidate i is bit i."""
     # Wide candidates go first, while the stack is small.
     order = np.argsort(-layout.widths, kind="stable")
     ones = [0] * layout.intercept
     columns = np.concatenate([ones, *(np.flatnonzero(layout.owner == c) for c in order), [-1]]).astype(int)
-    tolerance = sample.tolerance[0, columns]
+    tolerance = data.tolerance[0, columns]
     rss, ranks = np.empty(2 ** len(order)), np.empty(2 ** len(order), np.int32)
 
     def project_out(stack: np.ndarray, rank: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
@@ -43,6 +43,6 @@ def all_subsets(sample: Sample, layout: Layout) -> tuple[np.ndarray, np.ndarray]
         for half in halves:
             branch(*half, depth + 1)
 
-    start = project_out(sample.triangle(0).T[columns][None], np.zeros(1, int), len(ones))
+    start = project_out(data.triangle(0).T[columns][None], np.zeros(1, int), len(ones))
     branch(*start, np.zeros(1, int), 0)
     return rss, ranks

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from stepwise_stats.errors import StepwiseError
+from stepwise_stats.model.selection import Selection
 from stepwise_stats.record.document import Record, versions
-from stepwise_stats.search.selection import Selection
 
 _TOLERANCE = 1e-6
 # Wording may change between releases.

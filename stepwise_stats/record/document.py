@@ -15,8 +15,8 @@ import pandas as pd
 
 from stepwise_stats.assess.findings import findings
 from stepwise_stats.errors import StepwiseError
+from stepwise_stats.model.selection import Selection
 from stepwise_stats.record.fingerprint import fingerprint
-from stepwise_stats.search.selection import Selection
 from stepwise_stats.version import __version__
 
 FORMAT, VERSION = "stepwise_stats.record", 1

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stepwise_stats.design.columns import Table, read
-from stepwise_stats.design.factors import Use
 from stepwise_stats.errors import StepwiseError, listing
+from stepwise_stats.features.columns import Table, read
+from stepwise_stats.features.factors import ColumnRef
 
 
 def fingerprint(columns: Mapping[str, pd.Series]) -> dict[str, Any]:
@@ -19,7 +19,7 @@ def fingerprint(columns: Mapping[str, pd.Series]) -> dict[str, Any]:
 
 
 def _digest(name: str, series: pd.Series) -> str:
-    column = read(series, Use(name, "as_is"))
+    column = read(series, ColumnRef(name, "as_is"))
     if column.kind == "number":
         # Adding zero makes -0.0 into 0.0, and every NaN is written the same way.
         values = column.values.astype("<f8") + 0.0

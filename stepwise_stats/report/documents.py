@@ -10,6 +10,7 @@ from typing import Any
 import jinja2
 
 from stepwise_stats.errors import StepwiseError, listing, nearest
+from stepwise_stats.model.selection import Selection
 from stepwise_stats.output import writable, write_whole
 from stepwise_stats.report import fonts, plots
 from stepwise_stats.report.content import Content, read_content
@@ -18,7 +19,6 @@ from stepwise_stats.report.templating import environment
 from stepwise_stats.report.views.run import Run, ValidationSource
 from stepwise_stats.report.writers.page import Document, prepare
 from stepwise_stats.report.writers.tree import data_uri
-from stepwise_stats.search.selection import Selection
 
 TEMPLATES = ("analyst", "regulatory", "handout", "exercise", "key")
 _WRITERS = {".html": "html", ".htm": "html", ".pdf": "pdf", ".docx": "word"}

@@ -1,12 +1,12 @@
 """Results and validations as a notebook shows them: the documents' tables, with no plot and no resampling."""
 
 from stepwise_stats.assess.validation import Validation
+from stepwise_stats.model.selection import Selection
 from stepwise_stats.report.content import Content
 from stepwise_stats.report.templating import environment
 from stepwise_stats.report.views.run import Run
 from stepwise_stats.report.writers.html import fragment
 from stepwise_stats.report.writers.page import prepare
-from stepwise_stats.search.selection import Selection
 
 
 def result_html(selection: Selection) -> str:

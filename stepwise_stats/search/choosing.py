@@ -12,7 +12,7 @@ from stepwise_stats.search.rules import rounding
 
 def chosen_steps(problem: Problem, path: Sequence[Position]) -> np.ndarray:
     """A lane that has stopped stands still, so any later step of `path` is its last."""
-    choose, last = problem.options.choose, np.full(problem.sample.lanes, len(path) - 1)
+    choose, last = problem.options.choose, np.full(problem.data.lanes, len(path) - 1)
     if choose is None:
         return last
     admissible = np.array([position.admissible for position in path])

@@ -32,8 +32,8 @@ def offences(problem: Problem, curvature: Curvature, may_inflate: np.ndarray | N
     models = np.arange(len(inflation)) if may_inflate is None else np.flatnonzero(may_inflate)
     if cap is not None and len(models):
         if len(models) < len(inflation):
-            curvature = Curvature.of(curvature.family, curvature.sample, fits.pick(models))
-        found = curvature.inflation(problem.term_of) * curvature.real
+            curvature = Curvature.of(curvature.family, curvature.data, fits.pick(models))
+        found = curvature.inflation(problem.term_of) * curvature.active
         over, place = np.nonzero(found > cap * (1 + 1e-10))
         inflation[models[over], curvature.columns[over, place]] = found[over, place]
     return Offences(fits.coef * problem.signs < 0, inflation)

@@ -9,11 +9,11 @@ import numpy as np
 
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.fitting import linalg
+from stepwise_stats.fitting.data import ModelData, linear_predictor
 from stepwise_stats.fitting.measures import MEASURES, Measure
-from stepwise_stats.fitting.nested import Nested, Standpoint
+from stepwise_stats.fitting.nested import CurrentModels, Nested
 from stepwise_stats.fitting.ols import least_squares
 from stepwise_stats.fitting.protocol import Fits, Moves
-from stepwise_stats.fitting.sample import Sample, linear_predictor
 from stepwise_stats.options import Options, can_cross_validate
 from stepwise_stats.search.figures import Figures, measure_fits
 from stepwise_stats.search.folds import Folds
@@ -48,7 +48,7 @@ class Criterion:
         self.statistic = describe(name, problem.options)
         self.needs_coefficients = self.statistic.needs_predictions or not problem.layout.intercept
 
-    def of_current(self, here: Standpoint) -> np.ndarray:
+    def of_current(self, here: CurrentModels) -> np.ndarray:
         return self._of(here.scorer.current)
 
     def of_moves(self, nested: Nested) -> np.ndarray:
@@ -60,7 +60,7 @@ class Criterion:
     def _of(self, fits: Fits) -> np.ndarray:
         if isinstance(self.name, str):
             return Figures(self.problem, fits)[self.name]
-        return measure_fits(self.measure, self.problem.sample, fits.lanes, fits.coef)
+        return measure_fits(self.measure, self.problem.data, fits.lanes, fits.coef)
 
     @property
     def measure(self) -> Measure:
@@ -83,12 +83,12 @@ class _OwnError:
     error: Callable[..., Any]
 
     def __call__(self, y: np.ndarray, predictor: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-        shift, scores = self.problem.sample.shift[-1], np.full(len(predictor), np.nan)
+        shift, scores = self.problem.data.shift[-1], np.full(len(predictor), np.nan)
         for model, row in enumerate(predictor):
             rows: Any = slice(None)
             if weights is not None:
                 own = weights[model % len(weights)]
-                repeats = own.round().astype(int) if self.problem.sample.precision is None else own > 0
+                repeats = own.round().astype(int) if self.problem.data.precision is None else own > 0
                 rows = np.repeat(np.arange(len(y)), repeats)
             if len(y[rows]):
                 scores[model] = self._call(y[rows] + shift, self.problem.family.mean(row[rows]) + shift)
@@ -110,27 +110,27 @@ class _CrossValidated(Criterion):
     def __init__(self, problem: Problem, name: Name, folds: Folds, inside: np.ndarray) -> None:
         super().__init__(problem, name)
         self.needs_coefficients = False
-        sample, self.folds, self.count = problem.sample, folds, len(folds.train)
-        counts = np.ones((1, sample.rows)) if sample.counts is None else sample.counts
-        training = sample.with_counts((counts[:, None] * folds.train).reshape(-1, sample.rows))
+        data, self.folds, self.count = problem.data, folds, len(folds.train)
+        counts = np.ones((1, data.rows)) if data.counts is None else data.counts
+        training = data.with_counts((counts[:, None] * folds.train).reshape(-1, data.rows))
         self.scorer = problem.scorer(training, np.repeat(inside, self.count, axis=0))
-        self.tests = [self._test_rows(sample, share) for share in folds.test]
+        self.tests = [self._test_rows(data, share) for share in folds.test]
 
     @staticmethod
-    def _test_rows(sample: Sample, share: np.ndarray) -> tuple[np.ndarray, Sample]:
+    def _test_rows(data: ModelData, share: np.ndarray) -> tuple[np.ndarray, ModelData]:
         rows = np.flatnonzero(share)
-        plain = sample.counts is None and (share[rows] == 1).all()
-        counts = None if plain else (1.0 if sample.counts is None else sample.counts[:, rows]) * share[None, rows]
-        precision = None if sample.precision is None else sample.precision[rows]
-        return rows, Sample(linalg.take_rows(sample.matrix, rows), sample.shift, counts, precision)
+        plain = data.counts is None and (share[rows] == 1).all()
+        counts = None if plain else (1.0 if data.counts is None else data.counts[:, rows]) * share[None, rows]
+        precision = None if data.precision is None else data.precision[rows]
+        return rows, ModelData(linalg.take_rows(data.matrix, rows), data.shift, counts, precision)
 
-    def of_current(self, here: Standpoint) -> np.ndarray:
+    def of_current(self, here: CurrentModels) -> np.ndarray:
         return self._score(here.scorer.current.lanes, self.scorer.current.coef)
 
     def of_moves(self, nested: Nested) -> np.ndarray:
-        moves, sample = nested.moves, self.problem.sample
+        moves, data = nested.moves, self.problem.data
         scores = np.empty(len(moves.lanes))
-        size = linalg.MODEST // max(self.count * sample.width, sample.rows * self.folds.pooled)
+        size = linalg.MODEST // max(self.count * data.width, data.rows * self.folds.pooled)
         for some in linalg.blocks(len(scores), size):
             fits = self.scorer.weigh(self._in_folds(moves.pick(some)), coefficients=True)
             scores[some] = self._score(moves.lanes[some], fits.coef)
@@ -144,15 +144,15 @@ class _CrossValidated(Criterion):
         return Moves(lanes, np.repeat(moves.candidates, self.count), np.repeat(moves.adding, self.count))
 
     def _score(self, lanes: np.ndarray, coef: np.ndarray) -> np.ndarray:
-        sample, measure = self.problem.sample, self.measure
+        data, measure = self.problem.data, self.measure
         by_fold = coef.reshape(len(lanes), self.count, -1).transpose(1, 0, 2)
         if (scores := self._from_cross_products(by_fold)) is not None:
             return scores
         if self.folds.pooled:
-            predictor = np.empty((len(lanes), sample.rows))
+            predictor = np.empty((len(lanes), data.rows))
             for (rows, test), own in zip(self.tests, by_fold, strict=True):
                 predictor[:, rows] = own @ test.matrix[:, :-1].T
-            return measure(sample.y, predictor, sample.weights_of(lanes))
+            return measure(data.y, predictor, data.weights_of(lanes))
         scores = np.array(
             [measure_fits(measure, test, lanes, own) for (_, test), own in zip(self.tests, by_fold, strict=True)]
         )
@@ -166,7 +166,7 @@ class _CrossValidated(Criterion):
 
     def _from_cross_products(self, by_fold: np.ndarray) -> np.ndarray | None:
         """Squared errors are quadratic in the coefficients, so they need no rows unless cancellation tells."""
-        if self.name not in ("r2", "rmse") or self.folds.pooled or self.problem.sample.lanes > 1:
+        if self.name not in ("r2", "rmse") or self.folds.pooled or self.problem.data.lanes > 1:
             return None
         grams = self._test_grams
         signed = np.concatenate([by_fold, np.full((*by_fold.shape[:2], 1), -1.0)], axis=2)
@@ -185,37 +185,37 @@ class _LeaveOneOut(Criterion):
     def __init__(self, problem: Problem, name: Name) -> None:
         super().__init__(problem, name)
         self.needs_coefficients = True
-        self.without: dict[tuple[int, int], Sample] = {}
+        self.without: dict[tuple[int, int], ModelData] = {}
 
-    def of_current(self, here: Standpoint) -> np.ndarray:
+    def of_current(self, here: CurrentModels) -> np.ndarray:
         return self._score(here.scorer.current, here.leverage)
 
     def of_moves(self, nested: Nested) -> np.ndarray:
         scores = np.empty(len(nested.df))
-        for some in linalg.blocks(len(scores), linalg.MODEST // self.problem.sample.rows):
+        for some in linalg.blocks(len(scores), linalg.MODEST // self.problem.data.rows):
             part = Nested(nested.start, nested.moves.pick(some), nested.fits.pick(some))
             scores[some] = self._score(part.fits, part.leverage())
         return scores
 
     def _score(self, fits: Fits, leverage: np.ndarray) -> np.ndarray:
-        sample = self.problem.sample
+        data = self.problem.data
         # A resample's copies of a row leave together; with freq_weights they are rows of their own.
-        if sample.counts is not None and self.problem.options.freq_weights is None:
-            leverage = leverage * sample.counts[fits.lanes]
-        weights = sample.weights_of(fits.lanes)
+        if data.counts is not None and self.problem.options.freq_weights is None:
+            leverage = leverage * data.counts[fits.lanes]
+        weights = data.weights_of(fits.lanes)
         alone = (leverage > 1 - 1e-8) & (True if weights is None else weights > 0)
-        residual = sample.y - linear_predictor(sample.matrix, fits.coef)
-        predictor = sample.y - residual / np.where(leverage > 1 - 1e-8, 1, 1 - leverage)
+        residual = data.y - linear_predictor(data.matrix, fits.coef)
+        predictor = data.y - residual / np.where(leverage > 1 - 1e-8, 1, 1 - leverage)
         for model, row in zip(*np.nonzero(alone), strict=True):
             refit = least_squares(self._sample_without(fits.lanes[model], row), 0, np.flatnonzero(fits.kept[model]))
-            predictor[model, row] = sample.matrix[row, :-1] @ refit.coef[0]
-        return self.measure(sample.y, predictor, weights)
+            predictor[model, row] = data.matrix[row, :-1] @ refit.coef[0]
+        return self.measure(data.y, predictor, weights)
 
-    def _sample_without(self, lane: int, row: int) -> Sample:
+    def _sample_without(self, lane: int, row: int) -> ModelData:
         """For a row that alone determines a coefficient, such as the only one of its level."""
         if (lane, row) not in self.without:
-            sample = self.problem.sample
-            counts = np.ones((1, sample.rows)) if sample.counts is None else sample.counts[[lane]]
+            data = self.problem.data
+            counts = np.ones((1, data.rows)) if data.counts is None else data.counts[[lane]]
             counts[0, row] = 0
-            self.without[lane, row] = sample.with_counts(counts)
+            self.without[lane, row] = data.with_counts(counts)
         return self.without[lane, row]

@@ -6,17 +6,17 @@ from functools import cached_property
 import numpy as np
 
 from stepwise_stats.fitting import linalg, measures
+from stepwise_stats.fitting.data import ModelData, linear_predictor
 from stepwise_stats.fitting.protocol import Fits
-from stepwise_stats.fitting.sample import Sample, linear_predictor
 from stepwise_stats.search.problem import Problem
 from stepwise_stats.statistics import STATISTICS
 
 
-def measure_fits(measure: measures.Measure, sample: Sample, lanes: np.ndarray, coef: np.ndarray) -> np.ndarray:
+def measure_fits(measure: measures.Measure, data: ModelData, lanes: np.ndarray, coef: np.ndarray) -> np.ndarray:
     """A measure of each fit on the rows of its own lane."""
     scores = np.empty(len(lanes))
-    for some in linalg.blocks(len(scores), linalg.MODEST // sample.rows):
-        scores[some] = measure(sample.y, linear_predictor(sample.matrix, coef[some]), sample.weights_of(lanes[some]))
+    for some in linalg.blocks(len(scores), linalg.MODEST // data.rows):
+        scores[some] = measure(data.y, linear_predictor(data.matrix, coef[some]), data.weights_of(lanes[some]))
     return scores
 
 
@@ -35,12 +35,12 @@ class Figures:
 
     @property
     def llf(self) -> np.ndarray:
-        return self.problem.family.llf(self.problem.sample, self.fits.lanes, self.fits.deviance)
+        return self.problem.family.llf(self.problem.data, self.fits.lanes, self.fits.deviance)
 
     @property
     def null_llf(self) -> np.ndarray:
         lanes = self.fits.lanes
-        return self.problem.family.llf(self.problem.sample, lanes, self.problem.null_deviance[lanes])
+        return self.problem.family.llf(self.problem.data, lanes, self.problem.null_deviance[lanes])
 
     @property
     def rank(self) -> np.ndarray:
@@ -52,7 +52,7 @@ class Figures:
 
     @property
     def nobs(self) -> np.ndarray:
-        return self.problem.sample.nobs[self.fits.lanes]
+        return self.problem.data.nobs[self.fits.lanes]
 
     @property
     def log_nobs(self) -> np.ndarray:
@@ -60,7 +60,7 @@ class Figures:
 
     @property
     def total_weight(self) -> np.ndarray:
-        return self.problem.sample.gram[self.fits.lanes, 0, 0]
+        return self.problem.data.gram[self.fits.lanes, 0, 0]
 
     @property
     def rss(self) -> np.ndarray:
@@ -70,17 +70,17 @@ class Figures:
     def tss(self) -> np.ndarray:
         """About the mean if the model has a constant, and otherwise about zero, as in statsmodels."""
         lanes = self.fits.lanes
-        return np.where(self.has_constant, self.problem.null_deviance[lanes], self.problem.sample.gram[lanes, -1, -1])
+        return np.where(self.has_constant, self.problem.null_deviance[lanes], self.problem.data.gram[lanes, -1, -1])
 
     @cached_property
     def has_constant(self) -> np.ndarray:
         """Without an intercept, a model still has one if its columns add up to one, as a factor's do."""
-        lanes, gram = self.fits.lanes, self.problem.sample.gram
+        lanes, gram = self.fits.lanes, self.problem.data.gram
         if self.problem.layout.intercept:
             return np.ones(len(lanes), bool)
-        columns, real = self.fits.compact()
-        with_ones = gram[lanes[:, None], 0, columns] * real
-        coef = linalg.solve(linalg.submatrices(gram, lanes, columns, real), with_ones[:, :, None])[:, :, 0]
+        columns, active = self.fits.compact()
+        with_ones = gram[lanes[:, None], 0, columns] * active
+        coef = linalg.solve(linalg.submatrices(gram, lanes, columns, active), with_ones[:, :, None])[:, :, 0]
         return linalg.dots(coef, with_ones) > (1 - 1e-12) * gram[lanes, 0, 0]
 
     @property
@@ -89,4 +89,4 @@ class Figures:
 
     @property
     def auc(self) -> np.ndarray:
-        return measure_fits(measures.auc, self.problem.sample, self.fits.lanes, self.fits.coef)
+        return measure_fits(measures.auc, self.problem.data, self.fits.lanes, self.fits.coef)

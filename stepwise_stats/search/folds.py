@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from stepwise_stats.design.dealing import deal
-from stepwise_stats.design.design import Design
-from stepwise_stats.design.repeats import written_out
 from stepwise_stats.errors import StepwiseError, counted
+from stepwise_stats.features.design import Design
+from stepwise_stats.features.repeats import written_out
+from stepwise_stats.features.splitting import split_rows
 from stepwise_stats.options import Options, is_count
 
 MAX_REFITTED_LOO = 2_000
@@ -32,7 +32,7 @@ def make_folds(design: Design, options: Options) -> Folds | None:
     if isinstance(cv, str):
         closed_form = design.model == "ols" and rows.clusters is None and options.engine == "fast"
         return None if closed_form else _one_out(design)
-    folds = _dealt(design, cv, options.seed) if is_count(cv) else _from_splitter(design, cv)
+    folds = _random_folds(design, cv, options.seed) if is_count(cv) else _from_splitter(design, cv)
     _check_measurable(folds, design, options)
     return folds
 
@@ -50,14 +50,14 @@ def _one_out(design: Design) -> Folds:
     return Folds(1 - test * one_copy, test, pooled=True)
 
 
-def _dealt(design: Design, count: int, seed: int) -> Folds:
+def _random_folds(design: Design, count: int, seed: int) -> Folds:
     rows = design.rows
     units, unit = (rows.nobs, "row") if rows.clusters is None else (int(rows.clusters.max()) + 1, "cluster")
     if count > units:
         raise StepwiseError(f"cv={count} asks for more folds than the {counted(units, unit)}. Use fewer, or 'loo'.")
     strata = design.y if design.model == "logit" else None
     rng = np.random.default_rng(seed)
-    test = deal(np.full(count, 1 / count), rng, rows.count, rows.counts, strata, rows.clusters)
+    test = split_rows(np.full(count, 1 / count), rng, rows.count, rows.counts, strata, rows.clusters)
     test = test if rows.counts is None else test / rows.counts
     return Folds(1 - test, test)
 

@@ -25,7 +25,7 @@ class Block:
     """A removal that a forward search weighed only to see whether its start needs repair."""
 
 
-class Motive:
+class Priority:
     """Why a move may be made. A higher one goes first."""
 
     NONE = 0
@@ -90,7 +90,7 @@ class Position:
 class Verdict:
     qualifies: np.ndarray
     """Whether the rule alone would take each move."""
-    motive: np.ndarray
+    priority: np.ndarray
     merit: np.ndarray
     """Ranks the moves of one motive, higher being better."""
     block: np.ndarray

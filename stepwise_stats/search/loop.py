@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from stepwise_stats.fitting.nested import Standpoint
+from stepwise_stats.fitting.nested import CurrentModels
 from stepwise_stats.fitting.protocol import Moves
 from stepwise_stats.search.constraints import forced_columns, is_constrained, offences
 from stepwise_stats.search.criteria import Criterion, make_criterion
-from stepwise_stats.search.log import Motive, Position, Round, Stop, Verdict
+from stepwise_stats.search.log import Position, Priority, Round, Stop, Verdict
 from stepwise_stats.search.problem import Problem
 from stepwise_stats.search.rules import decide
 from stepwise_stats.search.screening import contenders
@@ -17,19 +17,19 @@ from stepwise_stats.search.weighing import legal_moves, weigh
 
 def search(problem: Problem, whole_log: bool = True) -> Iterator[Round]:
     """Yield each round, the last fruitless one too. Resampling needs no `whole_log`, only the winners."""
-    options, sample = problem.options, problem.sample
-    inside = np.tile(problem.start, (sample.lanes, 1))
-    scorer = problem.scorer(sample, inside)
+    options, data = problem.options, problem.data
+    inside = np.tile(problem.start, (data.lanes, 1))
+    scorer = problem.scorer(data, inside)
     criterion = None if options.by_pvalue else make_criterion(problem, options.criterion, inside)
     chooser = criterion
     if isinstance(options.choose, str) and options.choose != options.criterion:
         chooser = make_criterion(problem, options.choose, inside)
-    unfit = scorer.current.rank >= sample.nobs
-    going, starting = ~unfit, np.ones(sample.lanes, bool)
-    history = _History(sample.lanes)
+    unfit = scorer.current.rank >= data.nobs
+    going, starting = ~unfit, np.ones(data.lanes, bool)
+    history = _History(data.lanes)
 
     while True:
-        here = Standpoint(problem.family, sample, problem.layout, scorer, inside)
+        here = CurrentModels(problem.family, data, problem.layout, scorer, inside)
         position = _position(problem, here, criterion, chooser)
         moves = legal_moves(problem, inside, *_directions(problem, position, going, starting))
         if not whole_log:
@@ -45,14 +45,16 @@ def search(problem: Problem, whole_log: bool = True) -> Iterator[Round]:
             return
         chosen = moves.pick(verdict.best[going])
         if starting.any():
-            starting[going] &= verdict.motive[verdict.best[going]] >= Motive.OFFENDS
+            starting[going] &= verdict.priority[verdict.best[going]] >= Priority.OFFENDS
         inside = inside.copy()
         inside[chosen.lanes, chosen.candidates] = chosen.adding
         for follower in {scorer, criterion, chooser} - {None}:
             follower.take(chosen)  # type: ignore[union-attr]
 
 
-def _position(problem: Problem, here: Standpoint, criterion: Criterion | None, chooser: Criterion | None) -> Position:
+def _position(
+    problem: Problem, here: CurrentModels, criterion: Criterion | None, chooser: Criterion | None
+) -> Position:
     size = here.inside.sum(axis=1)
     admissible = (size >= problem.min_terms) & (size <= problem.max_terms)
     offending = np.zeros((len(size), 0), bool)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stepwise_stats.design.design import Design
 from stepwise_stats.errors import counted, in_sentence, listing
+from stepwise_stats.features.design import Design
 from stepwise_stats.naming import mark
 from stepwise_stats.search.criteria import describe
-from stepwise_stats.search.log import Block, Motive, Round, Stop
+from stepwise_stats.search.log import Block, Priority, Round, Stop
 from stepwise_stats.search.problem import Problem
 
 
@@ -19,7 +19,7 @@ class Notes:
 
     def of_move(self, round_: Round, move: int) -> str:
         problem, weighed = self.problem, round_.weighed
-        candidate, motive = int(round_.moves.candidates[move]), round_.verdict.motive[move]
+        candidate, priority = int(round_.moves.candidates[move]), round_.verdict.priority[move]
         culprit = mark(self.design.terms[problem.term_of[weighed.culprit[move]]].label)
         match round_.verdict.block[move]:
             case Block.ALIASED:
@@ -39,9 +39,9 @@ class Notes:
                 return f"blocked by max_terms: the model has {counted(round_.position.inside.sum(), 'term')}"
             case Block.MIN_TERMS:
                 return f"blocked by min_terms: the model has {counted(round_.position.inside.sum(), 'term')}"
-        if motive == Motive.REDUNDANT:
+        if priority == Priority.REDUNDANT:
             return f"not estimable: {self._alias(round_, candidate)}"
-        if motive == Motive.OFFENDS:
+        if priority == Priority.OFFENDS:
             return f"must leave: {self._offence(round_, candidate)}"
         if move != round_.verdict.best[0]:
             return ""
@@ -63,17 +63,17 @@ class Notes:
             self._explained_by[candidate] = self._explainers(round_.position.inside, candidate)
         if others := self._explained_by[candidate]:
             return f"aliased with {listing(mark(self.design.candidates[other].label) for other in others)}"
-        uses = (use for term in self.design.candidates[candidate].terms for f in term.factors for use in f.uses)
-        return "its column is empty" if not self.design.encoder.empty.isdisjoint(uses) else "it is constant"
+        refs = (ref for term in self.design.candidates[candidate].terms for f in term.factors for ref in f.refs)
+        return "its column is empty" if not self.design.encoder.empty.isdisjoint(refs) else "it is constant"
 
     def _explainers(self, inside: np.ndarray, candidate: int) -> list[int]:
         """The candidates of the model that a redundant one is a linear combination of."""
-        sample, layout = self.problem.sample, self.problem.layout
-        own = np.flatnonzero((layout.owner == candidate) & (sample.norms > sample.tolerance)[0, :-1])
+        data, layout = self.problem.data, self.problem.layout
+        own = np.flatnonzero((layout.owner == candidate) & (data.norms > data.tolerance)[0, :-1])
         if not len(own):
             return []
-        others = sample.independent(0, layout.nested(layout.columns_inside(inside)[0], candidate)[0])
-        scaled = sample.triangle(0) / np.where(sample.norms[0] > 0, sample.norms[0], 1)
+        others = data.independent(0, layout.nested(layout.columns_inside(inside)[0], candidate)[0])
+        scaled = data.triangle(0) / np.where(data.norms[0] > 0, data.norms[0], 1)
         share = np.abs(np.linalg.lstsq(scaled[:, others], scaled[:, own], rcond=None)[0]).max(axis=1, initial=0)
         return [int(owner) for owner in np.unique(layout.owner[others[share > 1e-7]]) if owner >= 0]
 
@@ -88,7 +88,7 @@ class Notes:
                 return f"The target for {label}, {options.target:g}, was reached."
             case Stop.REVISIT:
                 return "The next move would have returned to an earlier model."
-        if problem.family.is_perfect(problem.sample, last.position.fits)[0]:
+        if problem.family.is_perfect(problem.data, last.position.fits)[0]:
             return "The model fits the data perfectly, which suggests a leak."
         if (qualifies & (block == Block.MAX_TERMS)).any():
             return f"The model reached its limit of {counted(problem.max_terms, 'term')}."
@@ -128,5 +128,5 @@ class Notes:
 
 
 def _against_the_score(round_: Round, move: int) -> bool:
-    for_bounds = round_.verdict.motive[move] in (Motive.BOUNDS, Motive.BOUNDS_OVER_CONSTRAINTS)
+    for_bounds = round_.verdict.priority[move] in (Priority.BOUNDS, Priority.BOUNDS_OVER_CONSTRAINTS)
     return for_bounds and not round_.verdict.qualifies[move]

@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from stepwise_stats.design.design import Design
 from stepwise_stats.errors import StepwiseError, counted, listing
+from stepwise_stats.features.design import Design
+from stepwise_stats.fitting.data import ModelData
 from stepwise_stats.fitting.families import FAMILIES, Family
 from stepwise_stats.fitting.ols import full_model
 from stepwise_stats.fitting.protocol import Layout, Scorer
 from stepwise_stats.fitting.reference import ReferenceScorer
-from stepwise_stats.fitting.sample import Sample
 from stepwise_stats.options import Options, is_count
 from stepwise_stats.search.folds import Folds, make_folds
 
@@ -21,7 +21,7 @@ from stepwise_stats.search.folds import Folds, make_folds
 class Problem:
     options: Options
     family: Family
-    sample: Sample
+    data: ModelData
     layout: Layout
     term_of: np.ndarray
     """The term of each column; -1 for the column of ones."""
@@ -39,9 +39,9 @@ class Problem:
     def of(cls, design: Design, options: Options, like: "Problem | None" = None) -> "Problem":
         rows, candidates = design.rows, design.candidates
         counts = None if rows.counts is None else rows.counts[None]
-        sample = Sample(design.matrix, design.shift, counts, rows.precision, rows.clusters)
-        if like is not None and like.sample.matrix is design.matrix:
-            sample = like.sample
+        data = ModelData(design.matrix, design.shift, counts, rows.precision, rows.clusters)
+        if like is not None and like.data.matrix is design.matrix:
+            data = like.data
         owner = {term: position for position, candidate in enumerate(candidates) for term in candidate.terms}
         term_of = np.repeat(np.arange(-1, len(design.terms)), [1, *map(len, design.spans.values())])
         pairs = [(position, margin) for position, candidate in enumerate(candidates) for margin in candidate.margins]
@@ -49,7 +49,7 @@ class Problem:
         return cls(
             replace(options, holdout=None) if options.holdout is not None else options,
             FAMILIES[design.model],
-            sample,
+            data,
             Layout(np.array([*(owner[term] for term in design.terms), -1])[term_of], design.intercept),
             term_of,
             _signs(design, options),
@@ -61,22 +61,22 @@ class Problem:
         )
 
     def on_lanes(self, counts: np.ndarray) -> "Problem":
-        return replace(self, sample=self.sample.with_counts(counts))
+        return replace(self, data=self.data.with_counts(counts))
 
-    def scorer(self, sample: Sample, inside: np.ndarray, layout: Layout | None = None) -> Scorer:
+    def scorer(self, data: ModelData, inside: np.ndarray, layout: Layout | None = None) -> Scorer:
         if self.options.engine == "statsmodels":
-            return ReferenceScorer(self.family, sample, layout or self.layout, inside)
-        return self.family.scorer(sample, layout or self.layout, inside)
+            return ReferenceScorer(self.family, data, layout or self.layout, inside)
+        return self.family.scorer(data, layout or self.layout, inside)
 
     @cached_property
     def null_deviance(self) -> np.ndarray:
-        return self.family.null_deviance(self.sample)
+        return self.family.null_deviance(self.data)
 
     @cached_property
     def full_variance(self) -> np.ndarray:
         """The error variance of the least-squares model with every candidate; NaN if it leaves no rows spare."""
-        rss, rank = full_model(self.sample, self.layout.intercept)
-        spare = self.sample.nobs - rank
+        rss, rank = full_model(self.data, self.layout.intercept)
+        spare = self.data.nobs - rank
         return rss / np.where(spare > 0, spare, np.nan)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from stepwise_stats.fitting.protocol import Moves
 from stepwise_stats.search.constraints import forced_columns
 from stepwise_stats.search.criteria import Criterion
-from stepwise_stats.search.log import Block, Motive, Position, Stop, Verdict, Weighed
+from stepwise_stats.search.log import Block, Position, Priority, Stop, Verdict, Weighed
 from stepwise_stats.search.problem import Problem
 
 _NOISE = 1e-11
@@ -14,7 +14,7 @@ _NOISE = 1e-11
 def rounding(criterion: Criterion, score: np.ndarray) -> np.ndarray:
     """How far two of a lane's scores may differ and still tie."""
     size = np.where(np.isfinite(score), np.abs(score), 0)
-    return _NOISE * (size + criterion.statistic.magnitude(criterion.problem.sample.nobs))
+    return _NOISE * (size + criterion.statistic.magnitude(criterion.problem.data.nobs))
 
 
 def decide(
@@ -42,29 +42,29 @@ def decide(
         block[free & crosses] = np.where(adding, Block.MAX_TERMS, Block.MIN_TERMS)[free & crosses]
     in_direction = True if options.direction == "both" else adding == (options.direction == "forward")
 
-    motive = np.zeros(len(lanes), np.int8)
+    priority = np.zeros(len(lanes), np.int8)
     by_rule = qualifies & free & ~crosses & in_direction & ~arrived[lanes]
-    motive[by_rule] = Motive.RULE
+    priority[by_rule] = Priority.RULE
     if criterion is None or options.removals_first:
-        motive[by_rule & ~adding] = Motive.RULE_REMOVAL
+        priority[by_rule & ~adding] = Priority.RULE_REMOVAL
     if not position.admissible.all():
         too_many = ~adding & (size > problem.max_terms)
-        motive[too_many] = Motive.BOUNDS_OVER_CONSTRAINTS
+        priority[too_many] = Priority.BOUNDS_OVER_CONSTRAINTS
         too_few = adding & (size < problem.min_terms) & (free | (block == Block.PERFECT))
-        motive[(too_many & free) | too_few] = Motive.BOUNDS
-        motive[~adding & ~crosses & _offenders(problem, position)[lanes, candidates]] = Motive.OFFENDS
+        priority[(too_many & free) | too_few] = Priority.BOUNDS
+        priority[~adding & ~crosses & _offenders(problem, position)[lanes, candidates]] = Priority.OFFENDS
     if not weighed.df.all():
         redundant = ~adding & ~crosses & (weighed.df == 0) & (in_direction | starting[lanes])
-        motive[redundant] = Motive.REDUNDANT
+        priority[redundant] = Priority.REDUNDANT
         # As in R, of terms that add nothing the last in the formula leaves first.
         merit, tie = np.where(redundant, candidates, merit), np.where(redundant, 0, tie)
     block[np.logical_not(in_direction)] = Block.DIRECTION
-    block[motive > 0] = Block.NONE
+    block[priority > 0] = Block.NONE
 
     merit = np.fmax(merit, -np.inf)
-    best = _best(lanes, count, motive, merit, tie, adding)
+    best = _best(lanes, count, priority, merit, tie, adding)
     stop = np.where(best >= 0, Stop.NONE, np.where(arrived, Stop.TARGET, Stop.NO_MOVE))
-    return Verdict(qualifies & in_direction, motive, merit, block, best, stop)
+    return Verdict(qualifies & in_direction, priority, merit, block, best, stop)
 
 
 def _by_pvalue(problem: Problem, moves: Moves, weighed: Weighed, count: int) -> tuple[np.ndarray, ...]:
@@ -107,7 +107,7 @@ def _offenders(problem: Problem, position: Position) -> np.ndarray:
 
 
 def _best(
-    lanes: np.ndarray, count: int, motive: np.ndarray, merit: np.ndarray, tie: np.ndarray, adding: np.ndarray
+    lanes: np.ndarray, count: int, priority: np.ndarray, merit: np.ndarray, tie: np.ndarray, adding: np.ndarray
 ) -> np.ndarray:
     """By motive, then merit; ties go to removals, then formula order."""
 
@@ -116,9 +116,9 @@ def _best(
         np.maximum.at(top, lanes[among], values[among])
         return top[lanes[among]]
 
-    rivals = motive.nonzero()[0]
-    if motive.max(initial=0) > Motive.RULE:
-        rivals = rivals[motive[rivals] == highest(motive.astype(float), rivals)]
+    rivals = priority.nonzero()[0]
+    if priority.max(initial=0) > Priority.RULE:
+        rivals = rivals[priority[rivals] == highest(priority.astype(float), rivals)]
     rivals = rivals[(merit + tie)[rivals] >= highest(merit, rivals)]
     best = np.full(count, -1)
     if len(rivals) > 1:

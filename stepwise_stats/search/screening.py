@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from stepwise_stats.fitting.nested import Nested, Standpoint
+from stepwise_stats.fitting.nested import CurrentModels, Nested
 from stepwise_stats.fitting.protocol import Fits, Moves
 from stepwise_stats.search.constraints import is_constrained
 from stepwise_stats.search.criteria import Criterion
-from stepwise_stats.search.log import Motive, Position, Verdict
+from stepwise_stats.search.log import Position, Priority, Verdict
 from stepwise_stats.search.problem import Problem
 from stepwise_stats.search.rules import decide
 from stepwise_stats.search.weighing import tabulate, tests_by_likelihood
@@ -14,7 +14,7 @@ from stepwise_stats.search.weighing import tabulate, tests_by_likelihood
 
 def contenders(
     problem: Problem,
-    here: Standpoint,
+    here: CurrentModels,
     position: Position,
     moves: Moves,
     criterion: Criterion | None,
@@ -28,12 +28,12 @@ def contenders(
         return decide(problem, criterion, position, moves, weighed, starting)
 
     at_best, at_worst = map(verdict, bounds)
-    keep = at_best.motive > Motive.NONE
+    keep = at_best.priority > Priority.NONE
     # A constraint may yet block the move that looks sure to win.
     if not is_constrained(problem):
         sure = at_worst.best[moves.lanes]
-        level = at_best.motive == at_worst.motive[sure]
-        beaten = (at_best.motive < at_worst.motive[sure]) | (level & (at_best.merit < at_worst.merit[sure]))
+        level = at_best.priority == at_worst.priority[sure]
+        beaten = (at_best.priority < at_worst.priority[sure]) | (level & (at_best.merit < at_worst.merit[sure]))
         keep &= (sure < 0) | ~beaten
     return moves.pick(keep)
 

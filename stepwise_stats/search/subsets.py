@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from stepwise_stats.design.design import Design
 from stepwise_stats.errors import StepwiseError, listing
+from stepwise_stats.features.design import Design
 from stepwise_stats.fitting.protocol import Fits
 from stepwise_stats.fitting.subsets import all_subsets
 from stepwise_stats.options import DATA_OPTIONS, Options
@@ -36,13 +36,13 @@ def check_options(options: Options) -> None:
 def best_of_each_size(design: Design, options: Options) -> pd.DataFrame:
     """Within the hierarchy, the forced terms and the size bounds. Terms of unequal width make the criterion matter."""
     problem = Problem.of(design, options)
-    family, sample, layout, count = problem.family, problem.sample, problem.layout, len(design.candidates)
+    family, data, layout, count = problem.family, problem.data, problem.layout, len(design.candidates)
     if count > family.most_exhaustive:
         raise StepwiseError(
             f"An exhaustive {family.label} search is limited to {family.most_exhaustive} candidates, and the "
             f"formula has {count}. Offer fewer, join some with groups=, or use stepwise()."
         )
-    rss, rank = all_subsets(sample, layout)
+    rss, rank = all_subsets(data, layout)
     inside = np.unpackbits(
         np.arange(2**count, dtype="<u4").view(np.uint8).reshape(-1, 4), axis=1, count=count, bitorder="little"
     ).view(bool)
@@ -50,13 +50,13 @@ def best_of_each_size(design: Design, options: Options) -> pd.DataFrame:
     legal = inside[:, problem.forced].all(axis=1) & (size >= problem.min_terms) & (size <= problem.max_terms)
     for interaction, margin in problem.hierarchy.T:
         legal &= inside[:, margin] | ~inside[:, interaction]
-    legal &= rank < sample.nobs[0]
+    legal &= rank < data.nobs[0]
     inside, size, rank = inside[legal], size[legal], rank[legal]
     if not len(size):
         raise StepwiseError("No subset meets the size bounds and leaves rows to spare. Loosen min_terms or max_terms.")
 
     criterion = Criterion(problem, options.criterion)
-    deviance, lanes = family.subset_deviances(sample, layout, inside, rss[legal]), np.zeros(len(size), int)
+    deviance, lanes = family.subset_deviances(data, layout, inside, rss[legal]), np.zeros(len(size), int)
     # One definition of R² for all, even if some subsets happen to add up to a constant.
     ranking = Figures(problem, Fits(lanes, deviance, rank, inside[:, :0], inside[:, :0]))
     vars(ranking)["has_constant"] = layout.intercept
@@ -72,7 +72,7 @@ def best_of_each_size(design: Design, options: Options) -> pd.DataFrame:
 
 
 def _table(design: Design, problem: Problem, inside: np.ndarray) -> pd.DataFrame:
-    figures = Figures(problem, Fits.stack([problem.scorer(problem.sample, row[None]).current for row in inside]))
+    figures = Figures(problem, Fits.stack([problem.scorer(problem.data, row[None]).current for row in inside]))
     chosen = [[design.candidates[place] for place in np.flatnonzero(row)] for row in inside]
     terms = [[term for candidate in candidates for term in candidate.terms] for candidates in chosen]
     columns = {

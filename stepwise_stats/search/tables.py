@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stepwise_stats.design.design import Design
+from stepwise_stats.features.design import Design
 from stepwise_stats.fitting.nested import likelihood_statistic
 from stepwise_stats.fitting.protocol import Fits
 from stepwise_stats.naming import unmark
 from stepwise_stats.search.figures import Figures
-from stepwise_stats.search.log import Block, Motive, Round, Stop, Weighed
+from stepwise_stats.search.log import Block, Priority, Round, Stop, Weighed
 from stepwise_stats.search.notes import Notes
 from stepwise_stats.search.problem import Problem
 from stepwise_stats.search.weighing import log_pvalue, tests_by_likelihood
@@ -30,12 +30,12 @@ def candidate_table(
     chosen, note = np.zeros(sum(sizes), bool), np.zeros(sum(sizes), int)
     texts = {"": 0}
     offsets = np.cumsum([0, *sizes[:-1]])
-    block, motive, best, stop = (
+    block, priority, best, stop = (
         np.concatenate([getattr(round_.verdict, name) for round_ in rounds])
-        for name in ("block", "motive", "best", "stop")
+        for name in ("block", "priority", "best", "stop")
     )
     chosen[(offsets + best)[stop == Stop.NONE]] = True
-    remarkable = (block % Block.DIRECTION > 0) | (motive > Motive.RULE_REMOVAL)
+    remarkable = (block % Block.DIRECTION > 0) | (priority > Priority.RULE_REMOVAL)
     remarkable[(offsets + best)[stop == Stop.REVISIT]] = True
     round_of = np.repeat(np.arange(len(rounds)), sizes)
     for row in np.flatnonzero(remarkable):

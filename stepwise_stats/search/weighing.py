@@ -3,7 +3,7 @@
 import numpy as np
 
 from stepwise_stats.fitting import linalg
-from stepwise_stats.fitting.nested import Nested, Standpoint
+from stepwise_stats.fitting.nested import CurrentModels, Nested
 from stepwise_stats.fitting.protocol import Moves
 from stepwise_stats.fitting.tails import log_chi2_tail, log_f_tail
 from stepwise_stats.search.constraints import forced_columns, is_constrained, offences
@@ -55,7 +55,12 @@ def test_statistic(problem: Problem, nested: Nested) -> np.ndarray:
 
 
 def weigh(
-    problem: Problem, here: Standpoint, position: Position, moves: Moves, criterion: Criterion | None, whole_log: bool
+    problem: Problem,
+    here: CurrentModels,
+    position: Position,
+    moves: Moves,
+    criterion: Criterion | None,
+    whole_log: bool,
 ) -> Weighed:
     """The `whole_log` has test statistics even where the rule does not need them."""
     options = problem.options
@@ -64,7 +69,7 @@ def weigh(
     coefficients = covariances or is_constrained(problem) or (criterion is not None and criterion.needs_coefficients)
     largest = int(position.fits.rank.max() + problem.layout.widths.max(initial=0)) if covariances else 0
     parts = []
-    for some in linalg.blocks(max(1, len(moves.lanes)), linalg.MODEST // max(problem.sample.width, largest**2)):
+    for some in linalg.blocks(max(1, len(moves.lanes)), linalg.MODEST // max(problem.data.width, largest**2)):
         own = moves.pick(some)
         nested = Nested(here, own, here.scorer.weigh(own, coefficients))
         parts.append(tabulate(problem, position, nested, criterion, tests, is_constrained(problem)))
@@ -99,7 +104,7 @@ def _blocks(problem: Problem, position: Position, nested: Nested, constrained: b
         inflation, wrong_sign = over.max(axis=1), wrong.any(axis=1)
         block[inflation > 0], block[wrong_sign] = Block.VIF, Block.SIGN
         culprit = np.where(wrong_sign, wrong.argmax(axis=1), over.argmax(axis=1))
-    block[adding & problem.family.is_perfect(problem.sample, position.fits)[lanes]] = Block.PERFECT
+    block[adding & problem.family.is_perfect(problem.data, position.fits)[lanes]] = Block.PERFECT
     block[adding & (nested.df_resid < 1)] = Block.SATURATED
     block[adding & (nested.df == 0)] = Block.ALIASED
     return block, culprit, inflation

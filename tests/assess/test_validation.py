@@ -116,7 +116,7 @@ def test_clusters_are_resampled_whole_and_repeats_as_rows():
     data = simulated(0)
     clustered = ss.stepwise("y ~ a", data, cluster="site")._selection.problem
     for counts in (
-        *resamples.bootstrap_counts(clustered.sample, 0, range(3), None),
+        *resamples.bootstrap_counts(clustered.data, 0, range(3), None),
         *resamples.held_out_counts(clustered, 0, range(3)),
     ):
         assert (pd.Series(counts).groupby(data.site).nunique() == 1).all()

@@ -11,7 +11,7 @@ import statsmodels.formula.api as smf
 from statsmodels.datasets import anes96
 
 from stepwise_stats import api, datasets, load
-from stepwise_stats.data.settings import FileOptions
+from stepwise_stats.files.settings import FileOptions
 from stepwise_stats.options import Options
 
 RUN = ("run", "fish.csv", "weight ~ .")

@@ -17,7 +17,7 @@ def test_the_fitted_deviance_lies_within_its_bounds(seed):
         data["event"] = 1 * (0.3 * data.p + data.d + rng.logistic(size=len(data)) > 4)
     problem = ss.stepwise(FORMULA, data, max_steps=0)._selection.problem
     inside, both = rng.random((1, 8)) < 0.5, np.ones(1, bool)
-    scorer, moves = problem.scorer(problem.sample, inside), legal_moves(problem, inside, both, both)
+    scorer, moves = problem.scorer(problem.data, inside), legal_moves(problem, inside, both, both)
     lowest, highest = scorer.bound(moves)
     fitted = scorer.weigh(moves, coefficients=True).deviance
     assert (lowest.deviance <= fitted).all() and (fitted <= highest.deviance + 1e-8).all()

@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from stepwise_stats.errors import StepwiseError, listing, nearest
+from stepwise_stats.model.selection import Selection
 from stepwise_stats.report.content import Content
 from stepwise_stats.report.plots import checks, effects, resampling, search
 from stepwise_stats.report.plots.canvas import Canvas
 from stepwise_stats.report.views.run import Run, ValidationSource
-from stepwise_stats.search.selection import Selection
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from stepwise_stats.assess.data_findings import outcome_among_lost
-from stepwise_stats.design.columns import read
-from stepwise_stats.design.factors import Use
-from stepwise_stats.design.filling import MISSING_LEVEL, Fill
-from stepwise_stats.design.repeats import order_statistics
+from stepwise_stats.features.columns import read
+from stepwise_stats.features.factors import ColumnRef
+from stepwise_stats.features.filling import MISSING_LEVEL, Fill
+from stepwise_stats.features.repeats import order_statistics
+from stepwise_stats.model.selection import Selection
 from stepwise_stats.report import numbers
 from stepwise_stats.report.views.names import Names
-from stepwise_stats.search.selection import Selection
 
 _LEVELS_NAMED = 5
 
@@ -26,7 +26,7 @@ class Variable:
 
     name: str
     names: Names
-    use: Use
+    ref: ColumnRef
     kind: str
     fill: Fill | None
 
@@ -37,7 +37,7 @@ class Variable:
     def _read(self) -> tuple[Any, np.ndarray]:
         """The values that are present, and how often each counts."""
         design = self.names.design
-        values = read(design.column(self.name), self.use, self.kind).values  # type: ignore[arg-type]
+        values = read(design.column(self.name), self.ref, self.kind).values  # type: ignore[arg-type]
         present = ~np.asarray(pd.isna(values))
         counts = np.ones(len(values)) if design.rows.counts is None else design.rows.counts
         return values[present], counts[present]
@@ -157,7 +157,7 @@ class Data:
         self.unit = names.unit(design.response.label)
         response = design.scope.response
         # The column whose natural logarithm is modelled, since a reader thinks in that column's units.
-        self.logged = response.uses[0].column if response.code == "np.log(_column0_)" else ""
+        self.logged = response.refs[0].column if response.code == "np.log(_column0_)" else ""
         self.candidates = names.terms(candidate.label for candidate in design.candidates)
         self.parameters = len(design.names) - 1
 
@@ -169,9 +169,9 @@ class Data:
     def variables(self) -> dict[str, Variable]:
         """Every column that a candidate reads. One that is read in two ways counts as labels."""
         encoder, found = self._selection.design.encoder, {}
-        for use, kind in encoder.kinds.items():
-            if use.column not in found or kind == "label":
-                found[use.column] = Variable(use.column, self._names, use, kind, encoder.fills.get(use))
+        for ref, kind in encoder.kinds.items():
+            if ref.column not in found or kind == "label":
+                found[ref.column] = Variable(ref.column, self._names, ref, kind, encoder.fills.get(ref))
         return found
 
     @cached_property

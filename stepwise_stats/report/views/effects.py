@@ -15,11 +15,11 @@ import numpy as np
 from scipy import special
 
 from stepwise_stats.errors import StepwiseError
+from stepwise_stats.model.selection import Selection
 from stepwise_stats.report import numbers
 from stepwise_stats.report.views.data import Data, Variable
 from stepwise_stats.report.views.families import PRESENTATIONS
 from stepwise_stats.report.views.names import Names
-from stepwise_stats.search.selection import Selection
 from stepwise_stats.search.weighing import uses_f_test
 
 _RARE = 0.2
@@ -186,7 +186,7 @@ class Effects:
         if spread["binary"] and increment is None:
             return [self._against(variable, spread[0], spread[100])]
         factors = (
-            f for term in self._final.terms for f in term.factors if any(u.column == variable.name for u in f.uses)
+            f for term in self._final.terms for f in term.factors if any(u.column == variable.name for u in f.refs)
         )
         middle = variable.at(50)
         if all(factor.is_column for factor in factors):

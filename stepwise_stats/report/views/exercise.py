@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from stepwise_stats.errors import StepwiseError
+from stepwise_stats.model.selection import Selection
+from stepwise_stats.report.views.calculation import HandCalculation
 from stepwise_stats.report.views.names import Names
-from stepwise_stats.report.views.path import Move, Path, Round
+from stepwise_stats.report.views.path import Move, Path, RoundTable
 from stepwise_stats.report.views.rivals import from_other_end
 from stepwise_stats.report.views.rule import Rule
-from stepwise_stats.report.views.working import Working
-from stepwise_stats.search.selection import Selection
 
 _MOST_FREE_CANDIDATES = 5
 
@@ -25,7 +25,7 @@ _MOST_FREE_CANDIDATES = 5
 class Situation:
     """One round to work by hand."""
 
-    round: Round
+    round: RoundTable
     listed: list[Move]
     """The current model, then each move in formula order."""
 
@@ -35,11 +35,13 @@ class Exercise:
         self._selection, self._names = selection, names
         path = Path(selection, names)
         self.first, self.second = self._situation(path), None
-        self.searches: list[list[Round]] = []
+        self.searches: list[list[RoundTable]] = []
         self.models: list[tuple[list[str], Move]] = []
         free = [place for place, candidate in enumerate(selection.design.candidates) if candidate.forced is None]
         options = selection.options
-        by_hand = Working(selection, path, rule, []).given != "statistic" and not (options.signs or options.max_vif)
+        by_hand = HandCalculation(selection, path, rule, []).given != "statistic" and not (
+            options.signs or options.max_vif
+        )
         try:
             if by_hand and 2 <= len(free) <= _MOST_FREE_CANDIDATES:
                 self.models = self._all_models(free)
@@ -52,14 +54,14 @@ class Exercise:
             self.models, self.searches = [], []
         rounds = [own.round for own in (self.first, self.second) if own] + [r for own in self.searches for r in own]
         pairs = [(round_.stay, move) for round_ in rounds for move in round_.moves]
-        self.working = Working(selection, path, rule, pairs)
+        self.calculation = HandCalculation(selection, path, rule, pairs)
 
     def questions(self) -> dict[str, Any]:
         """All that the exercise's template is given: inputs, and no score, choice or ranking."""
-        working = self.working
+        calculation = self.calculation
 
         def inputs(move: Move) -> dict[str, Any]:
-            return {"label": move.label, "k": move.k, "df": move.df, "input": working.input(move)}
+            return {"label": move.label, "k": move.k, "df": move.df, "input": calculation.input(move)}
 
         def table(situation: Situation | None) -> dict[str, Any] | None:
             if situation is None:
@@ -69,9 +71,9 @@ class Exercise:
             return {"inside": situation.round.inside, "rows": rows}
 
         return {
-            "formula": working.formula,
-            "given": working.given,
-            "constant": working.constant,
+            "formula": calculation.formula,
+            "given": calculation.given,
+            "constant": calculation.constant,
             "first": table(self.first),
             "second": table(self.second),
             "models": [inputs(move) | {"terms": terms} for terms, move in self.models],

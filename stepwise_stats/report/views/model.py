@@ -7,10 +7,10 @@ import numpy as np
 
 from stepwise_stats.assess.diagnostics import Diagnostics
 from stepwise_stats.errors import StepwiseError
+from stepwise_stats.model.selection import Selection
 from stepwise_stats.report.views.data import Data
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.report.views.rule import Rule
-from stepwise_stats.search.selection import Selection
 
 
 class Final:
@@ -43,7 +43,7 @@ class Final:
             levels, products = encoder.shapes[factor].levels, encoder.codings[term].products
             if levels and not others:
                 unused = np.flatnonzero(~np.array([parts[0].column for parts in products]).any(axis=0))
-                column = factor.uses[0].column
+                column = factor.refs[0].column
                 found += [f"{self._names.term(term.label)}: {self._names.level(column, levels[i])}" for i in unused[:1]]
         return found
 

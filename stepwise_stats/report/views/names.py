@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from stepwise_stats.design.coding import Part
-from stepwise_stats.design.columns import spelling
-from stepwise_stats.design.design import Design
-from stepwise_stats.design.factors import Factor, placeholder
-from stepwise_stats.design.terms import Term
 from stepwise_stats.errors import StepwiseError, suggestion
+from stepwise_stats.features.coding import Part
+from stepwise_stats.features.columns import spelling
+from stepwise_stats.features.design import Design
+from stepwise_stats.features.factors import Factor, placeholder
+from stepwise_stats.features.terms import Term
 from stepwise_stats.naming import unmark
 from stepwise_stats.report.content import Content
 
@@ -65,13 +65,13 @@ class Names:
     def factor(self, factor: Factor) -> str:
         if factor.label in self.labels:
             return self.labels[factor.label]
-        labels = [self.column(use.column) for use in factor.uses]
+        labels = [self.column(ref.column) for ref in factor.refs]
         if factor.is_column:
             return labels[0]
         for code, reading in _READINGS.items():
             if re.fullmatch(code, factor.code):
                 return reading.format(labels[0])
-        if not any(use.column in self.labels for use in factor.uses):
+        if not any(ref.column in self.labels for ref in factor.refs):
             return factor.label
         by_placeholder = {placeholder(position): label for position, label in enumerate(labels)}
         code = re.sub(r"^I\((.*)\)$", r"\1", factor.code)
@@ -104,7 +104,7 @@ class Names:
     @cached_property
     def outcome(self) -> str:
         """What is modelled: the response, and its event unless the label already names that."""
-        response, column = self.design.response, self.design.scope.response.uses[0].column
+        response, column = self.design.response, self.design.scope.response.refs[0].column
         if not response.events:
             return self.response
         named = self.response != response.label or not self.design.scope.response.is_column
@@ -118,8 +118,8 @@ class Names:
             coding = self.design.encoder.codings[term]
             for name, parts in zip(coding.names, coding.products, strict=False):
                 shown[name] = self._product(term, parts, name)
-            for name, use in zip(coding.names[len(coding.products) :], coding.indicators, strict=True):
-                shown[name] = f"{self.column(use.column)}: missing"
+            for name, ref in zip(coding.names[len(coding.products) :], coding.indicators, strict=True):
+                shown[name] = f"{self.column(ref.column)}: missing"
         return shown
 
     def coefficient(self, name: str) -> str:
@@ -134,7 +134,7 @@ class Names:
                 pieces.append(label if shape.width == 1 else f"{label}: part {part.column + 1}")
             elif np.count_nonzero(part.column) == 1 and part.column.max() == 1 and shape.levels:
                 level = shape.levels[int(part.column.argmax())]
-                pieces.append(f"{label}: {self.level(factor.uses[0].column, level)}")
+                pieces.append(f"{label}: {self.level(factor.refs[0].column, level)}")
             else:
                 return name
         return " × ".join(pieces)

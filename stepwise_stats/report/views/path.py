@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from stepwise_stats.fitting.protocol import Fits
+from stepwise_stats.model.fates import fate_table
+from stepwise_stats.model.selection import Selection
 from stepwise_stats.report import numbers
 from stepwise_stats.report.views.families import PRESENTATIONS
 from stepwise_stats.report.views.names import Names
-from stepwise_stats.search.fates import fate_table
 from stepwise_stats.search.figures import Figures
 from stepwise_stats.search.log import Block
-from stepwise_stats.search.selection import Selection
 from stepwise_stats.search.tables import best_first, candidate_table
 from stepwise_stats.search.weighing import uses_f_test
 from stepwise_stats.statistics import STATISTICS
@@ -56,7 +56,7 @@ class Move:
 
 
 @dataclass(frozen=True)
-class Round:
+class RoundTable:
     step: int
     inside: list[str]
     """The model that it starts from."""
@@ -153,7 +153,7 @@ class Path:
         row["term"] = self._names.term(row["term"])
         return Move(**row)
 
-    def round(self, step: int, most: int) -> Round:
+    def round(self, step: int, most: int) -> RoundTable:
         """The round that decided a step, condensed to its best `most` moves."""
         table = best_first(self.weighed(step), self._selection.criterion, self.by_pvalue)
         # The best of each action stays, since a round of p-values has a threshold for each.
@@ -171,16 +171,16 @@ class Path:
             for move in moves
         ]
         moves.insert(0 if self.by_pvalue else sum(better), stay)
-        return Round(step, self.inside(step - 1), stay, moves, len(rest), (rest.min(), rest.max()))
+        return RoundTable(step, self.inside(step - 1), stay, moves, len(rest), (rest.min(), rest.max()))
 
-    def rounds(self, rows: int) -> list[Round]:
+    def rounds(self, rows: int) -> list[RoundTable]:
         """Every round: whole if the log has at most `rows` moves, and otherwise each cut to its share."""
         whole = len(self._selection.candidates) <= rows
         most = rows if whole else max(_FEWEST_MOVES_SHOWN, rows // (self.length + 1))
         return [self.round(step, most) for step in range(1, self.length + 2)]
 
     @cached_property
-    def last_round(self) -> Round:
+    def last_round(self) -> RoundTable:
         return self.round(self.length + 1, 12)
 
     @property

@@ -7,10 +7,10 @@ import numpy as np
 
 from stepwise_stats.assess.samples import TRAINING, Samples
 from stepwise_stats.assess.validation import Validation
+from stepwise_stats.model.selection import Selection
 from stepwise_stats.report import numbers
 from stepwise_stats.report.views.families import PRESENTATIONS
 from stepwise_stats.report.views.names import Names
-from stepwise_stats.search.selection import Selection
 from stepwise_stats.statistics import MEASURE_LABELS
 
 _IN_RESPONSE_UNITS = ("rmse", "mae")

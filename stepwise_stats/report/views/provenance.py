@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from stepwise_stats.assess.verification import TOLERANCE, verify
+from stepwise_stats.model.selection import Selection
 from stepwise_stats.record.document import Record, versions
-from stepwise_stats.search.selection import Selection
 
 # Rows times squared columns that statsmodels refits in a few seconds.
 _VERIFYING_BUDGET = 3e8

@@ -6,10 +6,10 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from stepwise_stats.design.factors import Factor, placeholder
-from stepwise_stats.design.terms import Term
 from stepwise_stats.errors import listing
-from stepwise_stats.search.selection import Selection
+from stepwise_stats.features.factors import Factor, placeholder
+from stepwise_stats.features.terms import Term
+from stepwise_stats.model.selection import Selection
 
 _FUNCTIONS = {"C": "factor", "I": "I"} | {
     f"np.{name}": name for name in ("log", "log2", "log10", "log1p", "sqrt", "exp", "abs")
@@ -77,7 +77,7 @@ def translate(selection: Selection) -> Translation:
     searches = given.keys() <= _SEARCHED and options.criterion in ("aic", "bic", "adj_r2", "r2", "rmse", "pvalue")
     searches &= not selection.candidates["note"].astype(bool).any()
     forced = [term for candidate in design.candidates if candidate.forced is not None for term in candidate.terms]
-    columns = [use.column for use in design.scope.response.uses] + [c for term in design.terms for c in term.columns]
+    columns = [ref.column for ref in design.scope.response.refs] + [c for term in design.terms for c in term.columns]
     columns += [] if options.cluster is None else [str(options.cluster)]
     sides = {"lower": forced, "upper": design.terms, "start": selection.model(0).terms}
     return Translation(
@@ -99,7 +99,7 @@ def _name(column: str) -> str:
 
 
 def _factor(factor: Factor) -> str:
-    columns = {placeholder(position): _name(use.column) for position, use in enumerate(factor.uses)}
+    columns = {placeholder(position): _name(ref.column) for position, ref in enumerate(factor.refs)}
 
     def spell(node: ast.expr, nested: bool = False) -> str:
         match node:

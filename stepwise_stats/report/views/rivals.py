@@ -6,11 +6,11 @@ from typing import Any
 
 from stepwise_stats.assess.samples import Samples
 from stepwise_stats.errors import StepwiseError, cause, counted, in_sentence
+from stepwise_stats.model.selection import Selection
 from stepwise_stats.options import Options
 from stepwise_stats.report.views.families import PRESENTATIONS
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.report.views.performance import difference
-from stepwise_stats.search.selection import Selection
 from stepwise_stats.search.subsets import best_of_each_size
 from stepwise_stats.statistics import STATISTICS
 
@@ -71,7 +71,7 @@ class Rivals:
         }
 
     def _full(self) -> Selection:
-        if self._selection.problem.sample.width >= self._selection.nobs:
+        if self._selection.problem.data.width >= self._selection.nobs:
             raise StepwiseError("The full model has at least as many coefficients as there are rows.")
         return self._selection.fixed()
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from stepwise_stats.model.selection import Selection
 from stepwise_stats.options import is_count
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.search.criteria import describe
-from stepwise_stats.search.selection import Selection
 
 
 class Rule:

@@ -9,8 +9,10 @@ from stepwise_stats.assess.findings import all_findings
 from stepwise_stats.assess.validation import Validation
 from stepwise_stats.assess.validation_findings import validation_findings
 from stepwise_stats.errors import StepwiseError, cause
+from stepwise_stats.model.selection import Selection
 from stepwise_stats.report.content import Content
 from stepwise_stats.report.views import policy, r_code
+from stepwise_stats.report.views.calculation import Lesson
 from stepwise_stats.report.views.data import Data
 from stepwise_stats.report.views.effects import Effects
 from stepwise_stats.report.views.exercise import Exercise
@@ -22,8 +24,6 @@ from stepwise_stats.report.views.performance import Performance, Resampled
 from stepwise_stats.report.views.provenance import Provenance
 from stepwise_stats.report.views.rivals import Rivals
 from stepwise_stats.report.views.rule import Rule
-from stepwise_stats.report.views.working import Lesson
-from stepwise_stats.search.selection import Selection
 
 ValidationSource = Validation | Callable[[], Validation] | None
 

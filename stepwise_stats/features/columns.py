@@ -1,0 +1,177 @@
+"""A column of any pandas type as one of three plain kinds: numbers, labels or dates."""
+
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from stepwise_stats.errors import StepwiseError, suggestion
+from stepwise_stats.features.factors import ColumnRef
+
+Kind = Literal["number", "label", "date"]
+Rows = np.ndarray | slice
+
+# From pandas 3 on, data that is shared is copied when either side edits it.
+_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE_TEXT = re.compile(
+    rf"\s*(\d{{4}}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d{{4}}|\d\d)|\d\d?[-. ]*{_MONTH}[-., ]*\d{{2,4}}"
+    rf"|{_MONTH}\.? \d\d?,? \d{{4}})([ T].*)?",
+    re.IGNORECASE,
+)
+
+
+def snapshot(frame: pd.DataFrame) -> pd.DataFrame:
+    """A copy that edits cannot pass through."""
+    return frame.copy(deep=not _COPIES_ON_WRITE)
+
+
+class Table:
+    """The caller's frame by column name. Keeps a snapshot of each column that is read."""
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.index = frame.index
+        self.names = [str(name) for name in frame.columns.tolist()]
+        self.kept: dict[str, pd.Series] = {}
+        # Numbered and without attrs, since pandas looks up the name and deep-copies attrs for every column taken.
+        self._frame = frame.copy(deep=False)
+        self._frame.attrs, self._frame.columns = {}, pd.RangeIndex(len(self.names))
+        self._keys = {name: position for position, name in enumerate(self.names)}
+        self._repeated = {name for name, count in Counter(self.names).items() if count > 1}
+
+    def __getitem__(self, name: str) -> pd.Series:
+        if name not in self.kept:
+            if name not in self._keys:
+                raise StepwiseError(f"The data has no column {name!r}. {suggestion(name, self.names)}")
+            if name in self._repeated:
+                raise StepwiseError(f"The data has more than one column named {name!r}. Rename or drop one.")
+            series = self._frame[self._keys[name]]
+            self.kept[name] = series if _COPIES_ON_WRITE else series.copy()
+        return self.kept[name]
+
+
+@dataclass(frozen=True)
+class Column:
+    kind: Kind
+    values: Any
+    """An array of numbers with NaN for gaps, a Categorical, or a pandas array of dates."""
+    finite: bool = False
+    """Known to be numbers with no gap and no infinity."""
+    from_text: bool = False
+
+    def take(self, rows: Rows) -> "Column":
+        return self if isinstance(rows, slice) else Column(self.kind, self.values[rows], self.finite)
+
+    def gaps(self) -> np.ndarray | None:
+        """Where values are missing, or None if nowhere."""
+        if self.finite:
+            return None
+        missing = np.asarray(pd.isna(self.values))
+        return missing if missing.any() else None
+
+    def is_identifier(self) -> bool:
+        """Whether these are labels that name rows rather than group them."""
+        if self.kind != "label" or len(self.values.categories) < 5:
+            return False
+        counts = np.bincount(self.values.codes + 1)[1:]
+        distinct, rows = np.count_nonzero(counts), counts.sum()
+        return bool(distinct >= 5 and distinct > rows * (0.5 if distinct > 50 else 0.9))
+
+    def for_code(self, reading: str) -> Any:
+        """What an expression sees. Numbers are float64, so that squares do not overflow."""
+        if self.kind == "number":
+            return pd.Series(self.values.astype(float, copy=False), copy=False)
+        if self.kind == "date" or reading == "levels" or self.values.ordered:
+            return pd.Series(self.values)
+        return pd.Series(np.asarray(self.values))
+
+
+def read(series: pd.Series, ref: ColumnRef, learned: Kind | None = None) -> Column:
+    """Read a column. `learned` is the kind it had when the model was fitted."""
+    dtype = series.dtype
+    if ref.reading == "levels" or learned == "label":
+        return Column("label", as_labels(series, ref.column))
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
+        values = np.asarray(series.values)
+        return Column("number", values, dtype.kind != "f" or math.isfinite(np.vdot(values, values)))
+    if types.is_complex_dtype(dtype):
+        raise StepwiseError(f"Column {ref.column!r} holds complex numbers. Give its real part or modulus.")
+    if types.is_numeric_dtype(dtype) and not types.is_bool_dtype(dtype):
+        return Column("number", series.to_numpy(dtype=float, na_value=np.nan))
+    if dtype.kind in "mM" or isinstance(dtype, pd.PeriodDtype):
+        return Column("date", series.array)
+    labels = as_labels(series, ref.column)
+    is_text = not isinstance(dtype, pd.CategoricalDtype) and ref.reading == "auto"
+    if learned == "number" or (is_text and types.infer_dtype(labels.categories) != "boolean"):
+        if learned != "number" and _are_dates(labels.categories):
+            return Column("date", series.array)
+        numbers = _as_numbers(labels, ref.column, series.index, certain=learned == "number")
+        if numbers is not None:
+            return Column("number", numbers, from_text=True)
+    return Column("label", labels)
+
+
+def as_labels(values: Any, name: str = "It") -> pd.Categorical:
+    """Labels with patsy's order of levels: a Categorical's own, else sorted."""
+    values = getattr(values, "array", values)
+    if isinstance(values, pd.Categorical):
+        return values
+    try:
+        codes, found = pd.factorize(values.to_numpy() if type(values) is pd.arrays.NumpyExtensionArray else values)
+    except TypeError:
+        raise StepwiseError(f"{name} holds lists or other containers. Give one value a cell.") from None
+    levels = list(np.asarray(found, dtype=object)) if found.dtype.kind not in "mM" else list(found)
+    order = sorted(range(len(levels)), key=lambda i: _sort_key(levels[i]))
+    position = np.append(np.argsort(order), -1)
+    return pd.Categorical.from_codes(position[codes], pd.Index([levels[i] for i in order], dtype=object))
+
+
+def spelling(level: Any) -> str:
+    """One spelling for 2, 2.0 and "2"."""
+    return str(int(level)) if isinstance(level, float) and level.is_integer() else str(level)
+
+
+def _sort_key(level: Any) -> tuple[bool, Any]:
+    is_number = types.is_number(level) or types.is_bool(level)
+    return (not is_number, level if is_number else str(level))
+
+
+def _are_dates(levels: pd.Index) -> bool:
+    if types.infer_dtype(levels) in ("date", "datetime", "datetime64", "time", "timedelta", "period"):
+        return True
+    sample = [level for level in levels[:: len(levels) // 200 + 1] if str(level).strip()]
+    return bool(sample) and all(isinstance(level, str) and _DATE_TEXT.fullmatch(level) for level in sample)
+
+
+def _as_numbers(labels: pd.Categorical, name: str, index: pd.Index, certain: bool) -> np.ndarray | None:
+    """The numbers that these labels spell, or None if they are words."""
+    levels = np.asarray(labels.categories, dtype=object)
+    sample = levels[:: len(levels) // 200 + 1]
+    if not certain and len(sample) and sum(_number(level) is not None for level in sample) < len(sample) / 2:
+        return None
+    numbers = [_number(level) for level in levels]
+    words = [position for position, number in enumerate(numbers) if number is None]
+    if not words:
+        return np.array([*numbers, np.nan])[labels.codes]
+    # A few codes such as 1, 2, 3+ are labels; a word among many numbers is a slip.
+    if not certain and (len(levels) - len(words) <= 10 or len(words) > len(levels) / 5):
+        return None
+    row = np.flatnonzero(np.isin(labels.codes, words))[0]
+    raise StepwiseError(
+        f"Column {name!r} holds numbers, but row {index[row]} has {labels[row]!r}. "
+        f"Correct it or make it missing; if the values are labels, write C({name})."
+    )
+
+
+def _number(level: Any) -> float | None:
+    if isinstance(level, str) and not level.strip():
+        return np.nan
+    try:
+        return None if isinstance(level, str) and "_" in level else float(level)
+    except (TypeError, ValueError):
+        return None

@@ -1,0 +1,121 @@
+"""The design: everything about the data that a search, its assessment and its documents need."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stepwise_stats.features.candidates import Candidate
+from stepwise_stats.features.coding import in_patsy_order
+from stepwise_stats.features.columns import Table, read
+from stepwise_stats.features.encoder import Encoder, Values
+from stepwise_stats.features.factors import ColumnRef, Factor
+from stepwise_stats.features.response import Response
+from stepwise_stats.features.rows import RowSet
+from stepwise_stats.features.scope import Scope
+from stepwise_stats.features.terms import Term
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    formula: str
+    scope: Scope
+    response: Response
+    terms: list[Term]
+    """The terms with columns in the matrix, in formula order."""
+    candidates: list[Candidate]
+    excluded: dict[Term, str]
+    """Kept out by `exclude`, with the reason given."""
+    left_out: dict[str, str]
+    """Columns that `.` passed over, to "date" or "identifier"."""
+    rows: RowSet
+    encoder: Encoder
+    values: Values
+    matrix: np.ndarray
+    """Ones, every term's columns, and the response: (rows, columns + 1), each column less its `shift`."""
+    shift: np.ndarray
+    y: np.ndarray
+    source: dict[str, pd.Series]
+    """The caller's columns that the formula or an option names, with all their rows."""
+    used_columns: list[str]
+    """Those of them that bear on the result."""
+    all_columns: dict[str, Any]
+    """The name of every column of the data, to the key that the caller's frame has for it."""
+    numbers_as_text: frozenset[ColumnRef]
+    labels: dict[str, str]
+    """Variable labels that came with the data."""
+    holdouts: dict[str, pd.DataFrame]
+
+    @property
+    def model(self) -> str:
+        return self.response.model
+
+    @property
+    def intercept(self) -> bool:
+        return self.scope.intercept
+
+    @cached_property
+    def names(self) -> list[str]:
+        """patsy's name of each column of the matrix but the response."""
+        return ["Intercept", *(name for term in self.terms for name in self.encoder.codings[term].names)]
+
+    @cached_property
+    def spans(self) -> dict[Term, range]:
+        """Where each term's columns lie in the matrix."""
+        spans, start = {}, 1
+        for term in self.terms:
+            spans[term] = range(start, start + len(self.encoder.codings[term].names))
+            start = spans[term].stop
+        return spans
+
+    def column(self, name: str) -> pd.Series:
+        """A column as given, on the fitted rows."""
+        return self.source[name].iloc[self.rows.kept]
+
+    def frame(self, columns: Iterable[str] | None = None, rows: Any = None) -> pd.DataFrame:
+        """Columns as given, on the fitted rows unless `rows` has other positions."""
+        names = list(self.source if columns is None else columns)
+        index = next(iter(self.source.values())).index
+        rows = self.rows.kept if rows is None else rows
+        return pd.DataFrame({name: self.source[name].array[rows] for name in names}, index[rows], copy=False)
+
+    def in_column_order(self, terms: Iterable[Term]) -> list[Term]:
+        return in_patsy_order(list(terms), self.encoder.shapes)
+
+    def formula_of(self, terms: Iterable[Term]) -> str:
+        """A formula for these terms that statsmodels accepts on the caller's frame."""
+
+        pieces = [] if self.intercept else ["0"]
+        for term in terms:
+            pieces.append(":".join(self._source(factor, filled=True) for factor in term.factors))
+            for ref in self.encoder.codings[term].indicators:
+                pieces.append(f"{ref.source(self.all_columns)}.isna().astype(float)")
+        left = self.response.source(self._source(self.scope.response, filled=False))
+        return f"{left} ~ {' + '.join(dict.fromkeys(pieces)) or '1'}"
+
+    def _source(self, factor: Factor, filled: bool) -> str:
+        def spell(ref: ColumnRef, code: str) -> str:
+            # patsy would take digits held as text for labels, and let small integers overflow.
+            dtype = self.source[ref.column].dtype
+            narrow = dtype.kind in "iu" and dtype.itemsize < 8 and not factor.is_column and ref.reading == "auto"
+            if narrow or ref in self.numbers_as_text:
+                code = f"{code}.astype(float)"
+            return self.encoder.fills[ref].spell(code) if filled and ref in self.encoder.fills else code
+
+        return factor.source(self.all_columns, spell)
+
+    def response_of(self, frame: pd.DataFrame) -> np.ndarray:
+        """The coded response of any rows, NaN where it is missing."""
+        table = Table(frame)
+        columns = {ref: read(table[ref.column], ref) for ref in self.scope.response.refs}
+        known = np.ones(len(frame), bool)
+        for ref, column in columns.items():
+            if not ref.keeps_missing and (gaps := column.gaps()) is not None:
+                known &= ~gaps
+        y = np.full(len(frame), np.nan)
+        if known.any():
+            y[known] = self.response.encode({ref: column.take(known) for ref, column in columns.items()})
+        return y

@@ -1,0 +1,109 @@
+"""The one set of rows that every model of a search is fitted on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from stepwise_stats.errors import StepwiseError, counted, listing
+from stepwise_stats.features.columns import Rows, Table, as_labels, read
+from stepwise_stats.features.factors import ColumnRef
+from stepwise_stats.options import Options
+
+
+@dataclass(frozen=True)
+class RowSet:
+    total: int
+    """Rows in the data as given."""
+    kept: Rows
+    count: int
+    lost: np.ndarray
+    """Positions of the rows dropped for missing values."""
+    missing: dict[str, int]
+    """For each column that cost rows, how many it lacks."""
+    weightless: int
+    precision: np.ndarray | None
+    counts: np.ndarray | None
+    clusters: np.ndarray | None
+    """Codes from 0 in the order of the labels, one for each kept row."""
+
+    @property
+    def positions(self) -> np.ndarray:
+        return np.arange(self.total)[self.kept]
+
+    @property
+    def weights(self) -> np.ndarray | None:
+        return self.counts if self.precision is None else self.precision
+
+    @property
+    def nobs(self) -> int:
+        return self.count if self.counts is None else int(self.counts.sum())
+
+    def with_counts(self, counts: np.ndarray) -> "RowSet":
+        """The rows that still occur when each is counted this many times."""
+        left = np.flatnonzero(counts)
+        return replace(
+            self,
+            kept=self.positions[left],
+            count=len(left),
+            precision=None if self.precision is None else self.precision[left],
+            counts=None if self.counts is None else counts[left].astype(float),
+            clusters=None if self.clusters is None else pd.factorize(self.clusters[left], sort=True)[0],
+        )
+
+
+def choose_rows(table: Table, gaps: Mapping[str, np.ndarray], options: Options) -> RowSet:
+    """Keep the rows that are complete in the columns of `gaps`, and in the weights and clusters."""
+    gaps = dict(gaps)
+    total = len(table.index)
+    weights = read_weights(table, options)
+    labels = None if options.cluster is None else as_labels(table[str(options.cluster)], str(options.cluster)).codes
+    if weights is not None and np.isnan(weights).any():
+        gaps[str(options.weight_column)] = np.isnan(weights)
+    if labels is not None and (labels < 0).any():
+        gaps[str(options.cluster)] = labels < 0
+    weightless = np.zeros(total, bool) if weights is None else weights == 0
+    incomplete = np.zeros(total, bool)
+    for mask in gaps.values():
+        incomplete |= mask
+    incomplete &= ~weightless
+    lacking = {name: int((mask & incomplete).sum()) for name, mask in gaps.items()}
+    missing = {name: rows for name, rows in sorted(lacking.items(), key=lambda item: -item[1]) if rows}
+    count = total - int((incomplete | weightless).sum())
+    _check_enough(count, total, missing, options)
+    kept = slice(None) if count == total else np.flatnonzero(~(incomplete | weightless))
+    weights = None if weights is None else weights[kept]
+    precision, counts = (None, weights) if options.weights is None else (weights, None)
+    clusters = None if labels is None else pd.factorize(labels[kept], sort=True)[0]
+    if clusters is not None and clusters.max() == 0:
+        raise StepwiseError(f"cluster={options.cluster!r} has one value. Clustered errors need many clusters.")
+    lost = np.flatnonzero(incomplete)
+    return RowSet(total, kept, count, lost, missing, int(weightless.sum()), precision, counts, clusters)
+
+
+def read_weights(table: Table, options: Options) -> np.ndarray | None:
+    option, name = "freq_weights" if options.weights is None else "weights", options.weight_column
+    if name is None:
+        return None
+    column = read(table[name], ColumnRef(name))
+    if column.kind != "number":
+        raise StepwiseError(f"{option}={name!r} holds {column.kind}s. Give a column of numbers.")
+    weights = np.array(column.values, dtype=float)
+    if wrong := int(((weights < 0) | np.isinf(weights)).sum()):
+        raise StepwiseError(f"{option}={name!r} is negative or infinite in {counted(wrong, 'row')}. Correct them.")
+    if option == "freq_weights" and (wrong := int((np.abs(weights - weights.round()) > 1e-9).sum())):
+        raise StepwiseError(
+            f"freq_weights={name!r} is not a whole number in {counted(wrong, 'row')}. It counts repeats of a row; "
+            "precision weights for OLS go in weights=."
+        )
+    return weights.round() if option == "freq_weights" else weights
+
+
+def _check_enough(count: int, total: int, missing: dict[str, int], options: Options) -> None:
+    culprits = listing(f"{name} ({rows:,})" for name, rows in missing.items())
+    if missing and options.missing == "raise":
+        raise StepwiseError(f"Values are missing in {culprits}. Use missing='drop' or 'flag', or fill them.")
+    if count < 2:
+        why = f" Values are missing in {culprits}: leave out the worst, or use missing='flag'." if missing else ""
+        raise StepwiseError(f"Only {count} of {counted(total, 'row')} can be used, and a model needs more.{why}")

@@ -1,0 +1,148 @@
+"""Finding the table in a grid: its header, and where the titles above and the remarks below end."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from itertools import pairwise
+
+import numpy as np
+import pyarrow.compute as pc
+
+from stepwise_stats.errors import StepwiseError, counted, listing
+from stepwise_stats.files.cells import Column, Grid, blanked, flags, is_figure
+from stepwise_stats.files.labels import MISSING
+from stepwise_stats.files.settings import FileOptions
+from stepwise_stats.files.wanted import Wanted
+
+SAMPLE_ROWS = 100
+_MOST_REMARKS = 30
+
+
+def find_table(grid: Grid, options: FileOptions, wanted: Wanted, notes: list[str]) -> list[Column]:
+    """The named columns of the grid, cut to the rows that hold data."""
+    beyond = [row for row in options.skip_rows if row > len(grid)]
+    if beyond:
+        raise StepwiseError(f"skip_rows={beyond} is past the end: there are {counted(len(grid), 'row')}.")
+    grid = grid.without(grid.blank_rows() | np.isin(grid.rows, options.skip_rows))
+    if not len(grid):
+        raise StepwiseError("It is empty.")
+    at = _header(grid, wanted) if options.header is None else _given_header(grid, options.header)
+    header, body = grid[at : at + 1], grid[at + 1 :]
+    names = [re.sub(r"\s*[\r\n]\s*", " ", name) for name in header.records()[0]]
+    if not len(body):
+        raise StepwiseError(f"It has column names in row {header.rows[0]}, but no rows of data below them.")
+    if at:
+        notes.append(f"The column names were taken from row {header.rows[0]}, and the rows above left out.")
+    if remarks := _remarks_below(body, names):
+        notes.append(f"Left out as remarks below the table: {_numbered('row', body.rows[-remarks:])}.")
+        body = body[:-remarks]
+    if (repeats := _repeats_of(header, body)).any():
+        notes.append(f"Left out as repeats of the column names: {_numbered('row', body.rows[repeats])}.")
+        body = body.without(repeats)
+    _refuse_uneven_rows(body, names, header)
+    columns = [Column(name, text, body.rows) for name, text in zip(names, body.columns, strict=True)]
+    nameless = [n for n, c in enumerate(columns, 1) if not c.name and blanked(c.text).null_count < len(body)]
+    if nameless:
+        notes.append(f"Left out for having no name: {_numbered('column', nameless)}.")
+    return [column for column in columns if column.name]
+
+
+def _numbered(noun: str, numbers: Collection[int]) -> str:
+    return f"{noun}{'s' * (len(numbers) > 1)} {listing(numbers)}"
+
+
+def _repeats_of(header: Grid, body: Grid) -> np.ndarray:
+    """Files that were joined end to end each bring their row of names."""
+    named = [(name[0], cells) for name, cells in zip(header.columns, body.columns, strict=True) if name[0].is_valid]
+    repeats = np.full(len(body), len(named) > 1)
+    for name, cells in named:
+        if repeats.any():
+            repeats &= flags(pc.equal(cells, name))
+    return repeats & ~repeats.all()
+
+
+def _given_header(grid: Grid, row: int) -> int:
+    if row not in grid.rows:
+        raise StepwiseError(f"header={row} points at a row that is empty, skipped or past the end.")
+    return int(np.searchsorted(grid.rows, row))
+
+
+def _header(grid: Grid, wanted: Wanted) -> int:
+    records = grid[:SAMPLE_ROWS].records()
+    at = _first_full_row(records)
+    hits = [wanted.count_in(record) if wanted.named else 0 for record in records[: at + 30]]
+    for position in sorted(range(len(hits)), key=lambda position: -hits[position]):
+        if hits[position] > hits[at] and not _is_data(records, position, wanted):
+            return position
+    if not hits[at] and _is_data(records, at, wanted) and not _counts_up(records[at]):
+        raise StepwiseError(
+            f"Row {grid.rows[at]} should hold the column names, but looks like data. Add a row of names, "
+            f"or say which row has them, as in header={grid.rows[at]}."
+        )
+    return at
+
+
+def _first_full_row(records: list[list[str]]) -> int:
+    """Titles are narrower than the table. Only the first column may lack a name, as row labels do."""
+    filled = np.array([[bool(cell) for cell in record] for record in records])
+    usual = np.flatnonzero(filled.sum(axis=0) * 2 >= len(records))
+    if len(usual) < 2:  # the titles outnumber the rows of a tiny table
+        usual = np.flatnonzero(filled[filled.sum(axis=1).argmax()])
+    at = int(filled[:, usual[len(usual) > 2 :]].sum(axis=1).argmax())
+    above = [cell for cell in records[at - 1] if cell] if at else []
+    header_has_a_gap = len(above) * 2 > len(usual) and not any(map(is_figure, above))
+    return at - 1 if header_has_a_gap and any(map(is_figure, records[at])) else at
+
+
+def _is_data(records: list[list[str]], position: int, wanted: Wanted) -> bool:
+    """Whether most of a row's cells are figures, or labels that come again below."""
+    cells = [(at, cell) for at, cell in enumerate(records[position]) if cell]
+    like_data = sum(
+        cell not in wanted.named and (is_figure(cell) or any(r[at] == cell for r in records[position + 1 :]))
+        for at, cell in cells
+    )
+    repeated_header = records[position] in records[position + 1 :] and not any(is_figure(c) for _, c in cells)
+    return like_data * 2 > len(cells) and not repeated_header
+
+
+def _counts_up(record: list[str]) -> bool:
+    """Whether the figures in a row are consecutive, as years or question numbers are."""
+    figures = [cell for cell in record if is_figure(cell)]
+    if len(figures) < 2 or not all(cell.isdecimal() for cell in figures):
+        return False
+    return all(int(after) - int(before) == 1 for before, after in pairwise(figures))
+
+
+def _remarks_below(body: Grid, names: list[str]) -> int:
+    """How many of the last rows are remarks: mostly empty, and opening with words that no row above has."""
+    width, count = sum(map(bool, names)), 0
+    tail = body[-min(_MOST_REMARKS, len(body)) :]
+    set_apart = np.cumsum(np.diff(tail.rows, prepend=tail.rows[0]) > 1) > 0
+    for position, record in reversed(list(enumerate(tail.records()))):
+        cells = [(at, cell) for at, cell in enumerate(record) if cell]
+        at, opening = cells[0]
+        has_figures = any(is_figure(cell) for _, cell in cells)
+        if len(cells) * 2 > width or is_figure(opening) or opening in MISSING or count + 1 == len(body):
+            break
+        if has_figures and not (set_apart[position] and len(cells) <= 2):
+            break
+        if pc.sum(pc.equal(blanked(body.columns[at]), opening)).as_py() > 1:
+            break
+        count += 1
+    return count
+
+
+def _refuse_uneven_rows(body: Grid, names: list[str], header: Grid) -> None:
+    """A row with a field too many or too few has values under the wrong names."""
+    named = max(at for at, name in enumerate(names, 1) if name)
+    uneven = body.fields < named
+    usual = max(named, min(header.fields[0], Counter(body.fields[:SAMPLE_ROWS]).most_common(1)[0][0]))
+    if usual < len(body.columns):
+        uneven |= ~Grid(body.columns[usual:], body.rows, body.fields).blank_rows()
+    if uneven.any():
+        row, fields = body.rows[uneven.argmax()], body.fields[uneven.argmax()]
+        remedy = "Quote any value that holds the separator" if fields > named else "Complete the row"
+        raise StepwiseError(
+            f"Row {row} has {counted(fields, 'field')}, but the header in row {header.rows[0]} has {named}. "
+            f"{remedy}, leave it out with skip_rows=[{row}], or name another separator, as in sep=';'."
+        )

@@ -1,0 +1,65 @@
+"""A row of totals reads like any other row, and would then decide the whole fit."""
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from stepwise_stats.errors import StepwiseError
+from stepwise_stats.files.cells import Column, flags
+
+_WORD = "(?:(?:sub|grand )?total[es]?|sum|summe|gesamt|totaal|итого|合計|合计|합계)"
+_TOTAL = rf"(?i)(?:^|\PL){_WORD}(?:\PL|$)"
+_JUST_TOTAL = rf"(?i)^\PL*{_WORD}[\s:]*$"
+_MEAN = r"(?i)^(?:mean|average|avg)\b"
+_MOST_SUSPECTS = 50
+
+
+def refuse_totals(frame: pd.DataFrame, columns: list[Column]) -> None:
+    """Stop at a row that sums others, or that is the last and calls itself a total."""
+    numbers = [column.to_numpy() for _, column in frame.items() if column.dtype.kind in "if"]
+    if len(frame) < 3 or not numbers:
+        return
+    rows, last = columns[0].rows, len(frame) - 1
+    text = [column for column in columns if frame[column.name].dtype.kind == "O"]
+    totals, means = _labelled(text, _TOTAL), _labelled(text, _MEAN)
+    for position in sorted({0, last, *totals, *means}):
+        above = slice(max((at + 1 for at in totals if at < position), default=0), position)
+        others = slice(1, None) if position == 0 else slice(0, position)
+        if position in totals:
+            says_so = position == last and _labelled(text, _JUST_TOTAL) == [last]
+            found = says_so or _share(numbers, position, above) or _share(numbers, position, others)
+        elif position in means:
+            found = _share(numbers, position, others, mean=True) > 0.5
+        else:
+            # With no label to go by, chance must be ruled out.
+            found = len(frame) > 5 and _share(numbers, position, others) > 0.5
+        if found:
+            raise StepwiseError(
+                f"Row {rows[position]} holds totals or averages of other rows. "
+                f"Leave it out with skip_rows=[{rows[position]}], or delete it."
+            )
+
+
+def _labelled(text: list[Column], pattern: str) -> list[int]:
+    """The rows with such a label, unless it is common enough to be an ordinary one."""
+    positions: set[int] = set()
+    for column in text:
+        distinct = column.text.unique()
+        labels = distinct.filter(pc.match_substring_regex(distinct, pattern))
+        if len(labels):
+            found = np.flatnonzero(flags(pc.is_in(column.text, labels)))
+            positions.update(found.tolist() if len(found) <= _MOST_SUSPECTS else [])
+    return sorted(positions)
+
+
+def _share(numbers: list[np.ndarray], position: int, span: slice, mean: bool = False) -> float:
+    """The share of the row's numbers that are the sum, or the mean, of their column's span."""
+    filled = [values for values in numbers if np.isfinite(values[position])]
+    matches = 0
+    for values in filled:
+        parts = values[span]
+        total = parts.sum(where=np.isfinite(parts), dtype=float)
+        expected = total / max(np.isfinite(parts).sum(), 1) if mean else total
+        if expected and abs(values[position] - expected) <= (2e-3 if mean else 1e-5) * abs(expected):
+            matches += int(np.count_nonzero(np.nan_to_num(parts)) > 2)
+    return matches / max(len(filled), 1)

@@ -1,0 +1,175 @@
+"""One model of the path, in the caller's units and under patsy's names."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from stepwise_stats.features.description import Description, describe
+from stepwise_stats.features.design import Design
+from stepwise_stats.features.terms import Term
+from stepwise_stats.fitting.covariance import Curvature
+from stepwise_stats.fitting.data import linear_predictor
+from stepwise_stats.fitting.nested import CurrentModels, Nested
+from stepwise_stats.fitting.protocol import Fits, Layout, Moves
+from stepwise_stats.search.figures import Figures
+from stepwise_stats.search.problem import Problem
+from stepwise_stats.search.weighing import log_pvalue, test_statistic, uses_f_test
+
+
+@dataclass(frozen=True, eq=False)
+class FittedModel:
+    design: Design
+    problem: Problem
+    terms: list[Term]
+    fit: Fits
+
+    @cached_property
+    def formula(self) -> str:
+        return self.design.formula_of(self.terms)
+
+    @property
+    def data_columns(self) -> list[str]:
+        return list(dict.fromkeys(column for term in self.terms for column in term.columns))
+
+    @cached_property
+    def columns(self) -> np.ndarray:
+        """Its independent columns of the design's matrix, in the order of its coefficients."""
+        ordered = np.array(
+            [0, *(c for term in self.design.in_column_order(self.terms) for c in self.design.spans[term])]
+        )
+        return ordered[self.fit.kept[0, ordered]]
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [self.design.names[column] for column in self.columns]
+
+    @property
+    def aliased(self) -> list[str]:
+        """The columns of its terms that have no coefficient, because the others explain them."""
+        return [self.design.names[c] for term in self.terms for c in self.design.spans[term] if not self.fit.kept[0, c]]
+
+    @property
+    def figures(self) -> Figures:
+        return Figures(self.problem, self.fit)
+
+    @cached_property
+    def curvature(self) -> Curvature:
+        return Curvature(self.problem.family, self.problem.data, self.fit, *self.fit.compact())
+
+    @cached_property
+    def _unshift(self) -> np.ndarray:
+        """Takes the compact coefficients of the shifted columns to those of `columns` as given."""
+        compact = self.curvature.columns[0]
+        unshift = (self.columns[:, None] == compact).astype(float)
+        if self.design.intercept:
+            unshift[0] -= self.design.shift[compact]
+        return unshift
+
+    @cached_property
+    def estimates(self) -> np.ndarray:
+        return self._unshift @ self.fit.coef[0, self.curvature.columns[0]] + self.design.shift[-1] * (self.columns == 0)
+
+    @cached_property
+    def root(self) -> np.ndarray:
+        """root @ root' is the classical covariance of the estimates, without the error variance."""
+        return self._unshift @ self.curvature.root[0]
+
+    @cached_property
+    def covariance(self) -> np.ndarray:
+        """Of the estimates; robust if the options say so."""
+        if not len(self.columns):
+            return np.empty((0, 0))
+        return self.curvature.covariance(self._unshift[None], self.problem.options.robust)[0]
+
+    @cached_property
+    def diverging(self) -> np.ndarray:
+        """Which coefficients separation sends to infinity."""
+        return self.curvature.diverging[0, np.searchsorted(self.curvature.columns[0], self.columns)]
+
+    @cached_property
+    def column_terms(self) -> list[str]:
+        terms = self.design.terms
+        return ["Intercept" if term < 0 else terms[term].label for term in self.problem.term_of[self.columns]]
+
+    def coefficient_columns(self) -> dict[str, np.ndarray | list[str]]:
+        estimate, error = self.estimates, np.sqrt(self.covariance.diagonal())
+        df_resid = self.curvature.df_resid
+        error[self.diverging] = np.nan
+        with np.errstate(all="ignore"):
+            statistic = estimate / error
+            for place in np.flatnonzero(self.diverging).tolist():
+                statistic[place] = self._signed_likelihood_root(place)
+            ones = np.ones(len(estimate))
+            pvalue = np.exp(log_pvalue(self.problem, statistic**2, ones, df_resid * ones))
+            reach = error * (special.stdtrit(df_resid, 0.975) if uses_f_test(self.problem) else special.ndtri(0.975))
+            columns = {"estimate": estimate, "std_error": error, "statistic": statistic, "pvalue": pvalue}
+            columns |= {"ci_low": estimate - reach, "ci_high": estimate + reach}
+            if self.problem.family.can_diverge:
+                columns["odds_ratio"] = np.where(self.diverging, np.nan, np.exp(estimate))
+        return {"term": self.column_terms, **columns}
+
+    def _signed_likelihood_root(self, place: int) -> float:
+        """What stands in for z where Wald's test fails. A factor's levels are left to the test of the term."""
+        label = self.column_terms[place]
+        if label == "Intercept" or self.column_terms.count(label) > 1:
+            return np.nan
+        position = [term.label for term in self.terms].index(label)
+        return float(np.sign(self.estimates[place]) * np.sqrt(self._removals.likelihood_statistic()[position]))
+
+    @cached_property
+    def coefficients(self) -> pd.DataFrame:
+        return pd.DataFrame(self.coefficient_columns(), index=self.names)
+
+    @cached_property
+    def _removals(self) -> Nested:
+        problem = self.problem
+        layout = Layout(problem.term_of, self.design.intercept)
+        places = np.array([problem.term_of[self.design.spans[term].start] for term in self.terms], int)
+        inside = np.isin(np.arange(len(self.design.terms)), places)[None]
+        here = CurrentModels(problem.family, problem.data, layout, problem.scorer(problem.data, inside, layout), inside)
+        moves = Moves(np.zeros(len(places), int), places, np.zeros(len(places), bool))
+        return Nested(here, moves, here.scorer.weigh(moves, coefficients=True))
+
+    @cached_property
+    def term_tests(self) -> pd.DataFrame:
+        """Each term's joint test for removal and its VIF. The test of a `margin` holds where its partners are 0."""
+        nested, inflation = self._removals, self.curvature.inflation(self.problem.term_of)[0]
+        statistic = test_statistic(self.problem, nested)
+        by_term = dict(zip(self.problem.term_of[self.curvature.columns[0]], inflation, strict=True))
+        separated = {label for label, gone in zip(self.column_terms, self.diverging, strict=True) if gone}
+        margins = {margin for term in self.terms for margin in self.design.scope.index.margins(term)}
+        table = {
+            "df": nested.df,
+            "statistic": statistic,
+            "pvalue": np.exp(log_pvalue(self.problem, statistic, nested.df, nested.df_resid)),
+            "vif": [by_term.get(place, np.nan) for place in nested.moves.candidates],
+            "separated": [term.label in separated for term in self.terms],
+            "margin": [term in margins for term in self.terms],
+        }
+        return pd.DataFrame(table, index=pd.Index([term.label for term in self.terms], name="term"))
+
+    @cached_property
+    def linear_predictor(self) -> np.ndarray:
+        """On the fitted rows."""
+        return linear_predictor(self.design.matrix, self.fit.coef)[0] + self.design.shift[-1]
+
+    @property
+    def fitted(self) -> np.ndarray:
+        return self.problem.family.mean(self.linear_predictor)
+
+    @cached_property
+    def description(self) -> Description:
+        return describe(self.design, self.terms, self.columns)
+
+    def encode(self, frame: pd.DataFrame) -> np.ndarray:
+        """New rows as (rows, coefficients), with NaN where a row is incomplete."""
+        return self.description.encode(frame).to_numpy()
+
+    def predict(self, frame: pd.DataFrame) -> np.ndarray:
+        # On the shifted scale, so that a column far from zero costs no digits.
+        shift = self.design.shift
+        predictor = (self.encode(frame) - shift[self.columns]) @ self.fit.coef[0, self.columns]
+        return self.problem.family.mean(predictor + shift[-1])

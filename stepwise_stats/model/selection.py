@@ -1,0 +1,178 @@
+"""A finished search on the whole data: its log, its tables and its models."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stepwise_stats.errors import StepwiseError, counted
+from stepwise_stats.features.build import redesign
+from stepwise_stats.features.design import Design
+from stepwise_stats.features.holdout import Holdout, code_holdout
+from stepwise_stats.features.terms import Term
+from stepwise_stats.fitting.data import linear_predictor
+from stepwise_stats.fitting.measures import MEASURES
+from stepwise_stats.model.fates import fate_table
+from stepwise_stats.model.fitted import FittedModel
+from stepwise_stats.options import DATA_OPTIONS, Options
+from stepwise_stats.search.choosing import chosen_steps
+from stepwise_stats.search.criteria import describe
+from stepwise_stats.search.log import Position, Round, Stop
+from stepwise_stats.search.loop import search
+from stepwise_stats.search.notes import Notes
+from stepwise_stats.search.problem import Problem
+from stepwise_stats.search.tables import candidate_table, step_table
+from stepwise_stats.statistics import Statistic
+
+Watcher = Callable[[Iterable[Round], Notes], Iterable[Round]]
+
+
+def select(design: Design, options: Options, watch: Watcher | None = None, like: Problem | None = None) -> "Selection":
+    """Run the search. `watch` sees each round as it is made; `like` lends its cross-products if it has this data."""
+    problem = Problem.of(design, options, like)
+    if "cp" in (options.criterion, options.choose) and np.isnan(problem.full_variance[0]):
+        raise StepwiseError(
+            "Cp needs the error variance of the full model, which has as many coefficients as there are rows. "
+            "Use criterion='bic', or offer fewer candidates."
+        )
+    notes = Notes(design, problem)
+    rounds = list(search(problem) if watch is None else watch(search(problem), notes))
+    if rounds[0].verdict.stop[0] == Stop.UNFIT:
+        columns = int(problem.layout.columns_inside(problem.start[None]).sum())
+        raise StepwiseError(
+            f"The starting model has {counted(columns, 'column')} and only {counted(design.rows.nobs, 'row')}, so it "
+            "fits perfectly and no term can be tested. Use direction='forward' from a smaller start, or fewer terms."
+        )
+    if not options.by_pvalue and np.isnan(rounds[0].position.score[0]):
+        raise StepwiseError(
+            "The criterion is NaN for the starting model, so no move can be compared with it. Use another."
+        )
+    chosen = int(chosen_steps(problem, [round_.position for round_ in rounds])[0])
+    if options.choose is not None and not isinstance(options.choose, str) and chosen != options.choose:
+        why = "does not meet the size bounds or constraints" if options.choose < len(rounds) else "was not reached"
+        raise StepwiseError(
+            f"choose={options.choose} names a step that {why}; the path ends at step {len(rounds) - 1}. "
+            "Choose another, or lengthen a one-way path with stop_early=False."
+        )
+    return Selection(design, options, problem, rounds, chosen, notes)
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    design: Design
+    options: Options
+    problem: Problem
+    rounds: list[Round]
+    """Round i is weighed from the model of step i."""
+    chosen_step: int
+    notes: Notes
+    _models: dict[int, FittedModel] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def criterion(self) -> Statistic:
+        return describe(self.options.criterion, self.options)
+
+    @property
+    def nobs(self) -> int:
+        return self.design.rows.nobs
+
+    @cached_property
+    def stop_reason(self) -> str:
+        return self.notes.stop_reason(self.rounds)
+
+    def candidates_at(self, step: int) -> list[int]:
+        """The starting candidates in formula order, then the others by entry."""
+        inside = dict.fromkeys(np.flatnonzero(self.problem.start).tolist())
+        for round_ in self.rounds[:step]:
+            candidate = int(round_.moves.candidates[round_.verdict.best[0]])
+            if inside.pop(candidate, True):
+                inside[candidate] = None
+        return list(inside)
+
+    def model(self, step: int) -> FittedModel:
+        if step not in self._models:
+            terms = [term for place in self.candidates_at(step) for term in self.design.candidates[place].terms]
+            self._models[step] = FittedModel(self.design, self.problem, terms, self.rounds[step].position.fits)
+        return self._models[step]
+
+    @property
+    def position(self) -> Position:
+        """Where the search stood at the chosen step."""
+        return self.rounds[self.chosen_step].position
+
+    @property
+    def final(self) -> FittedModel:
+        return self.model(self.chosen_step)
+
+    @property
+    def selected(self) -> list[str]:
+        return [term.label for term in self.final.terms]
+
+    @property
+    def formula(self) -> str:
+        return self.final.formula
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        return self.final.coefficients
+
+    @cached_property
+    def steps(self) -> pd.DataFrame:
+        return step_table(self.design, self.problem, self.rounds, self.holdout_path)
+
+    @cached_property
+    def candidates(self) -> pd.DataFrame:
+        return candidate_table(self.notes, self.rounds)
+
+    @cached_property
+    def terms(self) -> pd.DataFrame:
+        return fate_table(self)
+
+    @cached_property
+    def coefficient_path(self) -> pd.DataFrame:
+        # Not through model(), which would keep every step's covariance matrix.
+        models = (replace(self.model(step)) for step in range(len(self.rounds)))
+        parts = [
+            ({"step": np.full(len(m.names), step)} | m.coefficient_columns(), m.names) for step, m in enumerate(models)
+        ]
+        columns = {name: np.concatenate([np.asarray(part[name]) for part, _ in parts]) for name in parts[0][0]}
+        return pd.DataFrame(columns, index=[name for _, names in parts for name in names])
+
+    def holdout(self, name: str, terms: Sequence[Term]) -> Holdout:
+        return code_holdout(self.design, self.options, name, list(terms))
+
+    @cached_property
+    def holdout_path(self) -> dict[str, np.ndarray]:
+        """Each holdout's first two measures at every step, on its rows that every step can score."""
+        ever = np.logical_or.reduce([round_.position.inside[0] for round_ in self.rounds])
+        terms = [term for place in np.flatnonzero(ever) for term in self.design.candidates[place].terms]
+        path = {}
+        for name in self.design.holdouts:
+            held = self.holdout(name, terms)
+            weights = None if held.weights is None else held.weights[None]
+            for measure in self.problem.family.measures[:2]:
+                predictors = (linear_predictor(held.matrix, r.position.fits.coef[:, held.columns]) for r in self.rounds)
+                path[f"{name}_{measure}"] = np.concatenate(
+                    [MEASURES[measure](held.matrix[:, -1], p, weights) for p in predictors]
+                )
+        return path
+
+    def rerun(self, **changes: Any) -> "Selection":
+        """The search on the same data with some options changed. None restores an option's default."""
+        merged = self.options.given() | changes
+        options = Options.of({name: value for name, value in merged.items() if value is not None})
+        return select(redesign(self.design, self.options, options), options, like=self.problem)
+
+    def under_rule(self, **rule: Any) -> "Selection":
+        """The search on the same rows and candidates under another rule, with no other limit or constraint."""
+        cleared = dict.fromkeys(
+            option.name for option in fields(Options) if option.name not in (*DATA_OPTIONS, "groups", "cov_type")
+        )
+        return self.rerun(**cleared | rule)
+
+    def fixed(self, terms: Sequence[str] | str = "full") -> "Selection":
+        """The model with just these terms, or with all, on the same rows."""
+        return self.under_rule(start=terms, direction="forward", max_steps=0)

@@ -1,0 +1,126 @@
+"""A model of the path as a statsmodels results object.
+
+It is built on the solution that the search found, and on the independent columns only. statsmodels' own solvers
+and rank are wrong for columns in extreme units, and a refit would only cost time.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from statsmodels.base.covtype import descriptions
+from statsmodels.base.data import PandasData
+from statsmodels.base.model import LikelihoodModelResults
+from statsmodels.discrete import discrete_model
+from statsmodels.genmod import generalized_linear_model as glm
+from statsmodels.regression import linear_model
+
+from stepwise_stats.errors import StepwiseError
+from stepwise_stats.features.description import Description
+from stepwise_stats.fitting import linalg
+from stepwise_stats.model.fitted import FittedModel
+
+
+def as_statsmodels(model: FittedModel) -> Any:
+    design, rows = model.design, model.design.rows
+    if not len(model.columns):
+        raise StepwiseError(
+            "This model has neither terms nor an intercept, which statsmodels cannot hold. Keep the intercept, or "
+            "pass min_terms=1."
+        )
+    frame = design.frame([*(ref.column for ref in design.scope.response.refs), *model.data_columns])
+    values = design.matrix.T[model.columns]
+    values += design.shift[model.columns, None]
+    exog = pd.DataFrame(values.T, frame.index, model.names, copy=False)
+    y = pd.Series(design.y, frame.index, name=design.scope.response.name)
+    has_constant = bool(model.figures.has_constant[0])
+    unfitted = model.problem.family.statsmodels(y, exog, rows.precision, rows.counts, hasconst=has_constant)
+    unfitted.rank = len(model.columns)
+    unfitted.df_model = float(unfitted.rank - (has_constant if isinstance(unfitted, linear_model.WLS) else 1))
+    unfitted.df_resid = float(rows.nobs - unfitted.rank)
+
+    unfitted.data.__class__ = _Data
+    unfitted.formula = unfitted.data.formula = model.formula
+    unfitted.data.frame = frame
+    # statsmodels 0.15 renamed design_info.
+    unfitted.data.design_info = unfitted.data.model_spec = model.description
+
+    build = next(build for kind, build in _BUILDERS.items() if isinstance(unfitted, kind))
+    wrapper, results = build(unfitted, model)
+    if robust := model.problem.options.robust:
+        results.cov_type, results.use_t = robust, False
+        results.cov_kwds = {"use_t": False, "description": descriptions[robust]}
+        results.cov_params_default = model.covariance
+        if rows.clusters is not None:
+            results.n_groups = int(rows.clusters.max()) + 1
+            results.df_resid_inference = results.n_groups - 1
+    return wrapper(results)
+
+
+class _Data(PandasData):
+    """statsmodels would drop the description on pickling, and rerun the formula on loading."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+
+class _PredictsFromFrames:
+    """statsmodels codes new rows with whichever parser its settings name, and may not be able to."""
+
+    model: Any
+
+    def predict(self, exog: Any = None, transform: bool = True, *arguments: Any, **keywords: Any) -> Any:
+        if transform and exog is not None:
+            description: Description = self.model.data.design_info
+            exog = description.encode(exog)
+        return super().predict(exog, False, *arguments, **keywords)  # type: ignore[misc]
+
+
+class OLSResults(_PredictsFromFrames, linear_model.OLSResults):
+    pass
+
+
+class RegressionResults(_PredictsFromFrames, linear_model.RegressionResults):
+    pass
+
+
+class LogitResults(_PredictsFromFrames, discrete_model.LogitResults):
+    pass
+
+
+class GLMResults(_PredictsFromFrames, glm.GLMResults):
+    pass
+
+
+def _least_squares(unfitted: Any, model: FittedModel) -> tuple[Any, Any]:
+    root = model.root
+    unfitted.normalized_cov_params = root @ root.T
+    unfitted.pinv_wexog = root @ (unfitted.wexog @ root).T
+    with np.errstate(divide="ignore"):
+        unfitted.wexog_singular_values = 1 / np.linalg.svd(root, compute_uv=False)[::-1]
+    kind = OLSResults if isinstance(unfitted, linear_model.OLS) else RegressionResults
+    results = kind(unfitted, model.estimates, normalized_cov_params=unfitted.normalized_cov_params)
+    if kind is RegressionResults:
+        # anova_lm would take these from the unweighted columns.
+        results.effects = linalg.upper_factor(np.column_stack([unfitted.wexog, unfitted.wendog]))[: len(root), -1]
+    return linear_model.RegressionResultsWrapper, results
+
+
+def _logit(unfitted: Any, model: FittedModel) -> tuple[Any, Any]:
+    maximum = LikelihoodModelResults(unfitted, model.estimates, model.root @ model.root.T, scale=1.0)
+    maximum.mle_retvals = {"converged": not model.diverging.any(), "iterations": 0}
+    maximum.mle_settings = {"optimizer": "newton", "start_params": model.estimates}
+    return discrete_model.BinaryResultsWrapper, LogitResults(unfitted, maximum)
+
+
+def _repeated_rows(unfitted: Any, model: FittedModel) -> tuple[Any, Any]:
+    unfitted.scaletype, unfitted.mu = None, model.fitted
+    unfitted.scale = float(model.curvature.dispersion[0])
+    use_t = model.problem.family.estimates_variance
+    results = GLMResults(unfitted, model.estimates, model.root @ model.root.T, unfitted.scale, use_t=use_t)
+    results.method, results.converged = "IRLS", not model.diverging.any()
+    results.fit_history, results.mle_settings = {"iteration": 0}, {"optimizer": "IRLS"}
+    return glm.GLMResultsWrapper, results
+
+
+_BUILDERS = {linear_model.WLS: _least_squares, discrete_model.Logit: _logit, glm.GLM: _repeated_rows}

@@ -1,0 +1,126 @@
+"""Calculations that a student can repeat: the printed inputs carry enough digits to give the printed answers."""
+
+from collections.abc import Sequence
+from types import SimpleNamespace
+
+import numpy as np
+from scipy import special
+
+from stepwise_stats.model.selection import Selection
+from stepwise_stats.report import numbers
+from stepwise_stats.report.views.families import PRESENTATIONS
+from stepwise_stats.report.views.path import Move, Path, RoundTable
+from stepwise_stats.report.views.rule import Rule
+from stepwise_stats.statistics import STATISTICS
+
+_WORKED_FROM = dict.fromkeys(["aic", "aicc", "bic", "log_loss"], "llf") | dict.fromkeys(
+    ["r2", "adj_r2", "rmse", "cp"], "rss"
+)
+_MOST_BLOCKS, _MOST_MOVES, _BEST_MOVES = 10, 20, 7
+
+
+class HandCalculation:
+    """How a run's moves are scored by hand.
+
+    `formula` is a criterion's name, "F" or "lr"; or "given" if a score or test statistic must be taken as it
+    comes. `given` is the attribute of a move that the calculation starts from.
+    """
+
+    def __init__(self, selection: Selection, path: Path, rule: Rule, pairs: Sequence[tuple[Move, Move]]) -> None:
+        """`pairs` holds each model, and the move from it, whose arithmetic must come out."""
+        self._path, figures = path, selection.final.figures
+        tests = {rule.enter_test} if not rule.removes else {rule.remove_test, *[rule.enter_test] * rule.adds}
+        self.formula, self.given = "given", "statistic" if path.by_pvalue else "score"
+        if path.by_pvalue and tests in ({"F"}, {"lr"}):
+            self.formula, self.given = tests.pop(), PRESENTATIONS[selection.design.model].deviance
+        elif path.score_name in _WORKED_FROM and selection.options.cv is None:
+            self.formula, self.given = path.score_name, _WORKED_FROM[path.score_name]
+        self.n, self.has_constant = selection.nobs, int(np.ravel(figures.has_constant)[0])
+        self._extra_parameters = int(selection.problem.family.estimates_variance)
+        needs = {"r2": "tss", "adj_r2": "tss", "cp": "full_variance", "rmse": "total_weight"}.get(self.formula)
+        self._constant = float(np.ravel(getattr(figures, needs))[0]) if needs else np.nan
+        pairs = [pair for pair in pairs if all(numbers.known(move.rss) for move in pair)]
+        inputs = [abs(getattr(move, self.given)) for pair in pairs for move in pair]
+        largest = max(filter(numbers.known, inputs), default=1)
+        for digits in range(5, 15):
+            self._digits = digits
+            self._decimals = numbers.decimals_for(largest, self._digits)
+            if all(self._comes_out(stay, move) for stay, move in pairs):
+                break
+
+    def input(self, move: Move) -> str:
+        return numbers.fixed(getattr(move, self.given), self._decimals)
+
+    @property
+    def constant(self) -> str:
+        """The total sum of squares, the full model's variance or the total weight, if the formula needs one."""
+        return numbers.plain(self._constant, self._digits + 1)
+
+    def parameters(self, move: Move) -> int:
+        return move.k + self._extra_parameters
+
+    def nested(self, stay: Move, move: Move) -> tuple[Move, Move]:
+        """The smaller and the larger of the two models."""
+        return (stay, move) if move.action == "add" else (move, stay)
+
+    def _printed(self, first: float, second: float) -> tuple[str, str]:
+        """A test statistic and its p-value, or else a score and its change."""
+        return (numbers.fixed if self._path.by_pvalue else self._path.score)(first), self._path.score(second)
+
+    def _comes_out(self, stay: Move, move: Move) -> bool:
+        with np.errstate(all="ignore"):
+            if self._path.by_pvalue:
+                logged = self._printed(move.statistic, move.pvalue)
+                return not move.df > 0 or self._printed(*self._test(stay, move)) == logged
+            score = self._score(move)
+            logged = self._printed(move.score, move.score - stay.score)
+            return np.isnan(move.score) or self._printed(score, score - self._score(stay)) == logged
+
+    def _rounded(self, move: Move) -> np.float64:
+        return np.float64(round(float(getattr(move, self.given)), self._decimals))
+
+    def _test(self, stay: Move, move: Move) -> tuple[float, float]:
+        small, large = self.nested(stay, move)
+        gap, spare = self._rounded(large) - self._rounded(small), self.n - large.k
+        if self.formula == "F":
+            statistic = -gap / move.df / (self._rounded(large) / spare)
+            return statistic, special.fdtrc(move.df, spare, statistic)
+        statistic = 2 * gap if self.formula == "lr" else self._rounded(move)
+        return statistic, special.chdtrc(move.df, statistic)
+
+    def _score(self, move: Move) -> float:
+        if self.formula == "given":
+            return self._rounded(move)
+        constant = round(self._constant, numbers.decimals_for(self._constant, self._digits + 1))
+        fit = SimpleNamespace(
+            **{self.given: self._rounded(move)},
+            **dict.fromkeys(["tss", "full_variance", "total_weight"], constant),
+            rank=np.float64(move.k),
+            parameters=np.float64(self.parameters(move)),
+            nobs=self.n,
+            log_nobs=np.log(self.n),
+            has_constant=self.has_constant,
+        )
+        return STATISTICS[self.formula].formula(fit)
+
+
+class Lesson:
+    """The rounds that a handout works through, each with the move whose arithmetic it shows."""
+
+    def __init__(self, selection: Selection, path: Path, rule: Rule) -> None:
+        shown = path.length if path.length <= _MOST_BLOCKS else _MOST_BLOCKS - 4
+        self.skipped = range(shown + 1, path.length + 1)
+        most = _MOST_MOVES if len(selection.design.candidates) <= _MOST_MOVES else _BEST_MOVES
+        self.rounds = [path.round(step, most) for step in range(1, shown + 1)]
+        self.last = path.round(path.length + 1, most)
+        rounds = [*self.rounds, self.last]
+        self.start = rounds[0].stay
+        pairs = [(round_.stay, move) for round_ in rounds if (move := self.worked(round_))]
+        self.calculation = HandCalculation(selection, path, rule, [(self.start, self.start), *pairs])
+
+    @staticmethod
+    def worked(round_: RoundTable) -> Move | None:
+        # Among p-values, the best outsider is the one that a student asks about.
+        nearest = sorted(round_.nearest, key=lambda move: np.isnan(move.change) and move.action != "add")
+        move = round_.made or next(iter(nearest), None)
+        return move if move and move.df > 0 else None
