@@ -15,7 +15,7 @@ from typing import Any, Literal, NamedTuple
 from patsy.tokens import normalize_token_spacing
 
 from stepwise_stats.errors import StepwiseError, suggestion
-from stepwise_stats.features.formula import BACKTICKED, STRING
+from stepwise_stats.formula import BACKTICKED, STRING
 
 _QUOTED = re.compile(f"{STRING}|({BACKTICKED})")
 _HANDLES_MISSING = {"fillna", "isna", "isnull", "notna", "notnull", "isnan", "nan_to_num"}

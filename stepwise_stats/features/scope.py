@@ -8,8 +8,8 @@ from stepwise_stats.errors import StepwiseError
 from stepwise_stats.features.columns import Column, Table, read
 from stepwise_stats.features.evaluation import Evaluator, visible_names
 from stepwise_stats.features.factors import ColumnRef, Factor, Resolver
-from stepwise_stats.features.formula import MAX_TERMS, expand, split, too_many_terms
 from stepwise_stats.features.terms import Term, TermIndex
+from stepwise_stats.formula import MAX_TERMS, expand, split, too_many_terms
 from stepwise_stats.options import Options
 
 

@@ -6,7 +6,7 @@ from itertools import combinations
 
 from stepwise_stats.errors import StepwiseError, suggestion
 from stepwise_stats.features.factors import Factor, Resolver
-from stepwise_stats.features.formula import expand, tokens
+from stepwise_stats.formula import expand, tokens
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import patsy.builtins
 
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.features.factors import dotted_name, lift_backticks
-from stepwise_stats.features.formula import expressions
+from stepwise_stats.formula import expressions
 
 _NUMPY_MATHS = {name for name, value in vars(np).items() if isinstance(value, np.ufunc)} | {
     *("where", "clip", "round", "digitize", "nan_to_num", "isin", "pi", "e", "inf"),

@@ -7,20 +7,25 @@ import pandas as pd
 
 from stepwise_stats.errors import StepwiseError
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
+)
 _TIME = r"(?:[T ,:]+\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m)? ?(?:Z|UTC|[-+]\d\d:?\d\d)?)?"
 _YEAR_LAST = r"(\d{1,2})(?:([-/])(\d{1,2})\2(?:\d\d|\d{4})|\.(\d{1,2})\.(?:\d{4}|(?<=\d\d\.\d\d\.)\d\d))"
 _DATE = re.compile(
     rf"""(?: {_YEAR_LAST} | \d{{4}}(?P<mark>[-/.])\d{{1,2}}(?P=mark)\d{{1,2}}
           | \d{{1,2}}[-\ ]?{_MONTH}[-\ ,]*(?:\d{{4}}|\d\d) | {_MONTH}\ \d{{1,2}},?\ \d{{4}}
+          | {_MONTH}[-\ ](?:\d{{4}}|\d\d)
          ){_TIME.replace(" ", "[ ]").replace("[T[ ],", "[T ,")}""",
     re.IGNORECASE | re.VERBOSE,
 )
 
 
 def looks_like_dates(labels: pd.Index) -> bool:
+    """Whether most of the first hundred labels are written as dates, or as months such as Dec-2011."""
     sample = labels[:100]
-    return sum(bool(_DATE.fullmatch(label)) for label in sample) * 2 > len(sample)
+    return sum(bool(_DATE.fullmatch(str(label).strip())) for label in sample) * 2 > len(sample)
 
 
 def may_be_serial_numbers(name: str, values: np.ndarray) -> bool:
@@ -55,6 +60,7 @@ def parse_dates(labels: pd.Index, day_first: bool) -> pd.DatetimeIndex:
     if rest:
         # SAS joins the date and the time with a colon.
         spelt = [re.sub(r"(?<=\d{4}):", " ", label, count=1) for label in labels[rest]]
+        spelt = [re.sub(r"(?i)^([a-z.]+)[- ](\d+)$", r"01 \1 \2", label) for label in spelt]
         others = pd.to_datetime(spelt, format="mixed", dayfirst=day_first, errors="coerce", utc=True)
         dates = dates.dt.as_unit("us").combine_first(pd.Series(others.as_unit("us"), index=rest))
     return pd.DatetimeIndex(dates).tz_localize(None).as_unit("us")

@@ -4,8 +4,8 @@ import patsy
 import pytest
 
 import stepwise_stats as ss
-from stepwise_stats.features.formula import expand, tokens
 from stepwise_stats.features.trust import require_safe
+from stepwise_stats.formula import expand, tokens
 from tests.support import assert_same_log, plain_fit, simulated
 
 
