@@ -27,7 +27,7 @@ from stepwise_stats.result import StepwiseResult
 from stepwise_stats.search import subsets
 from stepwise_stats.search.log import Round
 from stepwise_stats.search.notes import Notes
-from stepwise_stats.search.tables import best_first, candidate_table
+from stepwise_stats.search.tables import best_first, log_table, published
 
 
 def stepwise(formula: str, data: Any, **options: Any) -> StepwiseResult:
@@ -166,7 +166,7 @@ def _run(formula: str, data: Any, options: Options, names: Mapping[str, Any]) ->
     selection = select(build_design(formula, data, options, names), options, watch)
     selection.holdout_path  # noqa: B018  A holdout that cannot be scored fails now, not on first use.
     for finding in serious_findings(selection):
-        warnings.warn(finding.message, StepwiseWarning, stacklevel=3)
+        warnings.warn(StepwiseWarning(finding.fact, finding.advice), stacklevel=3)
     return selection
 
 
@@ -178,7 +178,7 @@ def _one_round(direction: str, options: Mapping[str, Any]) -> Options:
 
 
 def _first_round(selection: Selection) -> pd.DataFrame:
-    table = candidate_table(selection.notes, [selection.rounds[0].without_step_limit()])
+    table = log_table(selection.notes, [selection.rounds[0].without_step_limit()])
     # A start that breaks a constraint has its repairs weighed too, in the other direction.
     table = table[table["action"] == ("add" if selection.options.direction == "forward" else "remove")]
-    return best_first(table, selection.criterion, selection.options.by_pvalue)
+    return published(best_first(table, selection.criterion, selection.options.by_pvalue))

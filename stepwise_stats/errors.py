@@ -55,8 +55,8 @@ def suggestion(name: object, known: Iterable[str]) -> str:
 
 
 def cause(error: StepwiseError) -> str:
-    """An error's first sentence as a clause, without the way out."""
-    sentence = str(error).partition(". ")[0].rstrip(".")
+    """An error's cause as a clause, without the way out."""
+    sentence = str(error.cause).rstrip(".")
     return sentence[0].lower() + sentence[1:]
 
 

@@ -4,12 +4,15 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any, Literal, get_args
 
 from stepwise_stats.errors import StepwiseError, listing, suggestion
+from stepwise_stats.messages import Message, Setting
 from stepwise_stats.statistics import STATISTICS, criteria
 
-Model = Literal["auto", "ols", "logit"]
+# Listed and not imported, so that `--help` loads no NumPy.
+MODELS = ("auto", *sorted(file.stem for file in (Path(__file__).parent / "families").glob("[!_]*.py")))
 Direction = Literal["forward", "backward", "both"]
 EnterTest = Literal["lr", "score", "wald"]
 RemoveTest = Literal["lr", "wald"]
@@ -26,14 +29,17 @@ DATA_OPTIONS = ("model", "event", "exclude", "missing", "weights", "freq_weights
 
 
 def _option(default: Any, description: str, choices: Any = None) -> Any:
-    return field(default=default, metadata={"help": description, "choices": get_args(choices)})
+    return field(
+        default=default,
+        metadata={"help": description, "choices": choices if isinstance(choices, tuple) else get_args(choices)},
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """What shapes a search. None means "not given", so that an option which cannot apply is noticed."""
 
-    model: Model = _option("auto", "The model; auto takes Logit for a two-valued response.", Model)
+    model: str = _option("auto", "The model; auto takes Logit for a two-valued response.", MODELS)
     event: Any = _option(None, "The modelled outcome. Needed unless the pair is 0/1, False/True or no/yes.")
     direction: Direction = _option("both", "Whether terms may enter, leave or both.", Direction)
     start: str | Sequence[str] | None = _option(
@@ -124,18 +130,20 @@ class Options:
         """The columns that weigh or group the rows, and so are no candidates."""
         return [str(column) for column in (self.weight_column, self.cluster) if column is not None]
 
-    def check_model(self, model: str) -> None:
-        """The checks that wait until the response has told which model this is."""
-        name = "OLS" if model == "ols" else "Logit"
+    def check_model(self, family: Any) -> None:
+        """The checks that wait until the response has told which family this is."""
+        usable = criteria(family.outcome.name)
         for option, value in (("criterion", self.criterion), ("choose", self.choose)):
-            if isinstance(value, str) and value not in criteria(model):
-                offered = [name for name in criteria(model) if (option, name) != ("choose", "pvalue")]
-                usable = listing(map(repr, offered), "or", most=20)
-                raise StepwiseError(f"{option}={value!r} does not apply to {name}. Use {usable}.")
-        if model == "ols":
+            if isinstance(value, str) and value not in usable:
+                offered = listing((repr(name) for name in usable if (option, name) != ("choose", "pvalue")), "or", 20)
+                raise StepwiseError(
+                    Message("{} does not apply to {}. Use {}.", Setting(option, value), family.label, offered)
+                )
+        if family.least_squares:
             self._refuse(["enter_test", "remove_test"], "applies only to Logit; OLS uses F tests")
         else:
-            self._refuse(["weights"], "holds precision weights, for OLS; repeat counts go in freq_weights")
+            why = Message("holds precision weights, for OLS; repeat counts go in {}", Setting("freq_weights"))
+            self._refuse(["weights"], why)
 
     def _check_values(self) -> None:
         for option in fields(self):
@@ -167,46 +175,78 @@ class Options:
         if self.by_pvalue:
             self._refuse(
                 ["min_improvement", "target", "removals_first"],
-                "needs a score such as criterion='aic'; p-values use p_enter and p_remove",
+                Message(
+                    "needs a score such as {}; p-values use {} and {}",
+                    Setting("criterion", "aic"),
+                    Setting("p_enter"),
+                    Setting("p_remove"),
+                ),
             )
         else:
-            self._refuse(["p_enter", "p_remove", "enter_test", "remove_test"], "needs criterion='pvalue'")
+            self._refuse(
+                ["p_enter", "p_remove", "enter_test", "remove_test"],
+                Message("needs {}", Setting("criterion", "pvalue")),
+            )
         if self.direction == "both":
-            self._refuse(["stop_early"], "needs direction='forward' or 'backward'")
+            self._refuse(["stop_early"], Message("needs {} or 'backward'", Setting("direction", "forward")))
         else:
             unused = ["p_remove", "remove_test"] if self.direction == "forward" else ["p_enter", "enter_test"]
             self._refuse([*unused, "removals_first"], f"has no use in a {self.direction} search; 'both' uses it")
         if self.by_pvalue and self.direction == "both" and self.enter_below > self.remove_above:
             raise StepwiseError(
-                f"p_enter={self.enter_below} is above p_remove={self.remove_above}, so a term could enter and "
-                f"leave at once. Set p_remove to {self.enter_below} or more."
+                Message(
+                    "{} is above {}, so a term could enter and leave at once. Set {} to {} or more.",
+                    Setting("p_enter", self.enter_below),
+                    Setting("p_remove", self.remove_above),
+                    Setting("p_remove"),
+                    self.enter_below,
+                )
             )
         if not self.stop_early:
-            self._refuse(["min_improvement", "p_enter", "p_remove"], "has no effect with stop_early=False")
+            self._refuse(
+                ["min_improvement", "p_enter", "p_remove"],
+                Message("has no effect with {}", Setting("stop_early", False)),
+            )
         if not any(map(can_cross_validate, (self.criterion, self.choose))):
             self._refuse(["cv"], f"needs criterion {listing(map(repr, CROSS_VALIDATED), 'or')}, or a function")
         if self.cv == "loo" and "auc" in (self.criterion, self.choose):
-            raise StepwiseError("cv='loo' biases AUC downwards. Use a fold count, or criterion='log_loss'.")
+            raise StepwiseError(
+                Message(
+                    "{} biases AUC downwards. Use a fold count, or {}.",
+                    Setting("cv", "loo"),
+                    Setting("criterion", "log_loss"),
+                )
+            )
         if self.weights is not None:
             self._refuse(["freq_weights"], "cannot be combined with weights; use one of them")
         if self.cov_type == "cluster" and self.cluster is None:
-            raise StepwiseError("cov_type='cluster' needs cluster=, the column of cluster labels.")
+            raise StepwiseError(
+                Message(
+                    "{} needs {}, the column of cluster labels.", Setting("cov_type", self.cov_type), Setting("cluster")
+                )
+            )
         if self.cluster is not None and self.cov_type != "cluster":
             self._refuse(["cov_type"], "cannot be combined with cluster, whose errors are already robust")
         if self.robust:
             classical = [name for name in ("enter_test", "remove_test") if getattr(self, name) != "wald"]
             self._refuse(classical, "ignores robust errors, which are tested by 'wald'")
 
-    def _refuse(self, names: Iterable[str], why: str) -> None:
+    def _refuse(self, names: Iterable[str], why: str | Message) -> None:
         given = self.given()
         for name in names:
             if name in given:
-                raise StepwiseError(f"{name}={given[name]!r} {why}. Change that, or leave {name} out.")
+                raise StepwiseError(
+                    Message("{} {}. Change that, or leave {} out.", Setting(name, given[name]), why, Setting(name))
+                )
 
 
 def _wrong(name: str, value: object, expected: str) -> StepwiseError:
-    shown = repr(value) if len(repr(value)) <= 60 else f"<{type(value).__name__}>"
-    return StepwiseError(f"{name}={shown} is not valid. Use {expected}.")
+    shown = (
+        Setting(name, value)
+        if len(repr(value)) <= 60
+        else Message("This {} for {}", type(value).__name__, Setting(name))
+    )
+    return StepwiseError(Message("{} is not valid. Use {}.", shown, expected))
 
 
 def _term_list(name: str, value: Any) -> list[str]:

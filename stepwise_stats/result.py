@@ -19,6 +19,8 @@ from stepwise_stats.assess.verification import verify
 from stepwise_stats.errors import StepwiseError, StepwiseWarning, counted
 from stepwise_stats.features.columns import snapshot
 from stepwise_stats.files.frames import as_frame
+from stepwise_stats.messages import Wording
+from stepwise_stats.model.fates import fate_table
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.options import Options, is_count
 from stepwise_stats.output import write_whole
@@ -33,6 +35,10 @@ class Summary(str):
     """Text that a notebook shows as tables."""
 
     selection: Selection
+
+    def worded(self, word: Wording) -> str:
+        """With another spelling of the options that it mentions."""
+        return text.summary(self.selection, word)
 
     def __repr__(self) -> str:
         return str(self)
@@ -90,7 +96,7 @@ class StepwiseResult:
     @property
     def model(self) -> str:
         """Which model was fitted: "ols" or "logit"."""
-        return self._selection.design.model
+        return self._selection.design.family.name
 
     @property
     def event(self) -> Any:
@@ -136,7 +142,7 @@ class StepwiseResult:
     @cached_property
     def terms(self) -> pd.DataFrame:
         """Each candidate's `fate`, the `step` and figures that decided it, and the `reason` in words."""
-        return snapshot(self._selection.terms)
+        return snapshot(fate_table(self._selection))
 
     @cached_property
     def term_tests(self) -> pd.DataFrame:
@@ -191,7 +197,7 @@ class StepwiseResult:
 
     def summary(self) -> Summary:
         """The steps, the final model and the findings, as text. A notebook shows them as tables."""
-        summary = Summary(text.summary(self._selection, findings(self._selection)))
+        summary = Summary(text.summary(self._selection))
         summary.selection = self._selection
         return summary
 

@@ -1,4 +1,4 @@
-"""Every statistic of a fit, defined once: its formula, label, direction, format and the models it fits.
+"""Every statistic of a fit, defined once: its formula, label, direction, format and the outcomes it suits.
 
 The formulas are plain arithmetic on the attributes of `search.figures.Figures`, so they serve one model
 or an array of them, and this module loads without NumPy.
@@ -8,14 +8,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-OLS, LOGIT = ("ols",), ("logit",)
-BOTH = OLS + LOGIT
+CONTINUOUS, BINARY = ("continuous",), ("binary",)
+BOTH = CONTINUOUS + BINARY
 
 
 @dataclass(frozen=True)
 class Statistic:
     label: str
-    models: tuple[str, ...]
+    outcomes: tuple[str, ...]
     formula: Callable[[Any], Any]
     higher_is_better: bool = False
     decimals: int | None = 4
@@ -65,16 +65,16 @@ STATISTICS = {
     "aic": Statistic("AIC", BOTH, _aic, decimals=2, magnitude=_of_rows),
     "aicc": Statistic("AICc", BOTH, _aicc, decimals=2, logged=False, magnitude=_of_rows),
     "bic": Statistic("BIC", BOTH, _bic, decimals=2, magnitude=_of_rows),
-    "r2": Statistic("R²", OLS, lambda fit: 1 - fit.rss / fit.tss, True, penalised=False),
-    "adj_r2": Statistic("Adjusted R²", OLS, _adj_r2, True),
-    "rmse": Statistic("RMSE", OLS, _rmse, decimals=None, penalised=False, magnitude=lambda nobs: 0),
-    "cp": Statistic("Cp", OLS, _cp, decimals=2, magnitude=_of_rows),
-    "pseudo_r2": Statistic("Pseudo R²", LOGIT, lambda fit: 1 - fit.llf / fit.null_llf, True, criterion=False),
+    "r2": Statistic("R²", CONTINUOUS, lambda fit: 1 - fit.rss / fit.tss, True, penalised=False),
+    "adj_r2": Statistic("Adjusted R²", CONTINUOUS, _adj_r2, True),
+    "rmse": Statistic("RMSE", CONTINUOUS, _rmse, decimals=None, penalised=False, magnitude=lambda nobs: 0),
+    "cp": Statistic("Cp", CONTINUOUS, _cp, decimals=2, magnitude=_of_rows),
+    "pseudo_r2": Statistic("Pseudo R²", BINARY, lambda fit: 1 - fit.llf / fit.null_llf, True, criterion=False),
     "adj_pseudo_r2": Statistic(
-        "Adjusted pseudo R²", LOGIT, lambda fit: 1 - (fit.llf - fit.rank) / fit.null_llf, True, criterion=False
+        "Adjusted pseudo R²", BINARY, lambda fit: 1 - (fit.llf - fit.rank) / fit.null_llf, True, criterion=False
     ),
-    "auc": Statistic("AUC", LOGIT, lambda fit: fit.auc, True, penalised=False, needs_predictions=True),
-    "log_loss": Statistic("Log loss", LOGIT, lambda fit: -fit.llf / fit.nobs, penalised=False, logged=False),
+    "auc": Statistic("AUC", BINARY, lambda fit: fit.auc, True, penalised=False, needs_predictions=True),
+    "log_loss": Statistic("Log loss", BINARY, lambda fit: -fit.llf / fit.nobs, penalised=False, logged=False),
 }
 
 MEASURE_LABELS = {name: statistic.label for name, statistic in STATISTICS.items()} | {
@@ -87,7 +87,7 @@ MEASURE_LABELS = {name: statistic.label for name, statistic in STATISTICS.items(
 }
 
 
-def criteria(model: str | None = None) -> list[str]:
-    """The names a search can run on, for one model or for any."""
-    fitting = [name for name, s in STATISTICS.items() if s.criterion and model in (None, *s.models)]
+def criteria(outcome: str | None = None) -> list[str]:
+    """The names a search can run on, for one kind of outcome or for any."""
+    fitting = [name for name, s in STATISTICS.items() if s.criterion and outcome in (None, *s.outcomes)]
     return [*fitting, "pvalue"]

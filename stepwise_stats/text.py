@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stepwise_stats.assess.finding import gravest_first
+from stepwise_stats.assess.findings import all_findings
 from stepwise_stats.errors import counted
+from stepwise_stats.messages import Wording
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.search.criteria import describe
 from stepwise_stats.search.log import Round
 from stepwise_stats.search.notes import Notes
-from stepwise_stats.search.tables import best_first, candidate_table
+from stepwise_stats.search.tables import best_first, log_table
 from stepwise_stats.statistics import STATISTICS, Statistic
 
 _WIDTH = 100
@@ -21,7 +24,7 @@ _DIRECTIONS = {"forward": "Forward", "backward": "Backward", "both": "Two-way"}
 _IN_STEP_TABLE = ("aic", "bic", "adj_r2", "auc")
 
 
-def summary(selection: Selection, findings: pd.DataFrame) -> str:
+def summary(selection: Selection, word: Wording = str) -> str:
     design, response = selection.design, selection.design.response
     event = f" = {response.event}" if response.events else ""
     chosen = (
@@ -41,8 +44,8 @@ def summary(selection: Selection, findings: pd.DataFrame) -> str:
         _coefficients(selection.coefficients),
         "These p-values and intervals do not allow for the selection.",
     ]
-    if len(findings):
-        lines += ["", *(_wrapped(f"{row.severity.capitalize()}: {row.message}") for row in findings.itertuples())]
+    if findings := gravest_first(all_findings(selection)):
+        lines += ["", *(_wrapped(f"{f.severity.capitalize()}: {f.message.worded(word)}") for f in findings)]
     return "\n".join(lines)
 
 
@@ -51,7 +54,7 @@ def traced(rounds: Iterable[Round], notes: Notes) -> Iterator[Round]:
     options = notes.problem.options
     criterion = describe(options.criterion, options)
     for step, round_ in enumerate(rounds, start=1):
-        table = best_first(candidate_table(notes, [round_], step), criterion, options.by_pvalue)
+        table = best_first(log_table(notes, [round_], step), criterion, options.by_pvalue)
         columns = {
             "Move": _moves(table),
             "df": table["df"],
@@ -86,7 +89,7 @@ def _steps(selection: Selection) -> str:
     columns |= {
         STATISTICS[name].label: _scores(steps[name], STATISTICS[name]) for name in _IN_STEP_TABLE if name in steps
     }
-    headline = selection.problem.family.measures[0]
+    headline = selection.problem.family.outcome.measures[0]
     for name in selection.design.holdouts:
         columns[f"{STATISTICS[headline].label} {name}"] = _scores(steps[f"{name}_{headline}"], STATISTICS[headline])
     return _table(columns, ("Move",))

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from stepwise_stats.fitting.families import Family
-from stepwise_stats.fitting.measures import MEASURES, Measure, average
+from stepwise_stats.families import Family
+from stepwise_stats.outcomes.measures import MEASURES, Measure, average
 
 _SEPARATED_LOG_ODDS = 15.0
 
@@ -16,7 +16,7 @@ def calibration_slope(family: Family, y: np.ndarray, predictor: np.ndarray, weig
         flat = average(centred**2, weights) <= 1e-24 * average(predictor**2, weights)
         for _ in range(40):
             refitted = level + slope * centred
-            variance, residual = family.variance(refitted), y - family.mean(refitted)
+            variance, residual = family.weight(refitted), family.score(y, refitted)
             total = average(variance, weights)[:, None]
             middle = average(variance * centred, weights)[:, None] / total
             apart = centred - middle
@@ -36,10 +36,10 @@ def calibration_intercept(
     offset = np.zeros((len(predictor), 1))
     with np.errstate(all="ignore"):
         for _ in range(60):
-            step = average(y - family.mean(predictor + offset), weights) / average(
-                family.variance(predictor + offset), weights
+            step = average(family.score(y, predictor + offset), weights) / average(
+                family.weight(predictor + offset), weights
             )
-            offset += (np.clip(step, -2, 2) if family.can_diverge else step)[:, None]
+            offset += (step if family.least_squares else np.clip(step, -2, 2))[:, None]
             if not (np.abs(step) > 1e-9 * (1 + np.abs(offset[:, 0]))).any():
                 break
     return offset[:, 0]
@@ -57,7 +57,7 @@ def resampled_measure(family: Family, name: str, nobs: float) -> Measure:
     such row would decide a slope or a log loss. So they count as the odds of half a row in the whole sample.
     """
     measure = measure_named(family, name)
-    if not family.can_diverge or name not in ("calibration_slope", "log_loss"):
+    if not family.separable or name not in ("calibration_slope", "log_loss"):
         return measure
 
     def tamed(y: np.ndarray, predictor: np.ndarray, weights: np.ndarray | None) -> np.ndarray:

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from stepwise_stats.assess.finding import Finding, Severity
-from stepwise_stats.errors import StepwiseError, counted, listing
+from stepwise_stats.errors import StepwiseError, counted
 from stepwise_stats.features.columns import Table
 from stepwise_stats.features.filling import MISSING_LEVEL
 from stepwise_stats.features.rows import read_weights
+from stepwise_stats.messages import Message, Name, Setting, joined
 from stepwise_stats.model.selection import Selection
-from stepwise_stats.naming import mark
 
 _SERIOUS_LOSS = 0.10
 _ROWS_PER_COEFFICIENT = 10
@@ -36,15 +36,19 @@ def outcome_among_lost(selection: Selection) -> float:
 def rows_lost(selection: Selection) -> Iterator[Finding]:
     design, rows = selection.design, selection.design.rows
     if lost := len(rows.lost):
-        culprits = listing(f"{mark(name)} ({count:,})" for name, count in rows.missing.items())
+        culprits = joined(Message("{} ({:,})", Name(name), count) for name, count in rows.missing.items())
         share = lost / rows.total
-        fact = f"Missing values in {culprits} cost {lost:,} of {counted(rows.total, 'row')} ({share:.1%})."
+        fact = Message(
+            "Missing values in {} cost {:,} of {} ({:.1%}).", culprits, lost, counted(rows.total, "row"), share
+        )
         if not np.isnan(among_lost := outcome_among_lost(selection)):
-            what = "event rate" if design.response.events else f"mean of {mark(design.response.label)}"
+            what = "event rate" if design.response.events else Message("mean of {}", Name(design.response.label))
             style, among_kept = ".1%" if design.response.events else ".4g", np.average(design.y, weights=rows.weights)
-            fact += f" The {what} is {among_lost:{style}} in those and {among_kept:{style}} in the rest."
+            fact = Message(
+                "{} The {} is {:{s}} in those and {:{s}} in the rest.", fact, what, among_lost, among_kept, s=style
+            )
         fillable = selection.options.missing == "drop" and any(rows.missing.keys() & t.columns for t in design.terms)
-        advice = "missing='flag' keeps rows that lack only candidates." if fillable else ""
+        advice = Message("{} keeps rows that lack only candidates.", Setting("missing", "flag")) if fillable else ""
         yield Finding("rows_lost", "serious" if share >= _SERIOUS_LOSS else "caution", fact, advice)
     if rows.weightless:
         yield Finding("zero_weights", "note", f"Left out for a weight of zero: {counted(rows.weightless, 'row')}.")
@@ -62,16 +66,20 @@ def response_coding(selection: Selection) -> Iterator[Finding]:
 
 
 def values_filled(selection: Selection) -> Iterator[Finding]:
-    fills = [
-        f"{mark(ref.column)} ({counted(fill.rows, 'row')}, "
-        + ("as a level of its own" if fill.value == MISSING_LEVEL else f"with {_shown(fill.value)}")
-        + (" and an indicator)" if fill.indicator else ")")
+    fills = {
+        ref.column: Message(
+            "{} ({}, {}{})",
+            Name(ref.column),
+            counted(fill.rows, "row"),
+            "as a level of its own" if fill.value == MISSING_LEVEL else f"with {_shown(fill.value)}",
+            " and an indicator" * fill.indicator,
+        )
         for ref, fill in selection.design.encoder.fills.items()
         if fill.rows
-    ]
+    }
     if fills:
         yield Finding(
-            "values_filled", "note", f"Missing values were filled in {listing(dict.fromkeys(fills), most=12)}."
+            "values_filled", "note", Message("Missing values were filled in {}.", joined(fills.values(), most=12))
         )
 
 
@@ -82,7 +90,9 @@ def _shown(value: object) -> str:
 def columns_left_out(selection: Selection) -> Iterator[Finding]:
     for kind, code, why in (("date", "date_column", "dates"), ("identifier", "id_column", "labels that identify rows")):
         if names := [name for name, found in selection.design.left_out.items() if found == kind]:
-            yield Finding(code, "note", f"Left out of the candidates for holding {why}: {listing(map(mark, names))}.")
+            yield Finding(
+                code, "note", Message("Left out of the candidates for holding {}: {}.", why, joined(map(Name, names)))
+            )
 
 
 def suspect_numbers(selection: Selection) -> Iterator[Finding]:
@@ -102,7 +112,7 @@ def suspect_numbers(selection: Selection) -> Iterator[Finding]:
     for code, (fact, advice) in words.items():
         if labels := suspects[code]:
             severity: Severity = "note" if set(labels).isdisjoint(selection.selected) else "caution"
-            yield Finding(code, severity, f"{fact}: {listing(map(mark, labels))}.", advice)
+            yield Finding(code, severity, Message("{}: {}.", fact, joined(map(Name, labels))), advice)
 
 
 def _suspicion(label: str, values: np.ndarray) -> str | None:
@@ -124,7 +134,7 @@ def sample_size(selection: Selection) -> Iterator[Finding]:
     problem, nobs = selection.problem, selection.nobs
     coefficients = problem.data.width - 1
     effective, unit, code = float(nobs), "rows", "few_rows"
-    if problem.family.can_diverge:
+    if problem.family.outcome.has_events:
         events = problem.data.gram[0, 0, -1]
         effective, unit, code = (
             min(events, nobs - events),
@@ -154,8 +164,11 @@ def few_clusters(selection: Selection) -> Iterator[Finding]:
         yield Finding(
             "few_clusters",
             "serious" if selection.options.by_pvalue else "caution",
-            f"{clusters} clusters are too few for the joint test of {listing(map(mark, wide))}, whose p-value is "
-            "then much too small.",
+            Message(
+                "{} clusters are too few for the joint test of {}, whose p-value is then much too small.",
+                clusters,
+                joined(map(Name, wide)),
+            ),
             "Merge levels, or choose by cv.",
         )
     elif clusters < _FEW_CLUSTERS:

@@ -33,7 +33,7 @@ class Diagnostics:
     def residuals(self) -> pd.DataFrame:
         final, design = self.selection.final, self.selection.design
         variance = final.problem.family.variance(final.linear_predictor)
-        leverage = np.minimum(final.curvature.leverage()[0] * variance, 1)
+        leverage = np.minimum(final.curvature.leverage()[0] * final.problem.family.weight(final.linear_predictor), 1)
         residual = design.y - final.fitted
         precision = 1.0 if design.rows.precision is None else design.rows.precision
         with np.errstate(all="ignore"):
@@ -46,7 +46,7 @@ class Diagnostics:
 
     @cached_property
     def tests(self) -> pd.DataFrame:
-        rows = self._of_errors() if self.selection.problem.family.estimates_variance else self._of_probabilities()
+        rows = self._of_probabilities() if self.selection.problem.family.outcome.has_events else self._of_errors()
         return pd.DataFrame.from_dict(rows, orient="index", columns=["statistic", "df", "pvalue", "nobs"])
 
     @property
@@ -59,14 +59,14 @@ class Diagnostics:
         from statsmodels.stats.stattools import jarque_bera
 
         final, design = self.selection.final, self.selection.design
-        if final.problem.family.is_perfect(final.problem.data, final.fit)[0]:
+        if final.problem.is_perfect(final.fit)[0]:
             return {}
         rows = evenly_spaced(self._counts, MOST_ROWS_TESTED)
         errors = (design.y - final.fitted)[rows]
         if design.rows.precision is not None:
             errors *= np.sqrt(design.rows.precision[rows])
         tests = {}
-        slopes = design.matrix[np.ix_(rows, final.columns[final.columns > 0])]
+        slopes = final.problem.data.take(rows).columns(final.columns[final.columns > 0]).T
         if slopes.shape[1]:
             # Orthonormal columns keep statsmodels' rank right whatever the units.
             basis, factor = np.linalg.qr(slopes - slopes.mean(axis=0))

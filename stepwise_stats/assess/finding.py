@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, get_args
 
 import pandas as pd
 
-from stepwise_stats.naming import unmark
+from stepwise_stats.messages import Message
 
 Severity = Literal["serious", "caution", "note"]
 
@@ -13,14 +13,13 @@ Severity = Literal["serious", "caution", "note"]
 class Finding(NamedTuple):
     code: str
     severity: Severity
-    fact: str
-    """With the user's names marked."""
-    advice: str = ""
+    fact: Message | str
+    advice: Message | str = ""
     """For whoever runs the search, and not for a document's reader."""
 
     @property
-    def message(self) -> str:
-        return f"{unmark(self.fact)} {self.advice}".strip()
+    def message(self) -> Message:
+        return Message("{} {}" if self.advice else "{}", self.fact, self.advice)
 
 
 def gravest_first(findings: Iterable[Finding]) -> list[Finding]:
@@ -28,5 +27,5 @@ def gravest_first(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def as_table(findings: Iterable[Finding]) -> pd.DataFrame:
-    rows = [(finding.code, finding.severity, finding.message) for finding in gravest_first(findings)]
+    rows = [(finding.code, finding.severity, str(finding.message)) for finding in gravest_first(findings)]
     return pd.DataFrame(rows, columns=["code", "severity", "message"])

@@ -7,12 +7,11 @@ import pandas as pd
 
 from stepwise_stats.assess import data_findings
 from stepwise_stats.assess.finding import Finding, as_table
-from stepwise_stats.errors import counted, listing
+from stepwise_stats.errors import counted
+from stepwise_stats.messages import Message, Name, Setting, joined
 from stepwise_stats.model.selection import Selection
-from stepwise_stats.naming import mark
 from stepwise_stats.search.constraints import forced_columns
 from stepwise_stats.search.log import Block, Priority, Round, Stop
-from stepwise_stats.search.tables import candidate_table
 
 # Two moves are a near-tie when the rows that separate them amount to this much of a chi-square.
 _NEAR_TIE = 0.15
@@ -33,39 +32,43 @@ def serious_findings(selection: Selection) -> list[Finding]:
 
 def _separation(selection: Selection) -> Iterator[Finding]:
     final = selection.final
-    if selection.problem.family.can_diverge and final.diverging.any():
+    if selection.problem.family.separable and final.diverging.any():
         names = [name for name, gone in zip(final.names, final.diverging, strict=True) if gone]
         yield Finding(
             "separation",
             "serious",
-            "Separation: some rows are predicted perfectly through "
-            f"{listing(map(mark, [name for name in names if name != 'Intercept'] or names))}. "
-            "Such coefficients have no finite estimate and no odds ratio; their terms were judged by the "
-            "likelihood ratio.",
+            Message(
+                "Separation: some rows are predicted perfectly through {}. Such coefficients have no finite estimate "
+                "and no odds ratio; their terms were judged by the likelihood ratio.",
+                joined(map(Name, [name for name in names if name != "Intercept"] or names)),
+            ),
             "Merge rare levels, or check for a leak.",
         )
 
 
 def _leak(selection: Selection) -> Iterator[Finding]:
     problem, final = selection.problem, selection.final
-    perfect = bool(problem.family.is_perfect(problem.data, final.fit)[0])
+    perfect = bool(problem.is_perfect(final.fit)[0])
     if selection.nobs < 2 * final.fit.rank[0] + 5 and not perfect:
         return
     suspects: dict[str, None] = {}
     inside = selection.position.inside[0]
     for round_ in selection.rounds[: selection.chosen_step + 1]:
         before, after = round_.position.fits.deviance[0], round_.weighed.deviance
-        decisive = np.maximum(before, after) > problem.family.leak_ratio * np.minimum(before, after)
+        decisive = np.maximum(before, after) > problem.family.outcome.leak_ratio * np.minimum(before, after)
         for place in round_.moves.candidates[decisive & inside[round_.moves.candidates]]:
             suspects[selection.design.candidates[place].label] = None
     if perfect or suspects:
         fit = "The model fits the data perfectly" if perfect else "Almost nothing is left unexplained"
-        cause = f" once {listing(map(mark, suspects), 'or')} is in" if suspects else ""
+        cause = Message(" once {} is in", joined(map(Name, suspects), "or")) if suspects else ""
         yield Finding(
             "leak",
             "serious",
-            f"{fit}{cause}. This is likely a leak: a column that is computed from the response, or known only "
-            "after it.",
+            Message(
+                "{}{}. This is likely a leak: a column that is computed from the response, or known only after it.",
+                fit,
+                cause,
+            ),
             "If so, exclude it.",
         )
 
@@ -91,9 +94,9 @@ def _robust_errors(selection: Selection) -> Iterator[Finding]:
             "serious",
             f"{selection.criterion.label} assumes independent rows that follow the model, so the {options.robust} "
             "errors played no part in the choice.",
-            "Use criterion='pvalue', or cv.",
+            Message("Use {}, or {}.", Setting("criterion", "pvalue"), Setting("cv")),
         )
-    if options.robust in ("HC1", "HC2", "HC3") and not selection.problem.family.estimates_variance:
+    if options.robust in ("HC1", "HC2", "HC3") and not selection.problem.family.least_squares:
         yield Finding("hc0_used", "note", f"For Logit, {options.robust} is the plain sandwich HC0, as in statsmodels.")
 
 
@@ -111,10 +114,14 @@ def _unmet_demands(selection: Selection) -> Iterator[Finding]:
             else f"has VIF {selection.final.term_tests.vif[term.label]:.2f}, over the cap"
         )
         if forced_columns(problem)[column]:
-            yield Finding("forced_term_offends", "serious", f"{mark(term.label)} is forced in, but {fault}.")
+            yield Finding(
+                "forced_term_offends", "serious", Message("{} is forced in, but {}.", Name(term.label), fault)
+            )
         else:
             yield Finding(
-                "constraint_broken", "serious", f"{mark(term.label)} {fault}, and a limit kept it from leaving."
+                "constraint_broken",
+                "serious",
+                Message("{} {}, and a limit kept it from leaving.", Name(term.label), fault),
             )
     if not problem.min_terms <= (size := int(position.inside.sum())) <= problem.max_terms:
         bound = f"a minimum of {problem.min_terms}" if size < problem.min_terms else f"a maximum of {problem.max_terms}"
@@ -140,18 +147,18 @@ def _target(selection: Selection) -> Iterator[Finding]:
 
 def _aliasing(selection: Selection) -> Iterator[Finding]:
     if not all(round_.weighed.df.all() for round_ in selection.rounds):
-        log = candidate_table(selection.notes, selection.rounds, word=str)
-        log = log[
-            (log["df"] == 0) & log["note"].str.startswith("not estimable") & ~log["term"].isin(selection.selected)
-        ]
-        if notes := dict(zip(log["term"], log["note"], strict=True)):
-            causes = (f"{mark(term)} ({note.partition(': ')[2]})" for term, note in notes.items())
-            yield Finding("aliased", "caution", f"Not estimable: {listing(causes)}.")
+        log = selection.log[(selection.log["df"] == 0) & ~selection.log["term"].isin(selection.selected)]
+        notes = zip(log["term"], log["why"], strict=True)
+        if causes := {term: note.detail for term, note in notes if note.status == "not estimable"}:
+            terms = joined(Message("{} ({})", Name(term), cause) for term, cause in causes.items())
+            yield Finding("aliased", "caution", Message("Not estimable: {}.", terms))
     if dropped := selection.final.aliased:
         yield Finding(
             "aliased_columns",
             "caution",
-            f"The other columns of the model explain {listing(map(mark, dropped))}, so no coefficient is given.",
+            Message(
+                "The other columns of the model explain {}, so no coefficient is given.", joined(map(Name, dropped))
+            ),
         )
 
 
@@ -161,7 +168,8 @@ def _unpenalised(selection: Selection) -> Iterator[Finding]:
             "in_sample_score",
             "caution",
             f"{selection.criterion.label} was measured on the rows that were fitted, with no penalty, so even noise "
-            "tends to improve it. cv=5 measures it out of sample.",
+            "tends to improve it.",
+            Message("{} measures it out of sample.", Setting("cv", 5)),
         )
 
 
@@ -169,7 +177,7 @@ def _near_ties(selection: Selection) -> Iterator[Finding]:
     """Close calls that matter, because the other move was never made."""
     final, calls = selection.position.inside[0], []
     for step, round_ in enumerate(selection.rounds[: selection.chosen_step + 1], start=1):
-        label = [mark(selection.design.candidates[place].label) for place in round_.moves.candidates].__getitem__
+        label = [Name(selection.design.candidates[place].label) for place in round_.moves.candidates].__getitem__
         verdict, best = round_.verdict, round_.verdict.best[0]
         never_made = final[round_.moves.candidates] != round_.moves.adding
         gap = _distance(selection, round_)
@@ -177,20 +185,35 @@ def _near_ties(selection: Selection) -> Iterator[Finding]:
             rivals = (verdict.priority == verdict.priority[best]) & never_made & (np.abs(gap - gap[best]) < _NEAR_TIE)
             rivals[best] = False
             calls += [
-                f"at step {step}, {label(best)} barely beat {label(rival)}" for rival in np.flatnonzero(rivals)[:1]
+                Message("at step {}, {} barely beat {}", step, label(best), label(rival))
+                for rival in np.flatnonzero(rivals)[:1]
             ]
             if abs(gap[best]) < _NEAR_TIE and selection.options.stop_early and selection.options.target is None:
                 calls.append(
-                    f"at step {step}, {label(best)} barely qualified to "
-                    f"{'enter' if round_.moves.adding[best] else 'leave'}"
+                    Message(
+                        "at step {}, {} barely qualified to {}",
+                        step,
+                        label(best),
+                        "enter" if round_.moves.adding[best] else "leave",
+                    )
                 )
         elif verdict.stop[0] == Stop.NO_MOVE and selection.options.target is None:
             for move in np.flatnonzero((verdict.block == Block.NONE) & (np.abs(gap) < _NEAR_TIE)):
-                calls.append(f"{label(move)} barely missed {'entering' if round_.moves.adding[move] else 'leaving'}")
+                calls.append(
+                    Message("{} barely missed {}", label(move), "entering" if round_.moves.adding[move] else "leaving")
+                )
     if calls:
         more = f"; and {len(calls) - 4} more" if len(calls) > 4 else ""
         yield Finding(
-            "near_tie", "note", f"Slightly different data could have gone the other way: {'; '.join(calls[:4])}{more}."
+            "near_tie",
+            "note",
+            Message(
+                "Slightly different data could have gone the other way: "
+                + "; ".join(["{}"] * len(calls[:4]))
+                + "{more}.",
+                *calls[:4],
+                more=more,
+            ),
         )
 
 

@@ -1,6 +1,6 @@
 """The whole search rerun on a batch of resamples, folds or shuffles. One batch is one parallel job."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -8,8 +8,7 @@ from stepwise_stats.assess import resamples
 from stepwise_stats.assess.calibration import resampled_measure
 from stepwise_stats.features.fallback import LevelFallback
 from stepwise_stats.fitting import linalg
-from stepwise_stats.fitting.data import linear_predictor
-from stepwise_stats.fitting.measures import MEASURES
+from stepwise_stats.outcomes.measures import MEASURES
 from stepwise_stats.search.choosing import chosen_steps
 from stepwise_stats.search.figures import measure_fits
 from stepwise_stats.search.log import Stop
@@ -47,8 +46,8 @@ def _rerun(problem: Problem, numbers: np.ndarray, steps: int, with_full: bool) -
     sample = problem.data
     varies = problem.null_deviance > 1e-12 * sample.gram[:, -1, -1]
     varies &= sample.nobs > 1
-    if not varies.all() and sample.counts is not None and varies.any():
-        return _rerun(problem.on_lanes(sample.counts[varies]), numbers[varies], steps, with_full)
+    if not varies.all() and varies.any():
+        return _rerun(replace(problem, data=sample.pick(varies)), numbers[varies], steps, with_full)
     path, stop = [], np.zeros(sample.lanes, int)
     for round_ in search(problem, whole_log=False):
         path.append(round_.position)
@@ -65,8 +64,8 @@ def _rerun(problem: Problem, numbers: np.ndarray, steps: int, with_full: bool) -
         full = (coef[0] if problem.start.all() else problem.scorer(sample, everything).current.coef)[lanes]
     reached = np.where(np.arange(steps) == steps - 1, -1, np.minimum(np.arange(steps), len(path) - 1))
     along = coef[reached][:, lanes].transpose(1, 0, 2)
-    if not sound.all() and sample.counts is not None:
-        problem = problem.on_lanes(sample.counts[lanes])
+    if not sound.all():
+        problem = replace(problem, data=sample.pick(lanes))
     return problem, Reruns(numbers[lanes], inside[chosen, lanes], coef[chosen, lanes], kept[chosen, lanes], along, full)
 
 
@@ -81,12 +80,12 @@ def bootstrap(
     if not steps or not len(reruns.numbers):
         return batch
     assert resampled.data.counts is not None
-    recoded = [fallback.recode(data.matrix, np.arange(data.rows), own) for own in resampled.data.counts]
+    recoded = [fallback.recode(data._matrix, np.arange(data.rows), own) for own in resampled.data.counts]
     recoded_lanes = [(lane, rows, matrix) for lane, (rows, matrix) in enumerate(recoded) if len(rows)]
     batch.unseen = sum(len(rows) for _, rows, _ in recoded_lanes)
 
     def optimism(coef: np.ndarray, names: tuple[str, ...]) -> np.ndarray:
-        predictor = linear_predictor(data.matrix, coef)
+        predictor = data.predictor(coef)
         for lane, rows, matrix in recoded_lanes:
             predictor[lane, rows] = matrix[:, :-1] @ coef[lane]
         gaps = []
@@ -96,17 +95,19 @@ def bootstrap(
             gaps.append(own - measure(data.y, predictor, data.weights))
         return np.stack(gaps, axis=1)
 
-    batch.arrays["final"] = optimism(reruns.coef, family.measures)
+    batch.arrays["final"] = optimism(reruns.coef, family.outcome.measures)
     batch.arrays["full"] = (
-        batch.arrays["final"] * np.nan if reruns.full is None else optimism(reruns.full, family.measures)
+        batch.arrays["final"] * np.nan if reruns.full is None else optimism(reruns.full, family.outcome.measures)
     )
-    batch.arrays["path"] = np.hstack([optimism(reruns.path[:, step], family.measures[:1]) for step in range(steps)])
+    batch.arrays["path"] = np.hstack(
+        [optimism(reruns.path[:, step], family.outcome.measures[:1]) for step in range(steps)]
+    )
     return batch
 
 
 def fold_measure(problem: Problem) -> str:
     """What each fold reports along the path: AUC is averaged over folds, and R² pooled from their errors."""
-    return "auc" if problem.family.can_diverge else "rmse"
+    return "auc" if problem.family.outcome.has_events else "rmse"
 
 
 def cross_validate(problem: Problem, fallback: LevelFallback, seed: int, numbers: range, steps: int) -> Batch:
@@ -119,13 +120,14 @@ def cross_validate(problem: Problem, fallback: LevelFallback, seed: int, numbers
     for lane, number in enumerate(reruns.numbers):
         counts = held_out[number - numbers.start]
         rows = np.flatnonzero(counts)
-        matrix = linalg.take_rows(data.matrix, rows)
-        unseen, recoded = fallback.recode(data.matrix, rows, np.ravel(everything - counts))
+        test = data.take(rows)
+        matrix = test._matrix
+        unseen, recoded = fallback.recode(data._matrix, rows, np.ravel(everything - counts))
         matrix[unseen] = recoded
         batch.unseen += len(unseen)
         weights = counts[rows] * (1 if data.precision is None else data.precision[rows])
         for some in linalg.blocks(steps, linalg.MODEST // len(rows)):
-            predictors = linear_predictor(matrix, reruns.path[lane, some])
+            predictors = test.predictor(reruns.path[lane, some])
             along[lane, some] = measure(matrix[:, -1], predictors, None if data.weights is None else weights[None])
         full = reruns.coef[lane] * np.nan if reruns.full is None else reruns.full[lane]
         batch.tested.append(np.vstack([matrix[:, -1], weights, np.array([reruns.coef[lane], full]) @ matrix[:, :-1].T]))
@@ -136,5 +138,5 @@ def cross_validate(problem: Problem, fallback: LevelFallback, seed: int, numbers
 def shuffle(problem: Problem, seed: int, numbers: range) -> Batch:
     noise, reruns = _rerun(resamples.shuffled(problem, seed, numbers), np.array(numbers), 0, with_full=False)
     lanes = np.arange(len(reruns.numbers))
-    apparent = measure_fits(MEASURES[problem.family.measures[0]], noise.data, lanes, reruns.coef)
+    apparent = measure_fits(MEASURES[problem.family.outcome.measures[0]], noise.data, lanes, reruns.coef)
     return Batch(reruns.numbers, {"inside": reruns.inside, "apparent": apparent, "nobs": noise.data.nobs[lanes]})

@@ -47,7 +47,9 @@ def automatic_count(problem: Problem) -> int:
     data, options = problem.data, problem.options
     reads_rows = options.criterion == "auc" or callable(options.criterion) or options.cv is not None
     reads_rows |= bool(options.robust) and options.by_pvalue
-    effort = max(problem.family.effort, 30 * reads_rows) * (1 if problem.folds is None else len(problem.folds.train))
+    effort = max(1 if problem.family.least_squares else 100, 30 * reads_rows) * (
+        1 if problem.folds is None else len(problem.folds.train)
+    )
     effort *= 100 if options.engine == "statsmodels" else 1
     work = max(data.rows * effort, 50 * data.width) * max(data.width, 20) ** 2
     return next((count for count in _LADDER if count * work <= _BUDGET), _LADDER[-1])
@@ -84,7 +86,7 @@ def fold_count(problem: Problem) -> int:
     """Ten, unless there are too few clusters, rows or rare outcomes to go round."""
     data = problem.data
     most = data.nobs[0] if data.clusters is None else data.clusters.max() + 1
-    if problem.family.can_diverge:
+    if problem.family.outcome.has_events:
         most = min(most, data.gram[0, 0, -1], data.nobs[0] - data.gram[0, 0, -1])
     return int(np.clip(most, 2, FOLDS))
 
@@ -93,7 +95,7 @@ def held_out_counts(problem: Problem, seed: int, numbers: range) -> np.ndarray:
     """The rows that each of these folds holds out. Folds are numbered on through the repeats."""
     data, folds = problem.data, fold_count(problem)
     counts = None if data.counts is None else data.counts[0]
-    strata = data.y if problem.family.can_diverge else None
+    strata = problem.family.outcome.strata(data.y)
     parts = {
         repeat: split_rows(
             np.full(folds, 1 / folds),
@@ -108,36 +110,26 @@ def held_out_counts(problem: Problem, seed: int, numbers: range) -> np.ndarray:
     return np.array([parts[number // folds][number % folds] for number in numbers], float)
 
 
-def shuffles_at_once(problem: Problem) -> int:
-    return (
-        1
-        if problem.options.cv is not None
-        else int(np.clip(2000 // problem.data.nobs[0], 1, lanes_at_once(problem)).clip(max=20))
-    )
-
-
 def shuffled(problem: Problem, seed: int, numbers: range) -> Problem:
-    """The problem with one lane for each shuffle of the response. Lanes share a response, so each gets its own
-    copy of the rows; repeated rows are written out first, and clusters of responses move together."""
-    data, rngs = problem.data, [np.random.default_rng([seed, _SHUFFLE, number]) for number in numbers]
-    rows = np.arange(data.rows)
+    """The problem with one lane for each shuffle of the response.
+
+    Repeated rows are written out first, and clusters of responses move together.
+    """
+    data, folds = problem.data, problem.folds
     if data.counts is not None:
-        rows = evenly_spaced(data.counts[0], max(_MOST_SHUFFLED_COPIES, data.rows))
-    if data.clusters is None:
-        donors = [rng.permutation(rows) for rng in rngs]
-    else:
-        rows = rows[np.argsort(data.clusters[rows], kind="stable")]
-        ranks = (rng.permutation(data.clusters.max() + 1)[data.clusters[rows]] for rng in rngs)
-        donors = [rows[np.argsort(rank, kind="stable")] for rank in ranks]
-    copies, donor = np.tile(rows, len(numbers)), np.concatenate(donors)
-    matrix = linalg.take_rows(data.matrix, copies)
-    matrix[:, -1] = data.y[donor]
-    stacked = ModelData(
-        matrix,
-        data.shift,
-        np.repeat(np.eye(len(numbers)), len(rows), axis=1) if len(numbers) > 1 else None,
-        None if data.precision is None else data.precision[donor],
-        None if data.clusters is None else data.clusters[copies],
+        copies = evenly_spaced(data.counts[0], max(_MOST_SHUFFLED_COPIES, data.rows))
+        data = replace(data, counts=None).take(copies)
+        folds = folds and Folds(folds.train[:, copies], folds.test[:, copies], folds.pooled)
+    # Each row keeps its own precision, so it is the standardised deviations that move.
+    middle, scale = (
+        (0, 1) if data.precision is None else (np.average(data.y, weights=data.precision), data.precision**0.5)
     )
-    folds = problem.folds and Folds(problem.folds.train[:, copies], problem.folds.test[:, copies], problem.folds.pooled)
-    return replace(problem, data=stacked, folds=folds)
+    deviations, responses = (data.y - middle) * scale, np.empty((len(numbers), data.rows))
+    for response, number in zip(responses, numbers, strict=True):
+        rng = np.random.default_rng([seed, _SHUFFLE, number])
+        if data.clusters is None:
+            response[:] = rng.permutation(deviations)
+        else:
+            donors = np.argsort(rng.permutation(data.clusters.max() + 1)[data.clusters], kind="stable")
+            response[np.argsort(data.clusters, kind="stable")] = deviations[donors]
+    return replace(problem, data=replace(data, responses=middle + responses / scale), folds=folds)

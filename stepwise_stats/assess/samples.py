@@ -11,10 +11,10 @@ from stepwise_stats.assess.calibration import measure_named
 from stepwise_stats.assess.drift import column_psi, psi_of_numbers, quantile_edges
 from stepwise_stats.features.holdout import Holdout
 from stepwise_stats.features.terms import Term
-from stepwise_stats.fitting.data import ModelData, linear_predictor
-from stepwise_stats.fitting.measures import SATURATED
+from stepwise_stats.fitting.data import ModelData
 from stepwise_stats.model.fitted import FittedModel
 from stepwise_stats.model.selection import Selection
+from stepwise_stats.outcomes.measures import SATURATED
 
 TRAINING = "training"
 
@@ -105,7 +105,7 @@ class Samples:
         design, final = self.selection.design, self.selection.final
         scored = {TRAINING: Scored.of_training(self.selection)}
         for name, held in self.holdouts.items():
-            predictor = linear_predictor(held.matrix, final.fit.coef[:, held.columns])[0] + design.shift[-1]
+            predictor = held.matrix[:, :-1] @ final.fit.coef[0, held.columns] + design.shift[-1]
             scored[name] = Scored(held.y, predictor, final.problem.family.mean(predictor), held.weights)
         return scored
 
@@ -113,7 +113,7 @@ class Samples:
     def performance(self) -> pd.DataFrame:
         family, rows = self.selection.problem.family, {}
         names = [
-            *(name for name in family.measures if name != "calibration_slope"),
+            *(name for name in family.outcome.measures if name != "calibration_slope"),
             "calibration_intercept",
             "calibration_slope",
         ]
@@ -156,7 +156,7 @@ class Samples:
 
     def _refitted(self, held: Holdout) -> FittedModel:
         selection, options = self.selection, self.selection.problem.options
-        matrix = np.zeros((len(held.y), selection.design.matrix.shape[1]), order="F")
+        matrix = np.zeros((len(held.y), selection.problem.data.width + 1), order="F")
         matrix[:, [*held.columns, -1]] = held.matrix
         clusters = None
         if options.cluster is not None and str(options.cluster) in held.frame:

@@ -17,10 +17,11 @@ from stepwise_stats.assess.reruns import Batch
 from stepwise_stats.assess.validation_findings import validation_findings
 from stepwise_stats.errors import StepwiseError, counted
 from stepwise_stats.features.fallback import LevelFallback
-from stepwise_stats.fitting import linalg, measures
+from stepwise_stats.fitting import linalg
 from stepwise_stats.model.fitted import FittedModel
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.options import is_count
+from stepwise_stats.outcomes import measures
 from stepwise_stats.progress import with_progress
 from stepwise_stats.search.figures import measure_fits
 
@@ -58,7 +59,8 @@ def validate(
     if not len(boots.numbers) or (folds and not len(tests.numbers)):
         raise StepwiseError(
             f"The search failed in every {'fold' if len(boots.numbers) else 'resample'}, for a constant response or "
-            "too few rows for the starting model. Start smaller, or pass validation=None to report()."
+            "too few rows for the starting model.",
+            "Start smaller, or pass validation=None to report().",
         )
     return Validation(selection, method, count, folds, repeats, seed, n_jobs, boots, tests)
 
@@ -124,7 +126,7 @@ class Validation:
     @property
     def measure(self) -> str:
         """The headline measure: "r2" or "auc"."""
-        return self.selection.problem.family.measures[0]
+        return self.selection.problem.family.outcome.measures[0]
 
     @property
     def failed(self) -> int:
@@ -150,7 +152,7 @@ class Validation:
     @cached_property
     def performance(self) -> pd.DataFrame:
         """For each measure: `apparent`, `optimism`, `corrected`, and the corrected figure of the `full_model`."""
-        names = self.selection.problem.family.measures
+        names = self.selection.problem.family.outcome.measures
         apparent = self._apparent(self.selection.final)
         if self.method == "bootstrap":
             corrected = apparent - _mean(self._boots.arrays["final"])
@@ -166,9 +168,11 @@ class Validation:
     def _apparent(self, model: FittedModel | None) -> np.ndarray:
         family, data = self.selection.problem.family, self.selection.problem.data
         if model is None:
-            return np.full(len(family.measures), np.nan)
+            return np.full(len(family.outcome.measures), np.nan)
         predictor = model.linear_predictor[None] - data.shift[-1]
-        return np.array([measure_named(family, name)(data.y, predictor, data.weights)[0] for name in family.measures])
+        return np.array(
+            [measure_named(family, name)(data.y, predictor, data.weights)[0] for name in family.outcome.measures]
+        )
 
     def _by_repeat(self) -> list[np.ndarray]:
         repeat = self._tests.numbers // self.folds
@@ -256,7 +260,7 @@ class Validation:
     @cached_property
     def noise(self) -> pd.DataFrame:
         """What the same search finds in a shuffled response, one row a shuffle. Computed on first use."""
-        size = resamples.shuffles_at_once(self.selection.problem)
+        size = resamples.lanes_at_once(self.selection.problem)
         jobs = [(reruns.shuffle, self.seed, own) for own in _ranges(min(self.resamples, _MOST_SHUFFLES), size)]
         found = _joined(_run(self.selection, jobs, self.n_jobs)).arrays
         columns = {"n_terms": found["inside"].sum(axis=1), self.measure: found["apparent"]}

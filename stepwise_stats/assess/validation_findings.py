@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from stepwise_stats.assess.finding import Finding
-from stepwise_stats.errors import counted, listing
+from stepwise_stats.errors import counted
 from stepwise_stats.fitting.tails import log_chi2_tail
-from stepwise_stats.naming import mark
+from stepwise_stats.messages import Message, Name, joined
 from stepwise_stats.statistics import MEASURE_LABELS
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ _STABLE_TERM, _STABLE_MODEL = 0.6, 0.2
 
 
 def validation_findings(validation: "Validation") -> Iterator[Finding]:
-    label, chance = MEASURE_LABELS[validation.measure], validation.selection.problem.family.chance
+    label, chance = MEASURE_LABELS[validation.measure], validation.selection.problem.family.outcome.chance
     apparent, optimism, corrected, full = validation.performance.loc[validation.measure]
     free = validation.inclusion[validation.inclusion["selected"]]
     if len(free) and corrected <= chance:
@@ -53,16 +53,22 @@ def validation_findings(validation: "Validation") -> Iterator[Finding]:
         )
     recurs = validation.models.loc[validation.models["selected"], "frequency"].sum()
     shaky = [
-        f"{mark(term)} ({frequency:.0%})" for term, frequency in free["frequency"].items() if frequency < _STABLE_TERM
+        Message("{} ({:.0%})", Name(term), frequency)
+        for term, frequency in free["frequency"].items()
+        if frequency < _STABLE_TERM
     ]
     share = f"{recurs:.0%}" if recurs >= 0.01 else "under 1%" if recurs else "none"
     if shaky or recurs < _STABLE_MODEL:
         yield Finding(
             "unstable_choice",
             "caution",
-            f"{counted(len(validation.selections), 'resample')} chose "
-            f"{counted(len(validation.models), 'different model')}, and this one in {share} of them."
-            + (f" Least secure: {listing(shaky[::-1], most=5)}." if shaky else ""),
+            Message(
+                "{} chose {}, and this one in {} of them.{}",
+                counted(len(validation.selections), "resample"),
+                counted(len(validation.models), "different model"),
+                share,
+                Message(" Least secure: {}.", joined(shaky[::-1], most=5)) if shaky else "",
+            ),
         )
     if validation.failed:
         total = validation.resamples + validation.folds * validation.repeats

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from stepwise_stats.fitting.likelihood import log_likelihood
 from stepwise_stats.fitting.reference import refit
 from stepwise_stats.model.selection import Selection
 
@@ -20,16 +21,14 @@ def verify(selection: Selection, steps: Iterable[int] | None = None) -> pd.DataF
         with np.errstate(all="ignore"):
             # Left to itself, a GLM that was told its scale would use it in the likelihood.
             llf = (
-                problem.family.llf(problem.data, fit.lanes, fit.deviance)[0]
+                log_likelihood(problem.family, problem.data, fit.lanes, fit.deviance)[0]
                 if hasattr(results, "deviance")
                 else results.llf
             )
             curvature = model.curvature
             errors = np.sqrt(curvature.variances[0] * curvature.dispersion[0])
             gaps = np.abs(fit.coef - model.fit.coef)[0, curvature.columns[0]] / errors
-        perfect = bool(
-            problem.family.is_perfect(problem.data, fit)[0] and problem.family.is_perfect(problem.data, model.fit)[0]
-        )
+        perfect = bool(problem.is_perfect(fit)[0] and problem.is_perfect(model.fit)[0])
         gap = np.nan if perfect else gaps[curvature.active[0] & ~curvature.diverging[0]].max(initial=0)
         same_llf = abs(llf - logged["llf"]) <= TOLERANCE * max(1, abs(llf) / 1000)
         rows.append(

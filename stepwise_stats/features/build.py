@@ -45,7 +45,7 @@ def build_design(formula: str, data: Any, options: Options, caller: Mapping[str,
         (frame.attrs.get("events") or {}).get(scope.response.refs[0].column) if scope.response.is_column else None
     )
     response = Response.learn(scope.evaluators[scope.response], _take(outcome, rows), options, coded_one)
-    options.check_model(response.model)
+    options.check_model(response.family)
     y = response.encode(_take(outcome, rows))
     used_columns = list(table.kept)
     named = {ref.column for factor in (*scope.written, *scope.evaluators) for ref in factor.refs}.union(used_columns)
@@ -56,7 +56,7 @@ def build_design(formula: str, data: Any, options: Options, caller: Mapping[str,
     values, contrasts = encoder.learn(factors, _take(columns, rows), rows.count, rows.counts, options.missing == "flag")
     width = _code_terms(encoder, scope, terms, contrasts, rows.count, len(source))
     matrix = assemble(encoder, values, terms, y, np.zeros(width + 2))
-    shift = recentre(matrix, response.model == "ols") if scope.intercept else np.zeros(width + 2)
+    shift = recentre(matrix, response.family.least_squares) if scope.intercept else np.zeros(width + 2)
     design = Design(
         formula=formula,
         scope=scope,
@@ -89,7 +89,7 @@ def redesign(design: Design, before: Options, options: Options) -> Design:
     # Holdout frames cannot be compared by ==.
     same = (getattr(before, name) == getattr(options, name) for name in DATA_OPTIONS if name != "holdout")
     if before.holdout is options.holdout and all(same):
-        options.check_model(design.model)
+        options.check_model(design.family)
         absent = {term: "" for term in design.scope.index.terms if term not in design.spans}
         return replace(design, candidates=build_candidates(design.scope.index, absent, options))
     caller = {name: value for e in design.scope.evaluators.values() for name, value in e.namespace().items()}
@@ -136,7 +136,7 @@ def _set_aside(
         return rows, y, {}
     if not isinstance(holdout, float | np.floating):
         return (rows, y, {name: _snapshot(name, sample, source) for name, sample in named_holdouts(holdout).items()})
-    strata = y if response.model == "logit" else None
+    strata = response.family.outcome.strata(y)
     rng = np.random.default_rng(options.seed)
     fitted, held = split_rows(np.array([1 - holdout, holdout]), rng, rows.count, rows.counts, strata, rows.clusters)
     if held.sum() < 2 or fitted.sum() < 2 or np.ptp(y[fitted > 0]) == 0:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stepwise_stats.families import Family
 from stepwise_stats.features.candidates import Candidate
 from stepwise_stats.features.coding import in_patsy_order
 from stepwise_stats.features.columns import Table, read
@@ -50,8 +51,8 @@ class Design:
     holdouts: dict[str, pd.DataFrame]
 
     @property
-    def model(self) -> str:
-        return self.response.model
+    def family(self) -> Family:
+        return self.response.family
 
     @property
     def intercept(self) -> bool:

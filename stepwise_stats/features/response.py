@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from stepwise_stats.errors import StepwiseError, listing
+from stepwise_stats.families import Family, family_named
 from stepwise_stats.features.columns import Column, spelling
 from stepwise_stats.features.evaluation import Evaluator, Labelled
 from stepwise_stats.features.factors import ColumnRef
@@ -20,7 +21,7 @@ _FOLDED = {word for pair in _OBVIOUS_PAIRS for word in pair}
 @dataclass(frozen=True)
 class Response:
     evaluator: Evaluator
-    model: str
+    family: Family
     events: tuple[Any, ...] = ()
     """The values coded 1: one, unless yes is spelt in several letter cases. Empty for a plain number."""
     others: tuple[Any, ...] = ()
@@ -43,6 +44,7 @@ class Response:
             raise StepwiseError(f"The response {label} holds dates. Turn them into a number, such as days.")
         value = _one_column(evaluator.learn(columns, None), label)
         is_number = isinstance(value, np.ndarray)
+        named = None if options.model == "auto" else family_named(options.model)
         # Three distinct values at the top settle that it is no yes/no outcome.
         head = pd.unique(value[:100])[:6].tolist()
         found = head if is_number and len(head) > 2 else pd.unique(value).tolist()
@@ -54,18 +56,18 @@ class Response:
             raise StepwiseError(
                 f"The response {label} is {found[0]!r} in every row used, so there is nothing to model."
             )
-        if len(outcomes) == 2 and not (is_number and options.model == "ols" and options.event is None):
+        if len(outcomes) == 2 and not (is_number and named and not named.outcome.has_events and options.event is None):
             stored = coded_one is not None and options.event in (None, 1, "1") and "1" not in outcomes
             events = outcomes.pop(_event_key(label, outcomes, coded_one if stored else options.event, is_number))
             (others,) = outcomes.values()
-            return cls(evaluator, "ols" if options.model == "ols" else "logit", tuple(events), tuple(others))
-        if not is_number or options.model == "logit" or options.event is not None:
+            return cls(evaluator, named or family_named("logit"), tuple(events), tuple(others))
+        if not is_number or (named and named.outcome.has_events) or options.event is not None:
             raise StepwiseError(
                 f"The response {label} takes the values {listing(map(repr, found), most=5)}. Logit and event= need "
                 f"exactly two, and OLS needs numbers. For one outcome against the rest, write "
                 f"I({label} == {found[0]!r})."
             )
-        return cls(evaluator, "ols")
+        return cls(evaluator, named or family_named("ols"))
 
     def encode(self, columns: Mapping[ColumnRef, Column]) -> np.ndarray:
         value = _one_column(self.evaluator(columns), self.label)

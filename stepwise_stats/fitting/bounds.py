@@ -1,8 +1,8 @@
-"""Bounds on the deviance after a Logit move, without fitting it.
+"""Bounds on the deviance after a move, without fitting it.
 
-The weight p(1 - p) of a row changes by at most a factor exp(|d|) when its linear predictor moves by d. Let q be
-the change in deviance that the quadratic approximation predicts (the score statistic of an addition, Wald's of a
-removal), and let no row move by more than `reach` for a step of unit length in the information. Then, with
+A row's working weight, such as p(1 - p), changes by at most a factor exp(|d|) when its linear predictor moves by d.
+Let q be the change in deviance that the quadratic approximation predicts (the score statistic of an addition, Wald's
+of a removal), and let no row move by more than `reach` for a step of unit length in the information. Then, with
 t = reach * sqrt(q), the true change is 2 q / t² times something between
 
     addition:  (1 + t) ln(1 + t) - t   and   t + (1 - t) ln(1 - t), which is a bound only while t < 1
@@ -10,6 +10,8 @@ t = reach * sqrt(q), the true change is 2 q / t² times something between
 
 With many rows `reach` is small, and the bounds are close.
 """
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -21,13 +23,13 @@ _ROUNDING = 1e-3
 
 def leverage_metric(data: ModelData) -> np.ndarray | None:
     """M such that |M x| <= 1 for every row x, or None if the columns are too near to dependent."""
-    gram = ModelData(data.matrix, data.shift).gram[:, :-1, :-1]
+    gram = replace(data, counts=None, responses=None).gram[:, :-1, :-1]
     factor = linalg.cholesky(gram)[0]
     if not (factor.diagonal() ** 2 * linalg.DELICATE > gram[0].diagonal()).all():
         return None
     whitener, most = np.linalg.inv(factor), 0.0
-    for rows in linalg.blocks(data.rows, max(1024, 8 * linalg.CACHED // data.width)):
-        white = data.matrix[rows, :-1] @ whitener.T
+    for block in data.blocks(max(1024, 8 * linalg.CACHED // data.width)):
+        white = block.columns(slice(-1)).T @ whitener.T
         most = max(most, linalg.dots(white, white).max())
     return whitener / np.sqrt(most)
 

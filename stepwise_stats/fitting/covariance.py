@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from stepwise_stats.fitting import linalg, newton
-from stepwise_stats.fitting.data import ModelData, linear_predictor
-from stepwise_stats.fitting.families import FAMILIES, Family
+from stepwise_stats.families import Family, family_named
+from stepwise_stats.fitting import likelihood, linalg, newton
+from stepwise_stats.fitting.data import Block, ModelData
 from stepwise_stats.fitting.protocol import Fits
 
 # At a finite maximum, a variance is within a few powers of ten of what least squares would give.
@@ -36,7 +36,8 @@ class Curvature:
 
     @cached_property
     def information(self) -> np.ndarray:
-        return self.family.information(self.data, self.fits, self.columns, self.active)
+        coef = np.take_along_axis(self.fits.coef, self.columns, axis=1) * self.active
+        return likelihood.information(self.family, self.data, self.fits.lanes, self.columns, self.active, coef)
 
     @cached_property
     def root(self) -> np.ndarray:
@@ -47,7 +48,9 @@ class Curvature:
             inflation = linalg.dots(root, root) * linalg.diagonals(self.information)
         for model in np.flatnonzero(~(inflation < linalg.DELICATE).all(axis=1)):
             rank = self.fits.rank[model]
-            exact = self.family.information_factor(self.data, self.fits.pick([model]), self.columns[model, :rank])
+            exact = likelihood.information_factor(
+                self.family, self.data, self.fits.pick([model]), self.columns[model, :rank]
+            )
             root[model] = np.eye(root.shape[1])
             root[model, :rank, :rank] = np.linalg.inv(exact)
         return root
@@ -63,7 +66,7 @@ class Curvature:
 
     @property
     def dispersion(self) -> np.ndarray:
-        if not self.family.estimates_variance:
+        if not self.family.estimates_dispersion:
             return np.ones(len(self.active))
         return self.fits.deviance / np.where(self.df_resid > 0, self.df_resid, np.nan)
 
@@ -71,24 +74,29 @@ class Curvature:
     def diverging(self) -> np.ndarray:
         """Which coefficients have no finite estimate, because of separation: (models, most)."""
         found = np.zeros(self.active.shape, bool)
-        if self.family.can_diverge:
+        if self.family.separable:
             lengths = self.data.norms[self.fits.lanes[:, None], self.columns] ** 2
             if len(suspects := np.flatnonzero((self.variances * lengths * self.active > _DIVERGING).any(axis=1))):
                 baseline = Curvature(
-                    FAMILIES["ols"], self.data, self.fits.pick(suspects), self.columns[suspects], self.active[suspects]
+                    family_named("ols"),
+                    self.data,
+                    self.fits.pick(suspects),
+                    self.columns[suspects],
+                    self.active[suspects],
                 )
                 found[suspects] = self.variances[suspects] > _DIVERGING * baseline.variances
-            found |= self.active & self.family.is_perfect(self.data, self.fits)[:, None]
+            found |= self.active & likelihood.is_perfect(self.family, self.data, self.fits)[:, None]
         return found
 
     def leverage(self) -> np.ndarray:
         """The leverage of one copy of each row under least squares: (models, rows)."""
-        leverage = np.empty((len(self.active), self.data.rows))
-        most = self.active.shape[1]
-        for model, (columns, root) in enumerate(zip(self.columns, self.root * self.active[:, :, None], strict=True)):
-            for rows in linalg.blocks(self.data.rows, max(512, linalg.CACHED // most)):
-                white = root.T @ linalg.take_columns(self.data.matrix, rows, columns)
-                leverage[model, rows] = np.einsum("kn,kn->n", white, white)
+        roots = self.root * self.active[:, :, None]
+
+        def of_block(block: Block) -> np.ndarray:
+            whites = (root.T @ block.columns(columns) for columns, root in zip(self.columns, roots, strict=True))
+            return np.array([np.einsum("kn,kn->n", white, white) for white in whites])
+
+        leverage = self.data.map(of_block, max(512, linalg.CACHED // self.active.shape[1]))
         return leverage if self.data.precision is None else leverage * self.data.precision
 
     def standardised(self, contrasts: np.ndarray) -> np.ndarray:
@@ -102,7 +110,7 @@ class Curvature:
         directions = (contrasts @ self.root) @ self.root.transpose(0, 2, 1)
         columns, active = np.repeat(self.columns, depth, axis=0), np.repeat(self.active, depth, axis=0)
         dense = newton.spread(columns, active, directions.reshape(count * depth, -1), self.data.width)
-        return linear_predictor(self.data.matrix, dense).reshape(count, depth, -1)
+        return self.data.predictor(dense).reshape(count, depth, -1)
 
     def covariance(self, contrasts: np.ndarray, robust: str | None, leverage: np.ndarray | None = None) -> np.ndarray:
         """The covariance of linear functions (models, d, most) of the coefficients, with statsmodels' corrections."""
@@ -110,7 +118,7 @@ class Curvature:
             half = contrasts @ self.root
             return half @ half.transpose(0, 2, 1) * self.dispersion[:, None, None]
         data, lanes = self.data, self.fits.lanes
-        residual = data.y - self.family.mean(linear_predictor(data.matrix, self.fits.coef))
+        residual = self.family.score(data.y_of(lanes), data.predictor(self.fits.coef))
         if data.precision is not None:
             residual *= data.precision
         counts = None if data.counts is None else data.counts[lanes]
@@ -124,7 +132,7 @@ class Curvature:
             factor = clusters / np.maximum(clusters - 1, 1) * (nobs - 1) / np.maximum(self.df_resid, 1)
         else:
             # statsmodels makes these corrections for least squares only.
-            if robust == "HC1" and self.family.estimates_variance:
+            if robust == "HC1" and self.family.least_squares:
                 factor = nobs / np.maximum(self.df_resid, 1)
             elif needs_leverage(self.family, robust):
                 room = 1 - (self.leverage() if leverage is None else leverage)
@@ -136,7 +144,7 @@ class Curvature:
         """A row that alone determines a coefficient has no residual, which a sandwich takes for no error at all.
         It gets the classical variance instead."""
         added = np.zeros((len(influence), influence.shape[1], influence.shape[1]))
-        if not self.family.estimates_variance:
+        if not self.family.least_squares:
             return added
         data, dispersion = self.data, self.dispersion
         exact = np.abs(residual) < 1e-7 * np.sqrt(dispersion)[:, None] * (
@@ -147,7 +155,7 @@ class Curvature:
         for model in np.flatnonzero(exact.any(axis=1)):
             rows = np.flatnonzero(exact[model])
             weights = np.ones(len(rows)) if data.precision is None else data.precision[rows]
-            white = (data.matrix[np.ix_(rows, self.columns[model])] * self.active[model]) @ self.root[model]
+            white = (data.take(rows).columns(self.columns[model]).T * self.active[model]) @ self.root[model]
             own = influence[model][:, rows]
             added[model] = (
                 own * (weights * (linalg.dots(white, white) * weights > 1 - 1e-8)) @ own.T * dispersion[model]
@@ -177,7 +185,7 @@ class Curvature:
 
 
 def needs_leverage(family: Family, robust: str | None) -> bool:
-    return robust in ("HC2", "HC3") and family.estimates_variance
+    return robust in ("HC2", "HC3") and family.least_squares
 
 
 def _cluster_sums(values: np.ndarray, clusters: np.ndarray) -> np.ndarray:

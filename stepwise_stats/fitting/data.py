@@ -1,52 +1,137 @@
-"""What a scorer fits on.
+"""What a scorer fits on, and the only way to its rows: block by block, through `sum`, `map` and `blocks`.
 
-Every kernel works on a stack of *lanes*: versions of the data that share one matrix and differ in how often
-each row counts. A plain search has one lane; each fold or resample is another.
+Every kernel works on a stack of *lanes*: versions of the data that share their columns, and differ in how often each
+row counts or in the response. A plain search has one lane; each fold, resample or shuffle is another.
 """
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from typing import NamedTuple
 
 import numpy as np
 
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.fitting import linalg
-from stepwise_stats.fitting.spans import Sums, sum_over_rows
+from stepwise_stats.fitting.spans import Sums, add, one_thread, sum_over_rows
 
-# A column is explained by others when this share of its length is left. NIST's Filip leaves 5e-8.
+# A column is explained by others when its residual norm is this share of its own. NIST's Filip leaves 5e-8.
 _RANK_TOLERANCE = 1e-9
 _ROUNDING = 16 * np.finfo(float).eps
+
+Index = np.ndarray | slice
+ALL = slice(None)
+
+
+class Block(NamedTuple):
+    """Some consecutive rows."""
+
+    data: "ModelData"
+    rows: slice
+
+    def columns(self, which: Index) -> np.ndarray:
+        """As (columns, rows), each row of it contiguous. A view if `which` is a slice."""
+        return self.data._matrix.T[which, self.rows]
+
+    def y(self, lanes: Index) -> np.ndarray:
+        return self.data.y_of(lanes, self.rows)
+
+    def weights(self, lanes: Index) -> np.ndarray | None:
+        return self.data.weights_of(lanes, self.rows)
 
 
 @dataclass(frozen=True, eq=False)
 class ModelData:
-    matrix: np.ndarray
-    """Ones, the terms' columns, and the response: (rows, width + 1), each column less its `shift`."""
+    _matrix: np.ndarray
+    """Ones, the terms' columns, and the response: (rows, width + 1), column-major, each column less its `shift`."""
     shift: np.ndarray
     counts: np.ndarray | None = None
-    """How often each lane has each row: (lanes, rows). None is one lane with each row once."""
+    """How often each lane has each row: (lanes, rows). None is each row once."""
     precision: np.ndarray | None = None
+    """(rows,)"""
     clusters: np.ndarray | None = None
+    """(rows,)"""
+    responses: np.ndarray | None = None
+    """Each lane's own response, less its shift: (lanes, rows). None is the one that they share."""
     _triangles: dict[int, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     def with_counts(self, counts: np.ndarray) -> "ModelData":
         return replace(self, counts=counts.astype(float, copy=False))
 
+    def pick(self, lanes: np.ndarray) -> "ModelData":
+        """These lanes, which may repeat."""
+        counts, responses = (None if array is None else array[lanes] for array in (self.counts, self.responses))
+        return replace(self, counts=counts, responses=responses)
+
+    def take(self, rows: np.ndarray) -> "ModelData":
+        """These rows, which may repeat."""
+        by_row = (self.counts, self.precision, self.clusters, self.responses)
+        taken = (None if array is None else array[..., rows] for array in by_row)
+        return ModelData(self._matrix.T.take(rows, axis=1).T, self.shift, *taken)
+
+    def whitened(self, lane: int, columns: np.ndarray, whitener: np.ndarray) -> "ModelData":
+        """One lane, with `columns @ whitener` in place of the terms' columns."""
+        matrix = np.empty((self.rows, len(columns) + 2), order="F")
+        matrix[:, 0], matrix[:, -1] = 1, self.y_of(np.array([lane])).ravel()
+        np.matmul(whitener.T, self.columns(columns), out=matrix.T[1:-1])
+        counts = None if self.counts is None else self.counts[[lane]]
+        return ModelData(matrix, np.zeros(len(columns) + 2), counts, self.precision)
+
+    def blocks(self, size: int) -> Iterator[Block]:
+        return (Block(self, rows) for rows in linalg.blocks(self.rows, size))
+
+    def sum(self, work: Callable[[Block], Sums], size: int, cost_per_row: float) -> Sums:
+        """Add up `work` over blocks of `size` rows, on all cores if that many multiplications are worth it."""
+
+        def of_span(span: range) -> Sums:
+            return reduce(add, (work(Block(self, rows)) for rows in linalg.blocks(span, size)))
+
+        return sum_over_rows(of_span, self.rows, cost_per_row)
+
+    def map(self, work: Callable[[Block], np.ndarray], size: int) -> np.ndarray:
+        """`work` on each block, joined along its last axis, which runs over the rows."""
+        joined = np.empty(0)
+        for block in self.blocks(size):
+            part = work(block)
+            if size >= self.rows:
+                return part
+            if not block.rows.start:
+                joined = np.empty((*part.shape[:-1], self.rows))
+            joined[..., block.rows] = part
+        return joined
+
+    def columns(self, which: Index) -> np.ndarray:
+        """Whole columns, as (columns, rows), for handing to another library."""
+        return Block(self, ALL).columns(which)
+
+    def predictor(self, coef: np.ndarray) -> np.ndarray:
+        """(models, rows) from coefficients (models, width), reading only the columns in use."""
+        used = np.flatnonzero(coef.any(axis=0))
+        if 3 * len(used) > self.width or len(coef) > 8:
+            return self.map(lambda block: coef @ block.columns(slice(self.width)), self.rows)
+        return self.map(lambda block: coef[:, used] @ block.columns(used), 4096)
+
     @property
     def rows(self) -> int:
-        return len(self.matrix)
+        return len(self._matrix)
 
     @property
     def width(self) -> int:
-        return self.matrix.shape[1] - 1
+        return self._matrix.shape[1] - 1
 
-    @property
+    @cached_property
     def lanes(self) -> int:
-        return 1 if self.counts is None else len(self.counts)
+        return next((len(array) for array in (self.counts, self.responses) if array is not None), 1)
 
     @property
     def y(self) -> np.ndarray:
-        return self.matrix[:, -1]
+        """The response of lanes that share one, less its shift."""
+        assert self.responses is None
+        return self._matrix[:, -1]
+
+    def y_of(self, lanes: Index, rows: Index = ALL) -> np.ndarray:
+        """A response that broadcasts against (len(lanes), rows)."""
+        return self._matrix[rows, -1] if self.responses is None else self.responses[:, rows][lanes]
 
     @cached_property
     def weights(self) -> np.ndarray | None:
@@ -54,15 +139,15 @@ class ModelData:
             return self.counts
         return self.precision[None] if self.counts is None else self.counts * self.precision
 
-    def weights_of(self, lanes: np.ndarray, rows: slice | np.ndarray = slice(None)) -> np.ndarray | None:
+    def weights_of(self, lanes: Index, rows: Index = ALL) -> np.ndarray | None:
         """Weights that broadcast against (len(lanes), rows)."""
         if self.weights is None:
             return None
-        return self.weights[:, rows] if self.lanes == 1 else self.weights[:, rows][lanes]
+        return self.weights[:, rows] if len(self.weights) == 1 else self.weights[:, rows][lanes]
 
     @cached_property
     def nobs(self) -> np.ndarray:
-        return np.array([float(self.rows)]) if self.counts is None else self.counts.sum(axis=1)
+        return np.full(self.lanes, float(self.rows)) if self.counts is None else self.counts.sum(axis=1)
 
     @cached_property
     def log_precision(self) -> np.ndarray:
@@ -70,17 +155,24 @@ class ModelData:
         if self.precision is None:
             return np.zeros(self.lanes)
         logs = np.log(self.precision)
-        return np.array([logs.sum()]) if self.counts is None else self.counts @ logs
+        return np.full(self.lanes, logs.sum()) if self.counts is None else self.counts @ logs
 
     @cached_property
     def gram(self) -> np.ndarray:
         """The weighted cross-products of all columns, response included: (lanes, width + 1, width + 1)."""
 
-        def of_span(span: range) -> Sums:
-            rows = slice(span.start, span.stop)
-            return (linalg.cross_products(self.matrix[rows], None if self.weights is None else self.weights[:, rows]),)
+        def of_block(block: Block) -> Sums:
+            columns, weights = block.columns(ALL), block.weights(ALL)
+            gram = linalg.cross_products(columns.T, weights)
+            if self.responses is not None:
+                y = block.y(ALL)
+                weighted = y if weights is None else y * weights
+                gram = gram.repeat(self.lanes // len(gram), axis=0)
+                gram[:, -1] = gram[:, :, -1] = weighted @ columns.T
+                gram[:, -1, -1] = linalg.dots(weighted, y)
+            return (gram,)
 
-        (gram,) = sum_over_rows(of_span, self.rows, self.lanes * self.width**2)
+        (gram,) = self.sum(of_block, self.rows, self.lanes * self.width**2)
         if not np.isfinite(linalg.diagonals(gram)).all():
             raise StepwiseError("Some values are too large to square (past about 1e150). Rescale those columns.")
         return gram
@@ -91,14 +183,31 @@ class ModelData:
 
     @cached_property
     def tolerance(self) -> np.ndarray:
-        """The length below which what is left of each column is rounding noise: (lanes, width + 1)."""
+        """The residual norm below which each column is rounding noise: (lanes, width + 1)."""
         return _RANK_TOLERANCE * self.norms + _ROUNDING * np.abs(self.shift) * self.norms[:, :1]
+
+    def upper_factor(self, weighted: Callable[[Block], np.ndarray], width: int) -> np.ndarray:
+        """R with R'R = A'A, where `weighted` gives each block of A as (width, rows).
+
+        Householder QR keeps the digits that cross-products lose.
+        """
+        reduced = np.empty((width, 0))
+        with one_thread():
+            for block in self.blocks(max(1024, 8 * width)):
+                reduced = linalg.upper_factor(np.hstack([reduced, weighted(block)]).T).T
+        return reduced.T
 
     def triangle(self, lane: int) -> np.ndarray:
         """A few rows with the lane's cross-products, exact enough to judge rank by."""
+
+        def weighted(block: Block) -> np.ndarray:
+            columns, weights = block.columns(ALL), block.weights(np.array([lane]))
+            if self.responses is not None:
+                columns = np.vstack([columns[:-1], block.y(np.array([lane]))])
+            return columns if weights is None else columns * np.sqrt(weights)
+
         if lane not in self._triangles:
-            weights = None if self.weights is None else self.weights[lane]
-            self._triangles[lane] = linalg.triangle(self.matrix, weights, slice(None))
+            self._triangles[lane] = self.upper_factor(weighted, self.width + 1)
         return self._triangles[lane]
 
     def independent(self, lane: int, columns: np.ndarray) -> np.ndarray:
@@ -108,14 +217,3 @@ class ModelData:
     def whitener(self, lane: int, columns: np.ndarray) -> np.ndarray:
         """The matrix that turns these independent columns into orthonormal ones."""
         return np.linalg.inv(linalg.upper_factor(self.triangle(lane)[:, columns]))
-
-
-def linear_predictor(matrix: np.ndarray, coef: np.ndarray) -> np.ndarray:
-    """(models, rows) from coefficients (models, width), reading only the columns in use."""
-    used = np.flatnonzero(coef.any(axis=0))
-    if 3 * len(used) > coef.shape[1] or len(coef) > 8:
-        return coef @ matrix[:, : coef.shape[1]].T
-    predictor = np.empty((len(coef), len(matrix)))
-    for rows in linalg.blocks(len(matrix), 4096):
-        predictor[:, rows] = coef[:, used] @ linalg.take_columns(matrix, rows, used)
-    return predictor

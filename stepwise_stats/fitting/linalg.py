@@ -1,10 +1,8 @@
-"""Dense linear algebra that the kernels share. Whatever reads the data is a sum over blocks of rows."""
+"""Dense linear algebra that the kernels share."""
 
 from collections.abc import Iterator
 
 import numpy as np
-
-from stepwise_stats.fitting.spans import one_thread
 
 # Cross-products lose digits in proportion to the variance inflation, so past this they give way to QR.
 DELICATE = 1e6
@@ -15,16 +13,6 @@ CACHED, MODEST = 2**15, 2**21
 def blocks(whole: int | range, size: int) -> Iterator[slice]:
     span, size = range(whole) if isinstance(whole, int) else whole, max(1, size)
     return (slice(start, min(start + size, span.stop)) for start in range(span.start, span.stop, size))
-
-
-def take_columns(matrix: np.ndarray, rows: slice, columns: np.ndarray | slice) -> np.ndarray:
-    """A block as (columns, rows), each row of it contiguous."""
-    return matrix.T[columns, rows]
-
-
-def take_rows(matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Some rows, still column-major."""
-    return matrix.T.take(rows, axis=1).T
 
 
 def cross_products(matrix: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
@@ -38,7 +26,7 @@ def cross_products(matrix: np.ndarray, weights: np.ndarray | None) -> np.ndarray
         upper, lower = np.triu_indices(width)
         pairs = np.zeros((len(weights), len(upper)))
         for rows in blocks(len(matrix), max(64, 4 * CACHED // len(upper))):
-            pairs += weights[:, rows] @ (take_columns(matrix, rows, upper) * take_columns(matrix, rows, lower)).T
+            pairs += weights[:, rows] @ (matrix.T[upper, rows] * matrix.T[lower, rows]).T
         products[:, upper, lower] = products[:, lower, upper] = pairs
         return products
     for rows in blocks(len(matrix), max(1024, 2 * CACHED // width)):
@@ -51,18 +39,6 @@ def cross_products(matrix: np.ndarray, weights: np.ndarray | None) -> np.ndarray
 def upper_factor(matrices: np.ndarray) -> np.ndarray:
     """The R of QR."""
     return np.asarray(np.linalg.qr(matrices, mode="r"))
-
-
-def triangle(matrix: np.ndarray, weights: np.ndarray | None, columns: np.ndarray | slice) -> np.ndarray:
-    """R with R'R = X'WX, by Householder QR, which keeps the digits that cross-products lose."""
-    width = matrix[:0, columns].shape[1]
-    reduced = np.empty((width, 0))
-    with one_thread():
-        for rows in blocks(len(matrix), max(1024, 8 * width)):
-            block = take_columns(matrix, rows, columns)
-            stacked = np.hstack([reduced, block if weights is None else block * np.sqrt(weights[rows])])
-            reduced = upper_factor(stacked.T).T
-    return reduced.T
 
 
 def independent(reduced: np.ndarray, tolerance: np.ndarray) -> np.ndarray:

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from stepwise_stats.families import Family
 from stepwise_stats.fitting import linalg, newton
 from stepwise_stats.fitting.covariance import Curvature, needs_leverage
 from stepwise_stats.fitting.data import ModelData
-from stepwise_stats.fitting.families import Family
-from stepwise_stats.fitting.logit import Quadratic, local_quadratic
+from stepwise_stats.fitting.likelihood import Quadratic, local_quadratic
 from stepwise_stats.fitting.protocol import Fits, Layout, Moves, Scorer
 
 
@@ -34,15 +34,15 @@ class CurrentModels:
 
     @cached_property
     def quadratic(self) -> Quadratic:
-        return local_quadratic(self.data, self.scorer.current)
+        return local_quadratic(self.family, self.data, self.scorer.current)
 
 
 def likelihood_statistic(
     family: Family, before: np.ndarray, after: np.ndarray, df: np.ndarray, df_resid: np.ndarray
 ) -> np.ndarray:
-    """From the deviances of a move: partial F for OLS, and the likelihood ratio for Logit."""
+    """From the deviances of a move: partial F if there is a dispersion, and otherwise the likelihood ratio."""
     fall = np.where(df > 0, np.abs(before - after), np.nan)
-    if not family.estimates_variance:
+    if not family.estimates_dispersion:
         return fall
     with np.errstate(all="ignore"):
         return fall / df * df_resid / np.minimum(before, after)
@@ -65,7 +65,7 @@ class Nested:
         return likelihood_statistic(self.start.family, before, self.fits.deviance, self.df, self.df_resid)
 
     def score_statistic(self) -> np.ndarray:
-        """Rao's statistic for additions to a Logit: g' inv(H) g at the current fit."""
+        """Rao's statistic for additions: g' inv(H) g at the current fit."""
         (_, gradient, information), (columns, active) = self.start.quadratic, self.fits.compact()
         own = gradient[self.moves.lanes[:, None], columns] * active
         inverse = newton.invert(linalg.submatrices(information, self.moves.lanes, columns, active))

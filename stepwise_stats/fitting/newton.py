@@ -1,31 +1,33 @@
-"""Maximising many Logit likelihoods together.
+"""Maximising many likelihoods together.
 
-With u = 1 + exp(eta), a model's deviance is 2 (sum w log u - coef . X'wy), and its gradient is
-X'w(y - 1) + X'(w / u). So one pass over a block of rows is two matrix products and a few elementwise steps
-for all models at once. Each model starts from an inverse Hessian that it is handed, improves it by BFGS, and
-drops out as it converges. Stragglers, which are mostly separated, go on with exact Hessians.
+One pass over a block of rows gives every model's deviance and gradient, for two matrix products and a few
+elementwise steps. Each model starts from an inverse Hessian that it is handed, improves it by BFGS, and drops out as
+it converges. Stragglers, which are mostly separated, go on with exact Hessians.
+
+Models are held compactly. `columns` (models, most) lists each one's columns of the data, padded to one length, and
+`active` (models, most) is false on the padding. Coefficients and gradients are (models, most) too.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from stepwise_stats.families import Family
 from stepwise_stats.fitting import linalg
-from stepwise_stats.fitting.data import ModelData
-from stepwise_stats.fitting.spans import Sums, sum_over_rows
+from stepwise_stats.fitting.data import Block, ModelData
+from stepwise_stats.fitting.likelihood import information
+from stepwise_stats.fitting.spans import Sums
 
 _QUASI_ITERATIONS, _WARM_ITERATIONS, _MOST_ITERATIONS = 12, 60, 200
 # Under separation the deviance only approaches its limit; this is how near it is taken.
 _CONVERGED = 1e-10
 # The error allowed in a likelihood ratio: relative for small ones, and at most five times this for any.
 _DEVIANCE_ERROR = 1e-7
-# A misclassified row costs at least 2 ln 2. Far below that, separation is complete and the limit is 0.
-SEPARATED_DEVIANCE = 0.1
 
 
 @dataclass
 class Models:
-    """Logit models on their way to the maximum. Arrays are (models,) or (models, most columns)."""
+    """Models on their way to the maximum. `lanes` and `deviance` are (models,)."""
 
     lanes: np.ndarray
     columns: np.ndarray
@@ -47,12 +49,6 @@ def spread(columns: np.ndarray, active: np.ndarray, values: np.ndarray, width: i
     return dense
 
 
-def variance_of(predictor: np.ndarray) -> np.ndarray:
-    """p (1 - p), accurate far into both tails."""
-    tail = np.exp(-np.abs(predictor))
-    return tail / (1 + tail) ** 2
-
-
 def invert(information: np.ndarray) -> np.ndarray:
     """Inverses on the correlation scale, with just enough ridge to survive separation."""
     unit = 1 / np.sqrt(np.maximum(linalg.diagonals(information), 1e-280))
@@ -66,46 +62,20 @@ def _finite(values: np.ndarray) -> np.ndarray:
     return values if np.isfinite(values.sum()) else np.where(np.isfinite(values), values, 0)
 
 
-def information(
-    data: ModelData, lanes: np.ndarray, columns: np.ndarray, active: np.ndarray, coef: np.ndarray
-) -> np.ndarray:
-    """X'WX of each model at its own coefficients: (models, most, most)."""
-    count, most = columns.shape
-
-    def of_span(span: range) -> Sums:
-        total = np.zeros((count, most, most))
-        rows_at_once = min(data.rows, max(512, 2 * linalg.CACHED // most))
-        for some in linalg.blocks(count, 2 * linalg.CACHED // (most * rows_at_once)):
-            for rows in linalg.blocks(span, rows_at_once):
-                block = linalg.take_columns(data.matrix, rows, columns[some])
-                variance = variance_of(coef[some, None] @ block)
-                if (weights := data.weights_of(lanes[some], rows)) is not None:
-                    variance *= weights[:, None]
-                block *= np.sqrt(variance)
-                total[some] += block @ block.transpose(0, 2, 1)
-        return (total,)
-
-    (total,) = sum_over_rows(of_span, data.rows, count * (most**2 + 20 * most + 200))
-    total *= active[:, :, None] & active[:, None, :]
-    linalg.diagonals(total)[~active] = 1
-    return total
-
-
 def evaluate(
-    data: ModelData, lanes: np.ndarray, columns: np.ndarray, active: np.ndarray, coef: np.ndarray
+    family: Family, data: ModelData, lanes: np.ndarray, columns: np.ndarray, active: np.ndarray, coef: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The deviance and the gradient of the log-likelihood of each model."""
-    logs, sums = np.empty(len(lanes)), np.empty(coef.shape)
+    """The deviance (models,) and the gradient of the log-likelihood (models, most)."""
+    deviance, gradient = np.empty(len(lanes)), np.empty(coef.shape)
     for some in linalg.blocks(len(lanes), max(48, linalg.CACHED // data.rows)):
-        logs[some], sums[some] = _sums_over_rows(data, lanes[some], columns[some], active[some], coef[some])
-    of_events, of_all = data.gram[lanes[:, None], -1, columns], data.gram[lanes[:, None], 0, columns]
-    return 2 * (logs - linalg.dots(coef, of_events)), (sums + (of_events - of_all)) * active
+        deviance[some], gradient[some] = _fused_sums(family, data, lanes[some], columns[some], active[some], coef[some])
+    linear = family.linear_part(coef, data.gram[lanes[:, None], -1, columns], data.gram[lanes[:, None], 0, columns])
+    return deviance + linear[0], (gradient + linear[1]) * active
 
 
-def _sums_over_rows(
-    data: ModelData, lanes: np.ndarray, columns: np.ndarray, active: np.ndarray, coef: np.ndarray
+def _fused_sums(
+    family: Family, data: ModelData, lanes: np.ndarray, columns: np.ndarray, active: np.ndarray, coef: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """sum w log u, and X'(w / u)."""
     count, each = len(lanes), np.arange(len(lanes))
     users = np.bincount(columns[active], minlength=data.width)
     # Additions share all columns but one. That one is cheaper to multiply in alone than through the product.
@@ -122,52 +92,37 @@ def _sums_over_rows(
     places, used = np.cumsum(shared)[columns] - 1, slice(data.width) if shared.all() else np.flatnonzero(shared)
     dense = spread(places, active, coef, int(shared.sum()))
 
-    def of_span(span: range) -> Sums:
-        logs, sums, own_sums = np.zeros(count), np.zeros(dense.shape), np.zeros(count)
-        for rows in linalg.blocks(span, min(8192, max(4 * linalg.CACHED // count // 16 * 16, 512))):
-            block = linalg.take_columns(data.matrix, rows, used)
-            predictor = dense @ block
-            if apart:
-                own_block = linalg.take_columns(data.matrix, rows, own)
-                predictor += own_block * own_coef
-            weights = data.weights_of(lanes, rows)
-            u = np.exp(predictor)
-            u += 1
-            added = _sum_of_logs(u, weights)
-            if not np.isfinite(added.sum()):
-                added = (np.logaddexp(0, predictor) * (1 if weights is None else weights)).sum(axis=1)
-            logs += added
-            np.divide(1.0 if weights is None else weights, u, out=u)
-            sums += u @ block.T
-            if apart:
-                own_sums += (u[:, None] @ own_block[:, :, None]).ravel()
-        return logs, sums, own_sums
+    def of_block(block: Block) -> Sums:
+        shared_block = block.columns(used)
+        predictor = dense @ shared_block
+        if apart:
+            own_block = block.columns(own)
+            predictor += own_block * own_coef
+        deviance, scores = family.fused(block.y(lanes), predictor, block.weights(lanes))
+        own_sums = (scores[:, None] @ own_block[:, :, None]).ravel() if apart else np.zeros(count)
+        return deviance, scores @ shared_block.T, own_sums
 
-    logs, sums, own_sums = sum_over_rows(of_span, data.rows, count * (4 * dense.shape[1] + 80))
+    size = min(8192, max(4 * linalg.CACHED // count // 16 * 16, 512))
+    deviance, sums, own_sums = data.sum(of_block, size, count * (4 * dense.shape[1] + 80))
     compact = sums[each[:, None], places] * active if dense.size else np.zeros(coef.shape)
     if apart:
         compact[each, place] += own_sums * alone[each, place]
-    return logs, compact
+    return deviance, compact
 
 
-def _sum_of_logs(u: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-    if weights is not None:
-        return linalg.dots(np.log(u), weights)
-    # A product is cheaper than a logarithm.
-    return np.log(u if u.shape[1] % 8 else u.reshape(len(u), 8, -1).prod(axis=1)).sum(axis=1)
+def from_nothing(family: Family, data: ModelData, lanes: np.ndarray, columns: np.ndarray, active: np.ndarray) -> Models:
+    """These models at zero coefficients, where every row has the same weight."""
+    coef = np.zeros(active.shape)
+    inverse = invert(linalg.submatrices(data.gram, lanes, columns, active)) / family.weight(np.zeros(1))
+    return Models(lanes, columns, active, coef, *evaluate(family, data, lanes, columns, active, coef), inverse)
 
 
-def from_nothing(data: ModelData, lanes: np.ndarray, columns: np.ndarray, active: np.ndarray) -> Models:
-    """These models at zero coefficients, where everything is known from the cross-products."""
-    gradient = (data.gram[lanes[:, None], -1, columns] - data.gram[lanes[:, None], 0, columns] / 2) * active
-    inverse = 4 * invert(linalg.submatrices(data.gram, lanes, columns, active))
-    return Models(lanes, columns, active, np.zeros(active.shape), data.nobs[lanes] * np.log(4), gradient, inverse)
+def maximise(
+    family: Family, data: ModelData, models: Models, reference: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The deviance (models,) and the coefficients (models, most) at each maximum.
 
-
-def maximise(data: ModelData, models: Models, reference: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """The deviance and compact coefficients at each maximum.
-
-    Given a `reference` deviance, only the difference from it needs to be exact, which takes fewer passes.
+    Given a `reference` deviance (models,), only the difference from it needs to be exact, which takes fewer passes.
     """
     deviance, coef = models.deviance.copy(), models.coef.copy()
     places = np.arange(len(deviance))
@@ -175,7 +130,7 @@ def maximise(data: ModelData, models: Models, reference: np.ndarray | None) -> t
     with np.errstate(all="ignore"):
         for iteration in range(_MOST_ITERATIONS):
             if iteration == _WARM_ITERATIONS:
-                models, stride[:] = from_nothing(data, models.lanes, models.columns, models.active), 1
+                models, stride[:] = from_nothing(family, data, models.lanes, models.columns, models.active), 1
             step = linalg.times(models.inverse, models.gradient)
             fall = linalg.dots(step, models.gradient)
             done = _has_converged(fall, previous, None if reference is None else models.deviance - reference[places])
@@ -195,7 +150,7 @@ def maximise(data: ModelData, models: Models, reference: np.ndarray | None) -> t
                 )
             if not len(places):
                 break
-            better = _advance(data, models, step * stride[:, None], exact=iteration >= _QUASI_ITERATIONS)
+            better = _advance(family, data, models, step * stride[:, None], exact=iteration >= _QUASI_ITERATIONS)
             stride, previous = (
                 np.where(better, np.minimum(4 * stride, 1), stride / 4),
                 np.where(stride == 1, fall, 1e-300),
@@ -211,14 +166,14 @@ def _has_converged(fall: np.ndarray, previous: np.ndarray, change: np.ndarray | 
     return np.abs(fall) * np.minimum(3 * rate, 1) < _DEVIANCE_ERROR * np.minimum(np.abs(change) + 0.002, 5)
 
 
-def _advance(data: ModelData, models: Models, step: np.ndarray, exact: bool) -> np.ndarray:
+def _advance(family: Family, data: ModelData, models: Models, step: np.ndarray, exact: bool) -> np.ndarray:
     """Take the step wherever it does not lose, in place. Returns where that is."""
     coef = models.coef + step
-    deviance, gradient = evaluate(data, models.lanes, models.columns, models.active, coef)
+    deviance, gradient = evaluate(family, data, models.lanes, models.columns, models.active, coef)
     better = deviance <= models.deviance + 1e-12 * data.nobs[models.lanes]
     if exact:
         models.coef[better] = coef[better]
-        models.inverse = invert(information(data, models.lanes, models.columns, models.active, models.coef))
+        models.inverse = invert(information(family, data, models.lanes, models.columns, models.active, models.coef))
     else:
         _learn_curvature(models.inverse, step, models.gradient - gradient)
         models.coef[better] = coef[better]

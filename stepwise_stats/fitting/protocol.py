@@ -54,7 +54,7 @@ class Fits:
             self.coef[which], self.kept[which] = other.coef, other.kept
 
     def compact(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each model's columns, padded to one length, and which of them are real: both (models, most)."""
+        """Each model's columns, padded to one length, and which of them are no padding: both (models, most)."""
         active = np.arange(max(1, self.rank.max(initial=0))) < self.rank[:, None]
         columns = np.zeros(active.shape, int)
         columns[active] = np.nonzero(self.kept)[1]

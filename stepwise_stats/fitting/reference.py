@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from stepwise_stats.families import Family
 from stepwise_stats.fitting.data import ModelData
-from stepwise_stats.fitting.families import Family
-from stepwise_stats.fitting.newton import SEPARATED_DEVIANCE
 from stepwise_stats.fitting.protocol import Fits, Layout, Moves
 
 
@@ -19,23 +18,22 @@ def refit(family: Family, data: ModelData, lane: int, columns: np.ndarray) -> tu
     """
     kept = data.independent(lane, columns)
     whitener = data.whitener(lane, kept)
-    rows = slice(None) if data.counts is None else data.counts[lane] > 0
+    rows: Any = slice(None) if data.counts is None else data.counts[lane] > 0
     counts = None if data.counts is None else data.counts[lane, rows]
     precision = None if data.precision is None else data.precision[rows]
     # statsmodels cannot fit no columns, but a column of zeros is the same model.
-    exog = data.matrix[:, kept][rows] @ whitener if len(kept) else np.zeros((data.rows, 1))[rows]
-    if family.can_diverge and counts is None:
+    exog = data.columns(kept).T[rows] @ whitener if len(kept) else np.zeros((data.rows, 1))[rows]
+    if not family.least_squares and counts is None:
         counts = np.ones(len(exog))  # GLM's solver reaches the limit under separation; Logit's gives up.
-    model = family.statsmodels(data.y[rows], exog, precision, counts)
+    model = family.statsmodels(data.y_of(np.array([lane]), rows).ravel(), exog, precision, counts)
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         results = model.fit() if counts is None else model.fit(tol=1e-10, maxiter=50, scale=1.0)
-        if family.can_diverge and not _reached_maximum(results):
-            results = model.fit(_maximum_by_trust_region(model), maxiter=0, scale=1.0)
+        if family.separable and not _reached_maximum(results):
+            results = model.fit(_maximum_by_trust_region(family, model), maxiter=0, scale=1.0)
         deviance = results.ssr if counts is None else results.deviance
-    if family.can_diverge:
-        deviance *= deviance >= SEPARATED_DEVIANCE
-    else:
+    deviance *= deviance >= family.separated_deviance
+    if family.least_squares:
         deviance = max(deviance, data.tolerance[lane, -1] ** 2)
     return Fits.one(lane, deviance, kept, whitener @ results.params[: len(kept)], data.width), results
 
@@ -45,12 +43,12 @@ def _reached_maximum(results: Any) -> bool:
     return bool(results.converged and results.deviance <= min(results.fit_history["deviance"][2:]) + 1e-8)
 
 
-def _maximum_by_trust_region(model: Any) -> np.ndarray:
+def _maximum_by_trust_region(family: Family, model: Any) -> np.ndarray:
     """With statsmodels' derivatives, and a likelihood that is not clipped far out as its own is."""
     from scipy.optimize import minimize
 
     def loss(params: np.ndarray) -> float:
-        return float(model.freq_weights @ np.logaddexp(0, (1 - 2 * model.endog) * (model.exog @ params)))
+        return float(model.freq_weights @ family.loss(model.endog, model.exog @ params) / 2)
 
     return minimize(
         loss,

@@ -36,12 +36,12 @@ def sum_over_rows(work: Callable[[range], Sums], rows: int, cost_per_row: float)
     spans = [range(rows * i // count, rows * (i + 1) // count) for i in range(count)]
     with _BLAS.on_one_thread() as cores:
         if min(cores, count) == 1:
-            return reduce(_add, map(quietly, spans))
+            return reduce(add, map(quietly, spans))
         with ThreadPoolExecutor(min(cores, count)) as pool:
-            return reduce(_add, pool.map(quietly, spans))
+            return reduce(add, pool.map(quietly, spans))
 
 
-def _add(total: Sums, part: Sums) -> Sums:
+def add(total: Sums, part: Sums) -> Sums:
     return tuple(np.add(a, b, out=a) for a, b in zip(total, part, strict=True))
 
 

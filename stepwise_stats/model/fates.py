@@ -1,26 +1,22 @@
 """Why each candidate is in the final model, or is not."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from stepwise_stats.errors import listing
-from stepwise_stats.naming import mark, unmark
-
-if TYPE_CHECKING:
-    from stepwise_stats.model.selection import Selection
+from stepwise_stats.messages import Message, Name, Wording, joined
+from stepwise_stats.model.selection import Selection
 
 _COLUMNS = ["term", "selected", "fate", "step", "score", "change", "pvalue", "reason"]
 _UNFIT = {"date": "It holds dates.", "identifier": "It looks like an identifier."}
 
 
-def fate_table(selection: "Selection", word: Callable[[str], str] = unmark) -> pd.DataFrame:
+def fate_table(selection: Selection, word: Wording = str) -> pd.DataFrame:
     """One row a candidate. A term that moved is told by its last move; any other by the round that was
     weighed from the final model."""
     design, final = selection.design, selection.chosen_step
-    log = selection.candidates
+    log = selection.log
     before = selection.steps["score"].to_numpy()[log["step"] - 1]
     log = log.assign(change=np.nan if selection.options.by_pvalue else log["score"] - before)
     moved = {move["term"]: move for move in log[log["chosen"] & (log["step"] <= final)].to_dict("records")}
@@ -36,7 +32,7 @@ def fate_table(selection: "Selection", word: Callable[[str], str] = unmark) -> p
                 "term": candidate.label,
                 "selected": selected,
                 "fate": fate,
-                "reason": reason if fate == "forced" else word(reason),
+                "reason": reason.worded(word),
             }
         )
     for term, given in design.excluded.items():
@@ -46,37 +42,46 @@ def fate_table(selection: "Selection", word: Callable[[str], str] = unmark) -> p
     return pd.DataFrame(rows, columns=_COLUMNS, index=[row["term"] for row in rows]).astype({"step": "Int64"})
 
 
-def _fate(selection: "Selection", position: int, move: dict[str, Any], moved: bool) -> tuple[str, str]:
+def _fate(selection: Selection, position: int, move: dict[str, Any], moved: bool) -> tuple[str, Message]:
     candidates = selection.design.candidates
     candidate, inside = candidates[position], selection.position.inside[0]
     if candidate.forced is not None:
-        return "forced", candidate.forced or "Named in include."
+        return "forced", Message("{}", candidate.forced or "Named in include.")
     if not move:
         if inside[position]:
             holders = [c.label for i, c in enumerate(candidates) if inside[i] and position in c.margins]
-            why = f"It is a margin of {listing(map(mark, holders))}" if holders else "A forward search removes nothing"
-            return "kept", f"It was in the starting model. {why}."
+            why = (
+                Message("It is a margin of {}", joined(map(Name, holders)))
+                if holders
+                else "A forward search removes nothing"
+            )
+            return "kept", Message("It was in the starting model. {}.", why)
         absent = [candidates[margin].label for margin in candidate.margins if not inside[margin]]
-        why = f"It cannot enter without {listing(map(mark, absent))}" if absent else "A backward search adds nothing"
-        return "not entered", f"{why}."
-    figures, note = _figures(selection, move), move["note"]
+        why = (
+            Message("It cannot enter without {}", joined(map(Name, absent)))
+            if absent
+            else "A backward search adds nothing"
+        )
+        return "not entered", Message("{}.", why)
+    note = move["why"]
+    aside = _bracketed(note.message if note.detail else "", _figures(selection, move))
     if moved:
         verb = "entered" if move["action"] == "add" else "removed"
-        return verb, f"{verb.capitalize()} at step {move['step']}{_bracketed(note, figures)}."
-    if note.startswith("not estimable"):
-        return "not estimable", f"{note[0].upper()}{note[1:]}."
-    fate = "kept" if inside[position] else "blocked" if note.startswith("blocked") else "not entered"
+        return verb, Message("{} at step {}{}.", verb.capitalize(), move["step"], aside)
+    if note.status == "not estimable":
+        return "not estimable", Message("Not estimable: {}.", note.detail)
+    fate = "kept" if inside[position] else "blocked" if note.status == "blocked" else "not entered"
     later = f" It moved at step {move['step']}, after the chosen step." if move["chosen"] else ""
     what = "Removing" if inside[position] else "Adding"
-    return (fate, f"{what} it was weighed at step {move['step']} and not done{_bracketed(note, figures)}.{later}")
+    return fate, Message("{} it was weighed at step {} and not done{}.{}", what, move["step"], aside, later)
 
 
-def _bracketed(note: str, figures: str) -> str:
-    parts = [part for part in (note, figures) if part]
-    return f" ({'; '.join(parts)})" if parts else ""
+def _bracketed(*parts: Message | str) -> Message:
+    given = [part for part in parts if part]
+    return Message(["", " ({})", " ({}; {})"][len(given)], *given)
 
 
-def _figures(selection: "Selection", move: dict[str, Any]) -> str:
+def _figures(selection: Selection, move: dict[str, Any]) -> str:
     parts = []
     if np.isfinite(move["change"]):
         parts.append(f"{selection.criterion.label} {move['change']:+.4g}")

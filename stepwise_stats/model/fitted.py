@@ -11,7 +11,6 @@ from stepwise_stats.features.description import Description, describe
 from stepwise_stats.features.design import Design
 from stepwise_stats.features.terms import Term
 from stepwise_stats.fitting.covariance import Curvature
-from stepwise_stats.fitting.data import linear_predictor
 from stepwise_stats.fitting.nested import CurrentModels, Nested
 from stepwise_stats.fitting.protocol import Fits, Layout, Moves
 from stepwise_stats.search.figures import Figures
@@ -107,8 +106,10 @@ class FittedModel:
             reach = error * (special.stdtrit(df_resid, 0.975) if uses_f_test(self.problem) else special.ndtri(0.975))
             columns = {"estimate": estimate, "std_error": error, "statistic": statistic, "pvalue": pvalue}
             columns |= {"ci_low": estimate - reach, "ci_high": estimate + reach}
-            if self.problem.family.can_diverge:
-                columns["odds_ratio"] = np.where(self.diverging, np.nan, np.exp(estimate))
+            if self.problem.family.ratio:
+                columns[self.problem.family.ratio.lower().replace(" ", "_")] = np.where(
+                    self.diverging, np.nan, np.exp(estimate)
+                )
         return {"term": self.column_terms, **columns}
 
     def _signed_likelihood_root(self, place: int) -> float:
@@ -154,7 +155,7 @@ class FittedModel:
     @cached_property
     def linear_predictor(self) -> np.ndarray:
         """On the fitted rows."""
-        return linear_predictor(self.design.matrix, self.fit.coef)[0] + self.design.shift[-1]
+        return self.problem.data.predictor(self.fit.coef)[0] + self.design.shift[-1]
 
     @property
     def fitted(self) -> np.ndarray:

@@ -13,30 +13,32 @@ from stepwise_stats.features.build import redesign
 from stepwise_stats.features.design import Design
 from stepwise_stats.features.holdout import Holdout, code_holdout
 from stepwise_stats.features.terms import Term
-from stepwise_stats.fitting.data import linear_predictor
-from stepwise_stats.fitting.measures import MEASURES
-from stepwise_stats.model.fates import fate_table
+from stepwise_stats.fitting.data import ModelData
+from stepwise_stats.messages import Message, Setting
 from stepwise_stats.model.fitted import FittedModel
 from stepwise_stats.options import DATA_OPTIONS, Options
+from stepwise_stats.outcomes.measures import MEASURES
 from stepwise_stats.search.choosing import chosen_steps
 from stepwise_stats.search.criteria import describe
 from stepwise_stats.search.log import Position, Round, Stop
 from stepwise_stats.search.loop import search
 from stepwise_stats.search.notes import Notes
 from stepwise_stats.search.problem import Problem
-from stepwise_stats.search.tables import candidate_table, step_table
+from stepwise_stats.search.tables import log_table, published, step_table
 from stepwise_stats.statistics import Statistic
 
 Watcher = Callable[[Iterable[Round], Notes], Iterable[Round]]
 
 
-def select(design: Design, options: Options, watch: Watcher | None = None, like: Problem | None = None) -> "Selection":
-    """Run the search. `watch` sees each round as it is made; `like` lends its cross-products if it has this data."""
-    problem = Problem.of(design, options, like)
+def select(
+    design: Design, options: Options, watch: Watcher | None = None, data: ModelData | None = None
+) -> "Selection":
+    """Run the search. `watch` sees each round as it is made; `data` is the design's, if it exists already."""
+    problem = Problem.of(design, options, data)
     if "cp" in (options.criterion, options.choose) and np.isnan(problem.full_variance[0]):
         raise StepwiseError(
-            "Cp needs the error variance of the full model, which has as many coefficients as there are rows. "
-            "Use criterion='bic', or offer fewer candidates."
+            "Cp needs the error variance of the full model, which has as many coefficients as there are rows.",
+            Message("Use {}, or offer fewer candidates.", Setting("criterion", "bic")),
         )
     notes = Notes(design, problem)
     rounds = list(search(problem) if watch is None else watch(search(problem), notes))
@@ -44,18 +46,24 @@ def select(design: Design, options: Options, watch: Watcher | None = None, like:
         columns = int(problem.layout.columns_inside(problem.start[None]).sum())
         raise StepwiseError(
             f"The starting model has {counted(columns, 'column')} and only {counted(design.rows.nobs, 'row')}, so it "
-            "fits perfectly and no term can be tested. Use direction='forward' from a smaller start, or fewer terms."
+            "fits perfectly and no term can be tested.",
+            Message("Use {} from a smaller start, or fewer terms.", Setting("direction", "forward")),
         )
     if not options.by_pvalue and np.isnan(rounds[0].position.score[0]):
         raise StepwiseError(
-            "The criterion is NaN for the starting model, so no move can be compared with it. Use another."
+            "The criterion is NaN for the starting model, so no move can be compared with it.", "Use another."
         )
     chosen = int(chosen_steps(problem, [round_.position for round_ in rounds])[0])
     if options.choose is not None and not isinstance(options.choose, str) and chosen != options.choose:
         why = "does not meet the size bounds or constraints" if options.choose < len(rounds) else "was not reached"
         raise StepwiseError(
-            f"choose={options.choose} names a step that {why}; the path ends at step {len(rounds) - 1}. "
-            "Choose another, or lengthen a one-way path with stop_early=False."
+            Message(
+                "{} names a step that {}; the path ends at step {}.",
+                Setting("choose", options.choose),
+                why,
+                len(rounds) - 1,
+            ),
+            Message("Choose another, or lengthen a one-way path with {}.", Setting("stop_early", False)),
         )
     return Selection(design, options, problem, rounds, chosen, notes)
 
@@ -124,12 +132,12 @@ class Selection:
         return step_table(self.design, self.problem, self.rounds, self.holdout_path)
 
     @cached_property
-    def candidates(self) -> pd.DataFrame:
-        return candidate_table(self.notes, self.rounds)
+    def log(self) -> pd.DataFrame:
+        return log_table(self.notes, self.rounds)
 
     @cached_property
-    def terms(self) -> pd.DataFrame:
-        return fate_table(self)
+    def candidates(self) -> pd.DataFrame:
+        return published(self.log)
 
     @cached_property
     def coefficient_path(self) -> pd.DataFrame:
@@ -153,18 +161,18 @@ class Selection:
         for name in self.design.holdouts:
             held = self.holdout(name, terms)
             weights = None if held.weights is None else held.weights[None]
-            for measure in self.problem.family.measures[:2]:
-                predictors = (linear_predictor(held.matrix, r.position.fits.coef[:, held.columns]) for r in self.rounds)
-                path[f"{name}_{measure}"] = np.concatenate(
-                    [MEASURES[measure](held.matrix[:, -1], p, weights) for p in predictors]
-                )
+            data = ModelData(held.matrix, np.zeros(held.matrix.shape[1]))
+            for measure in self.problem.family.outcome.measures[:2]:
+                predictors = (data.predictor(r.position.fits.coef[:, held.columns]) for r in self.rounds)
+                path[f"{name}_{measure}"] = np.concatenate([MEASURES[measure](data.y, p, weights) for p in predictors])
         return path
 
     def rerun(self, **changes: Any) -> "Selection":
         """The search on the same data with some options changed. None restores an option's default."""
         merged = self.options.given() | changes
         options = Options.of({name: value for name, value in merged.items() if value is not None})
-        return select(redesign(self.design, self.options, options), options, like=self.problem)
+        design = redesign(self.design, self.options, options)
+        return select(design, options, data=self.problem.data if design.rows is self.design.rows else None)
 
     def under_rule(self, **rule: Any) -> "Selection":
         """The search on the same rows and candidates under another rule, with no other limit or constraint."""

@@ -18,6 +18,7 @@ from statsmodels.regression import linear_model
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.features.description import Description
 from stepwise_stats.fitting import linalg
+from stepwise_stats.messages import Message, Setting
 from stepwise_stats.model.fitted import FittedModel
 
 
@@ -25,11 +26,11 @@ def as_statsmodels(model: FittedModel) -> Any:
     design, rows = model.design, model.design.rows
     if not len(model.columns):
         raise StepwiseError(
-            "This model has neither terms nor an intercept, which statsmodels cannot hold. Keep the intercept, or "
-            "pass min_terms=1."
+            "This model has neither terms nor an intercept, which statsmodels cannot hold.",
+            Message("Keep the intercept, or pass {}.", Setting("min_terms", 1)),
         )
     frame = design.frame([*(ref.column for ref in design.scope.response.refs), *model.data_columns])
-    values = design.matrix.T[model.columns]
+    values = model.problem.data.columns(model.columns)
     values += design.shift[model.columns, None]
     exog = pd.DataFrame(values.T, frame.index, model.names, copy=False)
     y = pd.Series(design.y, frame.index, name=design.scope.response.name)
@@ -116,7 +117,7 @@ def _logit(unfitted: Any, model: FittedModel) -> tuple[Any, Any]:
 def _repeated_rows(unfitted: Any, model: FittedModel) -> tuple[Any, Any]:
     unfitted.scaletype, unfitted.mu = None, model.fitted
     unfitted.scale = float(model.curvature.dispersion[0])
-    use_t = model.problem.family.estimates_variance
+    use_t = model.problem.family.estimates_dispersion
     results = GLMResults(unfitted, model.estimates, model.root @ model.root.T, unfitted.scale, use_t=use_t)
     results.method, results.converged = "IRLS", not model.diverging.any()
     results.fit_history, results.mle_settings = {"iteration": 0}, {"optimizer": "IRLS"}

@@ -15,6 +15,7 @@ import pandas as pd
 
 from stepwise_stats.assess.findings import findings
 from stepwise_stats.errors import StepwiseError
+from stepwise_stats.model.fates import fate_table
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.record.fingerprint import fingerprint
 from stepwise_stats.version import __version__
@@ -84,7 +85,7 @@ class Record:
                 if not isinstance(v, list) or len(v) < design.rows.count
             },
             seed=int(selection.options.seed),
-            model=design.model,
+            model=design.family.name,
             event=_held_by_json({"event": design.response.event}).get("event", str(design.response.event)),
             nobs=selection.nobs,
             selected=selection.selected,
@@ -97,7 +98,7 @@ class Record:
             steps=selection.steps,
             candidates=selection.candidates,
             coefficients=selection.coefficients,
-            terms=selection.terms,
+            terms=fate_table(selection),
             findings=findings(selection),
         )
 

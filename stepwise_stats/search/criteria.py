@@ -9,12 +9,12 @@ import numpy as np
 
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.fitting import linalg
-from stepwise_stats.fitting.data import ModelData, linear_predictor
-from stepwise_stats.fitting.measures import MEASURES, Measure
+from stepwise_stats.fitting.data import ModelData
 from stepwise_stats.fitting.nested import CurrentModels, Nested
 from stepwise_stats.fitting.ols import least_squares
 from stepwise_stats.fitting.protocol import Fits, Moves
 from stepwise_stats.options import Options, can_cross_validate
+from stepwise_stats.outcomes.measures import MEASURES, Measure
 from stepwise_stats.search.figures import Figures, measure_fits
 from stepwise_stats.search.folds import Folds
 from stepwise_stats.search.problem import Problem
@@ -83,15 +83,16 @@ class _OwnError:
     error: Callable[..., Any]
 
     def __call__(self, y: np.ndarray, predictor: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        y = np.broadcast_to(y, predictor.shape)
         shift, scores = self.problem.data.shift[-1], np.full(len(predictor), np.nan)
         for model, row in enumerate(predictor):
             rows: Any = slice(None)
             if weights is not None:
                 own = weights[model % len(weights)]
                 repeats = own.round().astype(int) if self.problem.data.precision is None else own > 0
-                rows = np.repeat(np.arange(len(y)), repeats)
-            if len(y[rows]):
-                scores[model] = self._call(y[rows] + shift, self.problem.family.mean(row[rows]) + shift)
+                rows = np.repeat(np.arange(len(row)), repeats)
+            if len(row[rows]):
+                scores[model] = self._call(y[model, rows] + shift, self.problem.family.mean(row[rows]) + shift)
         return scores
 
     def _call(self, y: np.ndarray, prediction: np.ndarray) -> float:
@@ -111,18 +112,19 @@ class _CrossValidated(Criterion):
         super().__init__(problem, name)
         self.needs_coefficients = False
         data, self.folds, self.count = problem.data, folds, len(folds.train)
-        counts = np.ones((1, data.rows)) if data.counts is None else data.counts
-        training = data.with_counts((counts[:, None] * folds.train).reshape(-1, data.rows))
+        counts = np.ones((data.lanes, data.rows)) if data.counts is None else data.counts
+        training = replace(data, counts=None).pick(np.arange(data.lanes).repeat(self.count))
+        training = training.with_counts((counts[:, None] * folds.train).reshape(-1, data.rows))
         self.scorer = problem.scorer(training, np.repeat(inside, self.count, axis=0))
         self.tests = [self._test_rows(data, share) for share in folds.test]
 
     @staticmethod
     def _test_rows(data: ModelData, share: np.ndarray) -> tuple[np.ndarray, ModelData]:
         rows = np.flatnonzero(share)
-        plain = data.counts is None and (share[rows] == 1).all()
-        counts = None if plain else (1.0 if data.counts is None else data.counts[:, rows]) * share[None, rows]
-        precision = None if data.precision is None else data.precision[rows]
-        return rows, ModelData(linalg.take_rows(data.matrix, rows), data.shift, counts, precision)
+        test = data.take(rows)
+        if test.counts is None and (share[rows] == 1).all():
+            return rows, test
+        return rows, test.with_counts(share[rows] * (np.ones((data.lanes, 1)) if test.counts is None else test.counts))
 
     def of_current(self, here: CurrentModels) -> np.ndarray:
         return self._score(here.scorer.current.lanes, self.scorer.current.coef)
@@ -151,8 +153,8 @@ class _CrossValidated(Criterion):
         if self.folds.pooled:
             predictor = np.empty((len(lanes), data.rows))
             for (rows, test), own in zip(self.tests, by_fold, strict=True):
-                predictor[:, rows] = own @ test.matrix[:, :-1].T
-            return measure(data.y, predictor, data.weights_of(lanes))
+                predictor[:, rows] = test.predictor(own)
+            return measure(data.y_of(lanes), predictor, data.weights_of(lanes))
         scores = np.array(
             [measure_fits(measure, test, lanes, own) for (_, test), own in zip(self.tests, by_fold, strict=True)]
         )
@@ -204,12 +206,13 @@ class _LeaveOneOut(Criterion):
             leverage = leverage * data.counts[fits.lanes]
         weights = data.weights_of(fits.lanes)
         alone = (leverage > 1 - 1e-8) & (True if weights is None else weights > 0)
-        residual = data.y - linear_predictor(data.matrix, fits.coef)
-        predictor = data.y - residual / np.where(leverage > 1 - 1e-8, 1, 1 - leverage)
+        y = data.y_of(fits.lanes)
+        residual = y - data.predictor(fits.coef)
+        predictor = y - residual / np.where(leverage > 1 - 1e-8, 1, 1 - leverage)
         for model, row in zip(*np.nonzero(alone), strict=True):
             refit = least_squares(self._sample_without(fits.lanes[model], row), 0, np.flatnonzero(fits.kept[model]))
-            predictor[model, row] = data.matrix[row, :-1] @ refit.coef[0]
-        return self.measure(data.y, predictor, weights)
+            predictor[model, row] = data.take(np.array([row])).predictor(refit.coef)[0, 0]
+        return self.measure(y, predictor, weights)
 
     def _sample_without(self, lane: int, row: int) -> ModelData:
         """For a row that alone determines a coefficient, such as the only one of its level."""
@@ -217,5 +220,5 @@ class _LeaveOneOut(Criterion):
             data = self.problem.data
             counts = np.ones((1, data.rows)) if data.counts is None else data.counts[[lane]]
             counts[0, row] = 0
-            self.without[lane, row] = data.with_counts(counts)
+            self.without[lane, row] = data.pick(np.array([lane])).with_counts(counts)
         return self.without[lane, row]

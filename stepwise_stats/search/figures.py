@@ -5,9 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from stepwise_stats.fitting import linalg, measures
-from stepwise_stats.fitting.data import ModelData, linear_predictor
+from stepwise_stats.fitting import linalg
+from stepwise_stats.fitting.data import ModelData
+from stepwise_stats.fitting.likelihood import log_likelihood
 from stepwise_stats.fitting.protocol import Fits
+from stepwise_stats.outcomes import measures
 from stepwise_stats.search.problem import Problem
 from stepwise_stats.statistics import STATISTICS
 
@@ -16,7 +18,7 @@ def measure_fits(measure: measures.Measure, data: ModelData, lanes: np.ndarray, 
     """A measure of each fit on the rows of its own lane."""
     scores = np.empty(len(lanes))
     for some in linalg.blocks(len(scores), linalg.MODEST // data.rows):
-        scores[some] = measure(data.y, linear_predictor(data.matrix, coef[some]), data.weights_of(lanes[some]))
+        scores[some] = measure(data.y_of(lanes[some]), data.predictor(coef[some]), data.weights_of(lanes[some]))
     return scores
 
 
@@ -30,17 +32,17 @@ class Figures:
             return np.asarray(STATISTICS[name].formula(self), dtype=float)
 
     def logged(self) -> dict[str, np.ndarray]:
-        model = self.problem.family.name
-        return {name: self[name] for name, s in STATISTICS.items() if s.logged and model in s.models}
+        outcome = self.problem.family.outcome.name
+        return {name: self[name] for name, s in STATISTICS.items() if s.logged and outcome in s.outcomes}
 
     @property
     def llf(self) -> np.ndarray:
-        return self.problem.family.llf(self.problem.data, self.fits.lanes, self.fits.deviance)
+        return log_likelihood(self.problem.family, self.problem.data, self.fits.lanes, self.fits.deviance)
 
     @property
     def null_llf(self) -> np.ndarray:
         lanes = self.fits.lanes
-        return self.problem.family.llf(self.problem.data, lanes, self.problem.null_deviance[lanes])
+        return log_likelihood(self.problem.family, self.problem.data, lanes, self.problem.null_deviance[lanes])
 
     @property
     def rank(self) -> np.ndarray:
@@ -48,7 +50,7 @@ class Figures:
 
     @property
     def parameters(self) -> np.ndarray:
-        return self.fits.rank + self.problem.family.estimates_variance
+        return self.fits.rank + self.problem.family.estimates_dispersion
 
     @property
     def nobs(self) -> np.ndarray:

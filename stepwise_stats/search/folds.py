@@ -10,6 +10,8 @@ from stepwise_stats.errors import StepwiseError, counted
 from stepwise_stats.features.design import Design
 from stepwise_stats.features.repeats import written_out
 from stepwise_stats.features.splitting import split_rows
+from stepwise_stats.fitting.data import ModelData
+from stepwise_stats.messages import Message, Setting
 from stepwise_stats.options import Options, is_count
 
 MAX_REFITTED_LOO = 2_000
@@ -24,15 +26,15 @@ class Folds:
     """Measure all predictions together, rather than average over the folds."""
 
 
-def make_folds(design: Design, options: Options) -> Folds | None:
+def make_folds(design: Design, data: ModelData, options: Options) -> Folds | None:
     """None without `cv`, and for the leave-one-out of OLS, which needs no refits."""
     rows, cv = design.rows, options.cv
     if cv is None:
         return None
     if isinstance(cv, str):
-        closed_form = design.model == "ols" and rows.clusters is None and options.engine == "fast"
+        closed_form = design.family.least_squares and rows.clusters is None and options.engine == "fast"
         return None if closed_form else _one_out(design)
-    folds = _random_folds(design, cv, options.seed) if is_count(cv) else _from_splitter(design, cv)
+    folds = _random_folds(design, cv, options.seed) if is_count(cv) else _from_splitter(design, data, cv)
     _check_measurable(folds, design, options)
     return folds
 
@@ -42,8 +44,13 @@ def _one_out(design: Design) -> Folds:
     units = np.arange(rows.count) if rows.clusters is None else rows.clusters
     if units.max() >= MAX_REFITTED_LOO:
         raise StepwiseError(
-            f"cv='loo' would refit each candidate {units.max() + 1:,} times, past the limit of "
-            f"{MAX_REFITTED_LOO:,}. Use cv=10."
+            Message(
+                "{} would refit each candidate {:,} times, past the limit of {:,}. Use {}.",
+                Setting("cv", "loo"),
+                units.max() + 1,
+                MAX_REFITTED_LOO,
+                Setting("cv", 10),
+            )
         )
     test = np.arange(units.max() + 1)[:, None] == units
     one_copy = 1 if rows.counts is None or rows.clusters is not None else 1 / rows.counts
@@ -54,19 +61,23 @@ def _random_folds(design: Design, count: int, seed: int) -> Folds:
     rows = design.rows
     units, unit = (rows.nobs, "row") if rows.clusters is None else (int(rows.clusters.max()) + 1, "cluster")
     if count > units:
-        raise StepwiseError(f"cv={count} asks for more folds than the {counted(units, unit)}. Use fewer, or 'loo'.")
-    strata = design.y if design.model == "logit" else None
+        raise StepwiseError(
+            Message(
+                "{} asks for more folds than the {}. Use fewer, or 'loo'.", Setting("cv", count), counted(units, unit)
+            )
+        )
+    strata = design.family.outcome.strata(design.y)
     rng = np.random.default_rng(seed)
     test = split_rows(np.full(count, 1 / count), rng, rows.count, rows.counts, strata, rows.clusters)
     test = test if rows.counts is None else test / rows.counts
     return Folds(1 - test, test)
 
 
-def _from_splitter(design: Design, splitter: Any) -> Folds:
+def _from_splitter(design: Design, data: ModelData, splitter: Any) -> Folds:
     rows = design.rows
     copies = written_out(rows.count, rows.counts)
     groups = [] if rows.clusters is None else [rows.clusters[copies]]
-    features = design.matrix[:, 1:-1] if rows.counts is None else design.matrix[copies, 1:-1]
+    features = (data if rows.counts is None else data.take(copies)).columns(slice(1, -1)).T
     try:
         with warnings.catch_warnings():
             # Whether it kept the clusters whole is checked below.
@@ -100,6 +111,6 @@ def _check_measurable(folds: Folds, design: Design, options: Options) -> None:
         if any(np.ptp(design.y[test > 0]) == 0 for test in folds.test):
             other = "log_loss" if name == "auc" else "rmse"
             raise StepwiseError(
-                f"The response does not vary in one fold of cv, so {name} is undefined there. "
-                f"Use fewer folds, or {other!r}, which cv='loo' can measure too."
+                f"The response does not vary in one fold of cv, so {name} is undefined there.",
+                Message("Use fewer folds, or {!r}, which {} can measure too.", other, Setting("cv", "loo")),
             )

@@ -1,15 +1,36 @@
 """The log in words: why a move was blocked, and why the search stopped."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
-from stepwise_stats.errors import counted, in_sentence, listing
+from stepwise_stats.errors import counted, in_sentence
 from stepwise_stats.features.design import Design
-from stepwise_stats.naming import mark
+from stepwise_stats.messages import Message, Name, Setting, joined
 from stepwise_stats.search.criteria import describe
 from stepwise_stats.search.log import Block, Priority, Round, Stop
 from stepwise_stats.search.problem import Problem
+
+
+@dataclass(frozen=True, eq=False)
+class Note:
+    """What the log remarks on one move."""
+
+    status: Literal["open", "blocked", "not estimable"] = "open"
+    detail: Message | str = ""
+    constraint: str = ""
+    """The option that blocked it."""
+
+    @property
+    def message(self) -> Message:
+        if self.constraint:
+            return Message("blocked by {}: {}", Setting(self.constraint), self.detail)
+        return Message("{1}" if self.status == "open" else "{0}: {1}", self.status, self.detail)
+
+
+NO_NOTE = Note()
 
 
 class Notes:
@@ -17,52 +38,56 @@ class Notes:
         self.design, self.problem = design, problem
         self._explained_by: dict[int, list[int]] = {}
 
-    def of_move(self, round_: Round, move: int) -> str:
+    def of_move(self, round_: Round, move: int) -> Note:
         problem, weighed = self.problem, round_.weighed
         candidate, priority = int(round_.moves.candidates[move]), round_.verdict.priority[move]
-        culprit = mark(self.design.terms[problem.term_of[weighed.culprit[move]]].label)
+        culprit = Name(self.design.terms[problem.term_of[weighed.culprit[move]]].label)
+        size = f"the model has {counted(round_.position.inside.sum(), 'term')}"
         match round_.verdict.block[move]:
             case Block.ALIASED:
-                return f"not estimable: {self._alias(round_, candidate)}"
+                return Note("not estimable", self._alias(round_, candidate))
             case Block.SATURATED:
-                return "not estimable: it would leave no residual degrees of freedom"
+                return Note("not estimable", "it would leave no residual degrees of freedom")
             case Block.PERFECT:
-                return "blocked: the model already fits perfectly"
+                return Note("blocked", "the model already fits perfectly")
             case Block.UNTESTABLE:
-                return "blocked: its robust covariance is singular, so there are too few clusters to test it"
+                return Note("blocked", "its robust covariance is singular, so there are too few clusters to test it")
             case Block.SIGN:
                 found = "negative" if problem.signs[weighed.culprit[move]] > 0 else "positive"
-                return f"blocked by signs: {culprit} would be {found}"
+                return Note("blocked", Message("{} would be {}", culprit, found), "signs")
             case Block.VIF:
-                return f"blocked by max_vif: {culprit} would have VIF {weighed.inflation[move]:,.2f}"
+                return Note(
+                    "blocked", Message("{} would have VIF {:,.2f}", culprit, weighed.inflation[move]), "max_vif"
+                )
             case Block.MAX_TERMS:
-                return f"blocked by max_terms: the model has {counted(round_.position.inside.sum(), 'term')}"
+                return Note("blocked", size, "max_terms")
             case Block.MIN_TERMS:
-                return f"blocked by min_terms: the model has {counted(round_.position.inside.sum(), 'term')}"
+                return Note("blocked", size, "min_terms")
         if priority == Priority.REDUNDANT:
-            return f"not estimable: {self._alias(round_, candidate)}"
+            return Note("not estimable", self._alias(round_, candidate))
         if priority == Priority.OFFENDS:
-            return f"must leave: {self._offence(round_, candidate)}"
+            return Note(detail=Message("must leave: {}", self._offence(round_, candidate)))
         if move != round_.verdict.best[0]:
-            return ""
+            return NO_NOTE
         if round_.verdict.stop[0] == Stop.REVISIT:
-            return "blocked: it would return to an earlier model"
+            return Note("blocked", "it would return to an earlier model")
         if _against_the_score(round_, move):
-            return f"made to meet {'min_terms' if round_.moves.adding[move] else 'max_terms'}"
-        return ""
+            bound = Setting("min_terms" if round_.moves.adding[move] else "max_terms")
+            return Note(detail=Message("made to meet {}", bound))
+        return NO_NOTE
 
-    def _offence(self, round_: Round, candidate: int) -> str:
+    def _offence(self, round_: Round, candidate: int) -> Message | str:
         own = round_.position.offending[0] & (self.problem.layout.owner == candidate)
         if not own.any():
             return "one of its margins breaks a constraint"
         wrong_sign = (own & (round_.position.fits.coef[0] * self.problem.signs < 0)).any()
-        return "its coefficient breaks signs" if wrong_sign else "its VIF is over max_vif"
+        return "its coefficient has the wrong sign" if wrong_sign else Message("its VIF is over {}", Setting("max_vif"))
 
-    def _alias(self, round_: Round, candidate: int) -> str:
+    def _alias(self, round_: Round, candidate: int) -> Message | str:
         if candidate not in self._explained_by or not round_.position.inside[0, self._explained_by[candidate]].all():
             self._explained_by[candidate] = self._explainers(round_.position.inside, candidate)
         if others := self._explained_by[candidate]:
-            return f"aliased with {listing(mark(self.design.candidates[other].label) for other in others)}"
+            return Message("aliased with {}", joined(Name(self.design.candidates[other].label) for other in others))
         refs = (ref for term in self.design.candidates[candidate].terms for f in term.factors for ref in f.refs)
         return "its column is empty" if not self.design.encoder.empty.isdisjoint(refs) else "it is constant"
 
@@ -88,7 +113,7 @@ class Notes:
                 return f"The target for {label}, {options.target:g}, was reached."
             case Stop.REVISIT:
                 return "The next move would have returned to an earlier model."
-        if problem.family.is_perfect(problem.data, last.position.fits)[0]:
+        if problem.is_perfect(last.position.fits)[0]:
             return "The model fits the data perfectly, which suggests a leak."
         if (qualifies & (block == Block.MAX_TERMS)).any():
             return f"The model reached its limit of {counted(problem.max_terms, 'term')}."

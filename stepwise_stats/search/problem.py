@@ -7,12 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from stepwise_stats.errors import StepwiseError, counted, listing
+from stepwise_stats.families import Family
 from stepwise_stats.features.design import Design
 from stepwise_stats.fitting.data import ModelData
-from stepwise_stats.fitting.families import FAMILIES, Family
+from stepwise_stats.fitting.glm import make_scorer
+from stepwise_stats.fitting.likelihood import is_perfect, null_deviance
 from stepwise_stats.fitting.ols import full_model
-from stepwise_stats.fitting.protocol import Layout, Scorer
+from stepwise_stats.fitting.protocol import Fits, Layout, Scorer
 from stepwise_stats.fitting.reference import ReferenceScorer
+from stepwise_stats.messages import Message, Setting
 from stepwise_stats.options import Options, is_count
 from stepwise_stats.search.folds import Folds, make_folds
 
@@ -36,19 +39,18 @@ class Problem:
     folds: Folds | None
 
     @classmethod
-    def of(cls, design: Design, options: Options, like: "Problem | None" = None) -> "Problem":
+    def of(cls, design: Design, options: Options, data: ModelData | None = None) -> "Problem":
+        """`data` lends its cross-products, if a problem with this design's matrix has been set up before."""
         rows, candidates = design.rows, design.candidates
         counts = None if rows.counts is None else rows.counts[None]
-        data = ModelData(design.matrix, design.shift, counts, rows.precision, rows.clusters)
-        if like is not None and like.data.matrix is design.matrix:
-            data = like.data
+        data = data or ModelData(design.matrix, design.shift, counts, rows.precision, rows.clusters)
         owner = {term: position for position, candidate in enumerate(candidates) for term in candidate.terms}
         term_of = np.repeat(np.arange(-1, len(design.terms)), [1, *map(len, design.spans.values())])
         pairs = [(position, margin) for position, candidate in enumerate(candidates) for margin in candidate.margins]
         forced = np.array([candidate.forced is not None for candidate in candidates], bool)
         return cls(
             replace(options, holdout=None) if options.holdout is not None else options,
-            FAMILIES[design.model],
+            design.family,
             data,
             Layout(np.array([*(owner[term] for term in design.terms), -1])[term_of], design.intercept),
             term_of,
@@ -57,7 +59,7 @@ class Problem:
             forced,
             np.array(pairs, int).reshape(-1, 2).T,
             *_bounds(options, len(candidates), int(forced.sum())),
-            make_folds(design, options),
+            make_folds(design, data, options),
         )
 
     def on_lanes(self, counts: np.ndarray) -> "Problem":
@@ -66,11 +68,14 @@ class Problem:
     def scorer(self, data: ModelData, inside: np.ndarray, layout: Layout | None = None) -> Scorer:
         if self.options.engine == "statsmodels":
             return ReferenceScorer(self.family, data, layout or self.layout, inside)
-        return self.family.scorer(data, layout or self.layout, inside)
+        return make_scorer(self.family, data, layout or self.layout, inside)
+
+    def is_perfect(self, fits: Fits) -> np.ndarray:
+        return is_perfect(self.family, self.data, fits)
 
     @cached_property
     def null_deviance(self) -> np.ndarray:
-        return self.family.null_deviance(self.data)
+        return null_deviance(self.family, self.data)
 
     @cached_property
     def full_variance(self) -> np.ndarray:
@@ -81,7 +86,7 @@ class Problem:
 
 
 def _signs(design: Design, options: Options) -> np.ndarray:
-    signs = np.zeros(design.matrix.shape[1] - 1)
+    signs = np.zeros(len(design.names))
     for text, sign in (options.signs or {}).items():
         term = design.scope.index.find(text, "signs")
         if term not in design.spans:
@@ -105,7 +110,11 @@ def _bounds(options: Options, candidates: int, forced: int) -> tuple[int, int]:
     fewest, most = size(options.min_terms, 0), size(options.max_terms, candidates)
     if fewest > candidates:
         raise StepwiseError(
-            f"min_terms={fewest}, but the formula offers only {counted(candidates, 'candidate')}. Lower it."
+            Message(
+                "{}, but the formula offers only {}. Lower it.",
+                Setting("min_terms", fewest),
+                counted(candidates, "candidate"),
+            )
         )
     if fewest > most:
         raise StepwiseError(f"min_terms asks for {fewest} terms and max_terms allows {most}. Change one of them.")

@@ -5,6 +5,7 @@ import pandas as pd
 
 from stepwise_stats.errors import StepwiseError, listing
 from stepwise_stats.features.design import Design
+from stepwise_stats.fitting.glm import GlmScorer
 from stepwise_stats.fitting.protocol import Fits
 from stepwise_stats.fitting.subsets import all_subsets
 from stepwise_stats.options import DATA_OPTIONS, Options
@@ -14,6 +15,7 @@ from stepwise_stats.search.problem import Problem
 from stepwise_stats.search.rules import rounding
 from stepwise_stats.statistics import STATISTICS
 
+_MOST_BY_SWEEPING, _MOST_BY_ITERATING = 22, 14
 APPLICABLE = [
     *(name for name in DATA_OPTIONS if name not in ("cluster", "holdout", "seed")),
     "criterion",
@@ -37,10 +39,10 @@ def best_of_each_size(design: Design, options: Options) -> pd.DataFrame:
     """Within the hierarchy, the forced terms and the size bounds. Terms of unequal width make the criterion matter."""
     problem = Problem.of(design, options)
     family, data, layout, count = problem.family, problem.data, problem.layout, len(design.candidates)
-    if count > family.most_exhaustive:
+    if count > (most := _MOST_BY_SWEEPING if family.least_squares else _MOST_BY_ITERATING):
         raise StepwiseError(
-            f"An exhaustive {family.label} search is limited to {family.most_exhaustive} candidates, and the "
-            f"formula has {count}. Offer fewer, join some with groups=, or use stepwise()."
+            f"An exhaustive {family.label} search is limited to {most} candidates, and the formula has {count}.",
+            "Offer fewer, join some with groups=, or use stepwise().",
         )
     rss, rank = all_subsets(data, layout)
     inside = np.unpackbits(
@@ -53,10 +55,14 @@ def best_of_each_size(design: Design, options: Options) -> pd.DataFrame:
     legal &= rank < data.nobs[0]
     inside, size, rank = inside[legal], size[legal], rank[legal]
     if not len(size):
-        raise StepwiseError("No subset meets the size bounds and leaves rows to spare. Loosen min_terms or max_terms.")
+        raise StepwiseError(
+            "No subset meets the size bounds and leaves rows to spare.", "Loosen min_terms or max_terms."
+        )
 
     criterion = Criterion(problem, options.criterion)
-    deviance, lanes = family.subset_deviances(data, layout, inside, rss[legal]), np.zeros(len(size), int)
+    deviance, lanes = rss[legal], np.zeros(len(size), int)
+    if not family.least_squares:
+        deviance = GlmScorer(family, data, layout, np.ones((1, count), bool)).submodels(inside).deviance
     # One definition of R² for all, even if some subsets happen to add up to a constant.
     ranking = Figures(problem, Fits(lanes, deviance, rank, inside[:, :0], inside[:, :0]))
     vars(ranking)["has_constant"] = layout.intercept

@@ -1,6 +1,6 @@
 """The log of a one-lane search as tables."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,9 @@ import pandas as pd
 from stepwise_stats.features.design import Design
 from stepwise_stats.fitting.nested import likelihood_statistic
 from stepwise_stats.fitting.protocol import Fits
-from stepwise_stats.naming import unmark
 from stepwise_stats.search.figures import Figures
 from stepwise_stats.search.log import Block, Priority, Round, Stop, Weighed
-from stepwise_stats.search.notes import Notes
+from stepwise_stats.search.notes import NO_NOTE, Notes
 from stepwise_stats.search.problem import Problem
 from stepwise_stats.search.weighing import log_pvalue, tests_by_likelihood
 from stepwise_stats.statistics import Statistic
@@ -20,15 +19,13 @@ from stepwise_stats.statistics import Statistic
 _ACTIONS = np.array(["remove", "add"], dtype=object)
 
 
-def candidate_table(
-    notes: Notes, rounds: Sequence[Round], first_step: int = 1, word: Callable[[str], str] = unmark
-) -> pd.DataFrame:
-    """`word` finishes each note, in which the user's names are marked."""
+def log_table(notes: Notes, rounds: Sequence[Round], first_step: int = 1) -> pd.DataFrame:
+    """Every move. `note` is its remark as text, and `why` is the same as a `Note`."""
     problem = notes.problem
     weighed = Weighed.stack([round_.weighed for round_ in rounds])
     sizes = [len(round_.moves.lanes) for round_ in rounds]
     chosen, note = np.zeros(sum(sizes), bool), np.zeros(sum(sizes), int)
-    texts = {"": 0}
+    remarks = [NO_NOTE]
     offsets = np.cumsum([0, *sizes[:-1]])
     block, priority, best, stop = (
         np.concatenate([getattr(round_.verdict, name) for round_ in rounds])
@@ -39,8 +36,8 @@ def candidate_table(
     remarkable[(offsets + best)[stop == Stop.REVISIT]] = True
     round_of = np.repeat(np.arange(len(rounds)), sizes)
     for row in np.flatnonzero(remarkable):
-        text = notes.of_move(rounds[round_of[row]], row - offsets[round_of[row]])
-        note[row] = texts.setdefault(text, len(texts))
+        note[row] = len(remarks)
+        remarks.append(notes.of_move(rounds[round_of[row]], row - offsets[round_of[row]]))
     before = np.repeat([round_.position.fits.deviance[0] for round_ in rounds], sizes)
     statistic, pvalue = _tests(problem, before, weighed.deviance, weighed.df, weighed.df_resid, weighed.statistic)
     score = pvalue if problem.options.by_pvalue else np.where(weighed.df_resid < 1, np.nan, weighed.score)
@@ -53,11 +50,18 @@ def candidate_table(
         "pvalue": pvalue,
         "score": score,
         "chosen": chosen,
-        "note": _text(list(map(word, texts)), note),
+        "note": _text([str(remark.message) for remark in remarks], note),
+        "why": pd.Series(np.array(remarks, object)[note], dtype=object, copy=False),
     }
     table = pd.DataFrame(columns, copy=False)
     shown = block != Block.DIRECTION
     return table if shown.all() else table[shown].reset_index(drop=True)
+
+
+def published(log: pd.DataFrame) -> pd.DataFrame:
+    table = log.copy(deep=False)
+    del table["why"]
+    return table
 
 
 def _tests(
@@ -105,5 +109,5 @@ def best_first(table: pd.DataFrame, criterion: Statistic, by_pvalue: bool) -> pd
         keys = [np.where(adding, -1, 1) * table["statistic"], np.where(adding, 1, -1) * table["pvalue"], adding]
     else:
         keys = [table["score"] * (-1 if criterion.higher_is_better else 1)]
-    blocked = table["note"].str.startswith(("blocked", "not estimable")) if len(table) else []
+    blocked = [note.status != "open" for note in table["why"]]
     return table.iloc[np.lexsort([*keys, blocked, ~table["chosen"]])].reset_index(drop=True)

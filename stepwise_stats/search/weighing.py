@@ -26,7 +26,7 @@ def legal_moves(problem: Problem, inside: np.ndarray, may_add: np.ndarray, may_r
 
 
 def uses_f_test(problem: Problem) -> bool:
-    return problem.family.estimates_variance and not problem.options.robust
+    return problem.family.estimates_dispersion and not problem.options.robust
 
 
 def tests_by_likelihood(problem: Problem) -> bool:
@@ -95,7 +95,7 @@ def _blocks(problem: Problem, position: Position, nested: Nested, constrained: b
     block, culprit, inflation = np.zeros(len(lanes), np.int8), np.zeros(len(lanes), int), np.zeros(len(lanes))
     if constrained:
         # Under least squares, no removal can raise a VIF.
-        safe = ~adding & ~position.offending[lanes].any(axis=1) & problem.family.estimates_variance
+        safe = ~adding & ~position.offending[lanes].any(axis=1) & problem.family.least_squares
         safe &= nested.df == problem.layout.widths[nested.moves.candidates]
         found = offences(problem, nested.curvature, ~safe)
         # A forced term that offends already would otherwise block every move.
@@ -104,7 +104,7 @@ def _blocks(problem: Problem, position: Position, nested: Nested, constrained: b
         inflation, wrong_sign = over.max(axis=1), wrong.any(axis=1)
         block[inflation > 0], block[wrong_sign] = Block.VIF, Block.SIGN
         culprit = np.where(wrong_sign, wrong.argmax(axis=1), over.argmax(axis=1))
-    block[adding & problem.family.is_perfect(problem.data, position.fits)[lanes]] = Block.PERFECT
+    block[adding & problem.is_perfect(position.fits)[lanes]] = Block.PERFECT
     block[adding & (nested.df_resid < 1)] = Block.SATURATED
     block[adding & (nested.df == 0)] = Block.ALIASED
     return block, culprit, inflation

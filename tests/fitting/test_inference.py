@@ -6,7 +6,7 @@ import pytest
 from sklearn import metrics
 
 import stepwise_stats as ss
-from stepwise_stats.fitting.measures import MEASURES
+from stepwise_stats.outcomes.measures import MEASURES
 from tests.support import RESPONSES, codes, formula_of, plain_fit, simulated
 
 

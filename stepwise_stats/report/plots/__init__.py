@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from stepwise_stats.errors import StepwiseError, listing, nearest
+from stepwise_stats.messages import Message, Setting
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.report.content import Content
 from stepwise_stats.report.plots import checks, effects, resampling, search
@@ -67,8 +68,8 @@ def draw(run: Run, kind: str, ax: Axes | None = None, **settings: Any) -> Figure
     if entry.needs == "validation" and run.resampled is None:
         raise StepwiseError(f"The plot {kind!r} needs a validation, and {run.why_not_resampled}.")
     if entry.needs == "holdout" and not run.selection.design.holdouts:
-        raise StepwiseError(f"The plot {kind!r} needs a holdout. Pass holdout= to stepwise().")
-    if entry.needs == "events" and not run.selection.problem.family.can_diverge:
+        raise StepwiseError(Message("The plot {!r} needs a holdout. Give the search {}.", kind, Setting("holdout")))
+    if entry.needs == "events" and not run.selection.problem.family.outcome.has_events:
         raise StepwiseError(f"The plot {kind!r} is for Logit. For OLS, try 'calibration' or 'residuals'.")
     canvas = Canvas(run.content.style, ax)
     entry.draw(run, canvas, **settings)

@@ -30,11 +30,11 @@ def _side_by_side(run: Run, canvas: Canvas, kinds: tuple[str, ...], height: floa
 
 
 def diagnostics(run: Run, canvas: Canvas) -> None:
-    _side_by_side(run, canvas, run.presentation.diagnostics, 2.05)
+    _side_by_side(run, canvas, run.family.outcome.diagnostic_plots, 2.05)
 
 
 def performance(run: Run, canvas: Canvas) -> None:
-    _side_by_side(run, canvas, run.presentation.performance, 2.6)
+    _side_by_side(run, canvas, run.family.outcome.performance_plots, 2.6)
 
 
 def _label(ax: Axes, title: str, x: str, y: str) -> None:

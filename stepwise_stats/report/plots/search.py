@@ -98,7 +98,7 @@ def score(run: Run, canvas: Canvas) -> None:
 
 
 def _criterion(run: Run, canvas: Canvas, ax: Axes) -> None:
-    path, log, options = run.path, run.selection.candidates, run.selection.options
+    path, log, options = run.path, run.selection.log, run.selection.options
     scores = run.selection.steps["score"].to_numpy(float)
     losers = log[~log["chosen"] & np.isfinite(log["score"])]
     losers = (
@@ -107,7 +107,7 @@ def _criterion(run: Run, canvas: Canvas, ax: Axes) -> None:
         .head(max(_MOST_LOSERS, 600 // len(scores)))
     )
     x, y = losers["step"].to_numpy(), losers["score"].to_numpy()
-    blocked = losers["note"].str.startswith(("blocked by signs", "blocked by max_vif")).to_numpy(bool)
+    blocked = np.array([note.constraint in ("signs", "max_vif") for note in losers["why"]], bool)
     shown = np.ones(len(x), bool)
     line = _line(canvas, 0, len(scores))
     if path.by_pvalue:
@@ -184,7 +184,7 @@ def out_of_sample(run: Run, canvas: Canvas) -> None:
 
 
 def criteria(run: Run, canvas: Canvas) -> None:
-    steps, names = run.selection.steps, (run.presentation.fit, "aic", "bic")
+    steps, names = run.selection.steps, (run.family.outcome.fit, "aic", "bic")
     for ax, name in zip(canvas.panels(1.75, 1, 3), names, strict=True):
         values = steps[name].to_numpy(float)
         ax.plot(values, **_line(canvas, 0, 2 * len(values)))
@@ -235,7 +235,7 @@ def coefficients(run: Run, canvas: Canvas) -> None:
 
 def spread_of(run: Run, column: int) -> float:
     """The standard deviation of a column of the design."""
-    values, weights = run.selection.design.matrix[:, column], run.selection.design.rows.counts
+    values, weights = run.selection.problem.data.columns(np.array([column]))[0], run.selection.design.rows.counts
     return float(np.sqrt(np.average((values - np.average(values, weights=weights)) ** 2, weights=weights)))
 
 

@@ -8,7 +8,6 @@ from scipy import special
 
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.report import numbers
-from stepwise_stats.report.views.families import PRESENTATIONS
 from stepwise_stats.report.views.path import Move, Path, RoundTable
 from stepwise_stats.report.views.rule import Rule
 from stepwise_stats.statistics import STATISTICS
@@ -32,11 +31,11 @@ class HandCalculation:
         tests = {rule.enter_test} if not rule.removes else {rule.remove_test, *[rule.enter_test] * rule.adds}
         self.formula, self.given = "given", "statistic" if path.by_pvalue else "score"
         if path.by_pvalue and tests in ({"F"}, {"lr"}):
-            self.formula, self.given = tests.pop(), PRESENTATIONS[selection.design.model].deviance
+            self.formula, self.given = tests.pop(), "rss" if selection.design.family.least_squares else "llf"
         elif path.score_name in _WORKED_FROM and selection.options.cv is None:
             self.formula, self.given = path.score_name, _WORKED_FROM[path.score_name]
         self.n, self.has_constant = selection.nobs, int(np.ravel(figures.has_constant)[0])
-        self._extra_parameters = int(selection.problem.family.estimates_variance)
+        self._extra_parameters = int(selection.problem.family.estimates_dispersion)
         needs = {"r2": "tss", "adj_r2": "tss", "cp": "full_variance", "rmse": "total_weight"}.get(self.formula)
         self._constant = float(np.ravel(getattr(figures, needs))[0]) if needs else np.nan
         pairs = [pair for pair in pairs if all(numbers.known(move.rss) for move in pair)]

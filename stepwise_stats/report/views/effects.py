@@ -18,7 +18,6 @@ from stepwise_stats.errors import StepwiseError
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.report import numbers
 from stepwise_stats.report.views.data import Data, Variable
-from stepwise_stats.report.views.families import PRESENTATIONS
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.search.weighing import uses_f_test
 
@@ -79,7 +78,7 @@ class Effect:
 class Effects:
     def __init__(self, selection: Selection, names: Names, data: Data) -> None:
         self._final, self._names, self._data = selection.final, names, data
-        self.ratio = "Ratio" if data.logged else PRESENTATIONS[selection.design.model].ratio
+        self.ratio = "Ratio" if data.logged else selection.design.family.ratio
         self.outcome = names.column(data.logged) if data.logged else names.outcome
         self.measure = self.ratio or "Difference"
         self.not_computed: list[str] = []

@@ -17,8 +17,14 @@ from stepwise_stats.report.views.names import Names
 from stepwise_stats.report.views.path import Move, Path, RoundTable
 from stepwise_stats.report.views.rivals import from_other_end
 from stepwise_stats.report.views.rule import Rule
+from stepwise_stats.search.notes import Note
 
 _MOST_FREE_CANDIDATES = 5
+
+
+def _needs_telling(note: Note) -> bool:
+    """Whether the table's own figures could not show why a move is barred."""
+    return note.status == "not estimable" or note.constraint in ("signs", "max_vif")
 
 
 @dataclass(frozen=True)
@@ -66,8 +72,7 @@ class Exercise:
         def table(situation: Situation | None) -> dict[str, Any] | None:
             if situation is None:
                 return None
-            barred = ("blocked by the signs", "blocked by the VIF", "not estimable")
-            rows = [inputs(m) | {"note": m.note if m.note.startswith(barred) else ""} for m in situation.listed]
+            rows = [inputs(m) | {"note": m.note if _needs_telling(m.why) else ""} for m in situation.listed]
             return {"inside": situation.round.inside, "rows": rows}
 
         return {

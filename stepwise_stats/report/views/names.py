@@ -14,7 +14,7 @@ from stepwise_stats.features.columns import spelling
 from stepwise_stats.features.design import Design
 from stepwise_stats.features.factors import Factor, placeholder
 from stepwise_stats.features.terms import Term
-from stepwise_stats.naming import unmark
+from stepwise_stats.messages import Message, Name, Setting
 from stepwise_stats.report.content import Content
 
 # How a factor's code reads, with the column's name in the braces.
@@ -28,6 +28,12 @@ _READINGS = {
     r"I\(_column0_ \*\* 2\)": "{} squared",
     r"I\(_column0_ \*\* 3\)": "{} cubed",
     r"(bs|cr|cc)\(_column0_,.*": "{} (curve)",
+}
+_OPTIONS = {
+    "signs": "the signs",
+    "max_vif": "the VIF cap",
+    "max_terms": "the maximum size",
+    "min_terms": "the minimum size",
 }
 
 
@@ -139,9 +145,14 @@ class Names:
                 return name
         return " × ".join(pieces)
 
-    def in_message(self, message: str) -> str:
-        """A message of the search, with the reader's name for each term, column or coefficient that it marks."""
-        return unmark(message, lambda name: self._terms.get(name) or self.labels.get(name) or self.coefficient(name))
+    def word(self, part: Name | Setting) -> str:
+        """The reader's name for a term, column, coefficient or option that a message mentions."""
+        if isinstance(part, Setting):
+            return _OPTIONS.get(part.option, str(part))
+        return self._terms.get(part.text) or self.labels.get(part.text) or self.coefficient(part.text)
+
+    def in_message(self, message: Message | str) -> str:
+        return Message("{}", message).worded(self.word)
 
 
 def _require_known(key: str, given: Iterable[str], known: list[str]) -> None:

@@ -11,22 +11,15 @@ from stepwise_stats.fitting.protocol import Fits
 from stepwise_stats.model.fates import fate_table
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.report import numbers
-from stepwise_stats.report.views.families import PRESENTATIONS
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.search.figures import Figures
 from stepwise_stats.search.log import Block
-from stepwise_stats.search.tables import best_first, candidate_table
+from stepwise_stats.search.notes import NO_NOTE, Note
+from stepwise_stats.search.tables import best_first
 from stepwise_stats.search.weighing import uses_f_test
 from stepwise_stats.statistics import STATISTICS
 
 _FEWEST_MOVES_SHOWN = 4
-_CONSTRAINTS = {
-    "by signs": "by the signs",
-    "breaks signs": "has the wrong sign",
-    "max_vif": "the VIF cap",
-    "max_terms": "the maximum size",
-    "min_terms": "the minimum size",
-}
 
 
 @dataclass(frozen=True)
@@ -47,12 +40,13 @@ class Move:
     statistic: float = np.nan
     pvalue: float = np.nan
     note: str = ""
+    why: Note = NO_NOTE
     wanted: bool = False
     """Whether the rule would have made it, were there no constraint and no better move."""
 
     @property
     def barred(self) -> bool:
-        return self.note.startswith(("blocked", "not estimable"))
+        return self.why.status != "open"
 
 
 @dataclass(frozen=True)
@@ -73,7 +67,7 @@ class RoundTable:
     @property
     def thwarted(self) -> Move | None:
         """The best move that the rule wanted and a constraint stopped."""
-        return next((move for move in self.moves if move.wanted and move.note.startswith("blocked by")), None)
+        return next((move for move in self.moves if move.wanted and move.why.constraint), None)
 
     @property
     def nearest(self) -> list[Move]:
@@ -98,7 +92,7 @@ class Path:
         self.selected = self.inside(self.chosen_step)
         self.score_name = options.criterion if isinstance(options.criterion, str) else ""
         own = self.score_name if options.cv is None else ""
-        beside = (PRESENTATIONS[selection.design.model].fit, "aic", "bic")
+        beside = (selection.design.family.outcome.fit, "aic", "bic")
         self.beside = {name: STATISTICS[name].label for name in beside if name != own}
         """The statistics that the step log gives besides the criterion."""
 
@@ -121,7 +115,9 @@ class Path:
 
     @cached_property
     def _log(self) -> pd.DataFrame:
-        return candidate_table(self._selection.notes, self._selection.rounds, word=self._worded)
+        return self._selection.log.assign(
+            note=[self._names.in_message(note.message) if note.detail else "" for note in self._selection.log["why"]]
+        )
 
     def weighed(self, step: int) -> pd.DataFrame:
         """A round's moves in formula order, with the size and fit of each move's model."""
@@ -142,11 +138,6 @@ class Path:
                 wanted=round_.verdict.qualifies[logged],
             )
 
-    def _worded(self, note: str) -> str:
-        for option, words in _CONSTRAINTS.items():
-            note = note.replace(option, words)
-        return self._names.in_message(note)
-
     def move(self, row: dict[str, Any]) -> Move:
         row = row | {"label": self._names.move(row["action"], row["term"])}
         del row["step"]
@@ -158,7 +149,7 @@ class Path:
         table = best_first(self.weighed(step), self._selection.criterion, self.by_pvalue)
         # The best of each action stays, since a round of p-values has a threshold for each.
         shown = (table.index < most + (len(table) == most + 1)) | ~table["action"].duplicated()
-        stopped = table["wanted"] & table["note"].str.startswith("blocked")
+        stopped = table["wanted"] & np.array([note.status == "blocked" for note in table["why"]], bool)
         shown |= stopped & (stopped.cumsum() == 1)
         moves, rest = [self.move(row) for row in table[shown].to_dict("records")], table["score"][~shown]
         now, fits = self.steps[step - 1], self._selection.rounds[step - 1].position.fits
@@ -192,7 +183,7 @@ class Path:
         """Each candidate, those of the final model first. `note` has what its figures do not say."""
         noted = self._log[self._log["note"] != ""]
         notes = dict(zip(zip(noted["step"], noted["term"], strict=True), noted["note"], strict=True))
-        rows = fate_table(self._selection, self._worded).astype({"step": float}).to_dict("records")
+        rows = fate_table(self._selection, self._names.word).astype({"step": float}).to_dict("records")
         for row in rows:
             own_words = row["fate"] in ("forced", "excluded")
             note = row["reason"] if own_words or np.isnan(row["step"]) else notes.get((row["step"], row["term"]), "")

@@ -9,7 +9,6 @@ from stepwise_stats.assess.samples import TRAINING, Samples
 from stepwise_stats.assess.validation import Validation
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.report import numbers
-from stepwise_stats.report.views.families import PRESENTATIONS
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.statistics import MEASURE_LABELS
 
@@ -30,9 +29,9 @@ class Performance:
     def __init__(self, selection: Selection, names: Names) -> None:
         self._selection, self._names = selection, names
         self.samples = Samples(selection)
-        self.measure = selection.problem.family.measures[0]
-        self.label, self.chance = MEASURE_LABELS[self.measure], selection.problem.family.chance
-        self.summary = {name: MEASURE_LABELS[name] for name in PRESENTATIONS[selection.design.model].summary}
+        self.measure = selection.problem.family.outcome.measures[0]
+        self.label, self.chance = MEASURE_LABELS[self.measure], selection.problem.family.outcome.chance
+        self.summary = {name: MEASURE_LABELS[name] for name in selection.design.family.outcome.summary}
 
     @cached_property
     def rows(self) -> list[dict[str, Any]]:

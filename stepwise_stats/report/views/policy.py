@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 
 from stepwise_stats.errors import StepwiseError, listing
+from stepwise_stats.outcomes import Outcome
 from stepwise_stats.report import numbers
 from stepwise_stats.report.content import Policy
 from stepwise_stats.report.views.data import Data
-from stepwise_stats.report.views.families import PRESENTATIONS
 from stepwise_stats.report.views.model import Final
 from stepwise_stats.report.views.performance import Performance, Resampled
 from stepwise_stats.statistics import MEASURE_LABELS
@@ -33,8 +33,8 @@ class Check:
     met: bool | None
 
 
-def check_applies(policy: Policy, model: str, has_events: bool) -> None:
-    usable = [*PRESENTATIONS[model].summary, *(name for name in _FIGURES if has_events or "events" not in name)]
+def check_applies(policy: Policy, outcome: Outcome) -> None:
+    usable = [*outcome.summary, *(name for name in _FIGURES if outcome.has_events or "events" not in name)]
     for key in policy.limits():
         if key[4:] not in usable:
             others = [name for name in vars(policy) if name[4:] in usable]

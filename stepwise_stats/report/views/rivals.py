@@ -4,16 +4,19 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
+
 from stepwise_stats.assess.samples import Samples
 from stepwise_stats.errors import StepwiseError, cause, counted, in_sentence
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.options import Options
-from stepwise_stats.report.views.families import PRESENTATIONS
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.report.views.performance import difference
 from stepwise_stats.search.subsets import best_of_each_size
 from stepwise_stats.statistics import STATISTICS
 
+# The most subsets times rows that are fitted one by one for a document.
+_MOST_SUBSET_ROWS = 5e6
 _OVERRIDES = {
     "signs": "The expected signs",
     "max_vif": "The VIF cap",
@@ -50,7 +53,7 @@ class Rivals:
 
     def __init__(self, selection: Selection, names: Names) -> None:
         self._selection, self._names = selection, names
-        self.fit = PRESENTATIONS[selection.design.model].fit
+        self.fit = selection.design.family.outcome.fit
         self.fit_label = STATISTICS[self.fit].label
 
     def _row(self, label: str, search: Callable[[], Selection]) -> dict[str, Any]:
@@ -88,7 +91,7 @@ class Rivals:
         ]
         fitted = [row for row in rows if not row["failure"]]
         terms = [term for row in fitted for term in row["selection"].final.terms]
-        measure = selection.problem.family.measures[0]
+        measure = selection.problem.family.outcome.measures[0]
         for row in fitted:
             try:
                 scores = Samples(row["selection"], terms).performance[measure] if selection.design.holdouts else [0]
@@ -134,7 +137,9 @@ class Rivals:
 
     def _best_subset(self) -> Selection:
         design = self._selection.design
-        if 2 ** min(len(design.candidates), 99) * design.rows.count > PRESENTATIONS[design.model].subset_rows:
+        if 2 ** min(len(design.candidates), 99) * design.rows.count > (
+            np.inf if design.family.least_squares else _MOST_SUBSET_ROWS
+        ):
             raise StepwiseError(
                 f"Every subset of {counted(len(design.candidates), 'candidate')} is too many to fit here."
             )

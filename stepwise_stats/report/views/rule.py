@@ -38,7 +38,7 @@ class Rule:
         self.choose_step = options.choose if is_count(options.choose) else None
         self.cv = _folds(options.cv)
         self.enter_test, self.remove_test = (
-            "robust" if options.robust else "F" if problem.family.estimates_variance else test or "lr"
+            "robust" if options.robust else "F" if problem.family.estimates_dispersion else test or "lr"
             for test in (options.enter_test, options.remove_test)
         )
         self.weights, self.freq_weights, self.cluster = (

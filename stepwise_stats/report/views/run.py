@@ -16,7 +16,6 @@ from stepwise_stats.report.views.calculation import Lesson
 from stepwise_stats.report.views.data import Data
 from stepwise_stats.report.views.effects import Effects
 from stepwise_stats.report.views.exercise import Exercise
-from stepwise_stats.report.views.families import PRESENTATIONS
 from stepwise_stats.report.views.model import Final
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.report.views.path import Path
@@ -31,11 +30,11 @@ ValidationSource = Validation | Callable[[], Validation] | None
 class Run:
     def __init__(self, selection: Selection, content: Content, validation: ValidationSource = None) -> None:
         self.selection, self.content, self._validation = selection, content, validation
-        self.model = selection.design.model
-        self.presentation = PRESENTATIONS[self.model]
+        self.model = selection.design.family.name
+        self.family = selection.design.family
         self.names = Names(selection.design, content)
         self.names.check()
-        policy.check_applies(content.policy, self.model, selection.problem.family.can_diverge)
+        policy.check_applies(content.policy, self.family.outcome)
         self.why_not_resampled = "resampling was turned off for this document"
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Logit moves, each started from the current fit.
+"""Moves of a generalised linear model, each started from the current fit.
 
 One pass gives the gradient g and information H of *all* columns at the current coefficients b. A move to the
 columns K then has its first Newton iterate, inv(H[K, K]) (H b + g)[K], for nothing. Rank and aliasing are a
@@ -8,15 +8,15 @@ matter of the columns alone, so they are read from a least-squares tableau.
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
+from stepwise_stats.families import Family
 from stepwise_stats.fitting import bounds, linalg, newton
 from stepwise_stats.fitting.data import ModelData
+from stepwise_stats.fitting.likelihood import Quadratic, constant_deviance, information, local_quadratic, null_deviance
 from stepwise_stats.fitting.ols import OlsScorer
-from stepwise_stats.fitting.protocol import Fits, Layout, Moves
-from stepwise_stats.fitting.spans import Sums, sum_over_rows
+from stepwise_stats.fitting.protocol import Fits, Layout, Moves, Scorer
 
 # Newton's method tolerates a rough Hessian, so it needs orthonormal columns only at this variance inflation.
 _ILL_CONDITIONED = 1e9
@@ -25,74 +25,38 @@ _POLISHED = 1e-8
 _ROWS_TO_BOUND = 20
 
 
-def null_deviance(data: ModelData) -> np.ndarray:
-    events, others = data.gram[:, 0, -1], data.nobs - data.gram[:, 0, -1]
-    with np.errstate(all="ignore"):
-        return -2 * np.nan_to_num(events * np.log(events / data.nobs) + others * np.log(others / data.nobs))
+class GlmScorer:
+    """`gradient` is (lanes, width) and `information` (lanes, width, width), both at the `current` fits."""
 
-
-class Quadratic(NamedTuple):
-    """The log-likelihood around a stack of fits, in all columns."""
-
-    deviance: np.ndarray
-    gradient: np.ndarray
-    information: np.ndarray
-
-
-def local_quadratic(data: ModelData, fits: Fits) -> Quadratic:
-    count, width = fits.coef.shape
-
-    def of_span(span: range) -> Sums:
-        deviance, gradient, information = np.zeros(count), np.zeros((count, width)), np.zeros((count, width, width))
-        for rows in linalg.blocks(span, max(2048, linalg.CACHED // (count + 4))):
-            block, sign = data.matrix[rows, :width], 2 * data.y[rows] - 1
-            margin = fits.coef @ block.T * sign
-            tail = np.exp(-np.abs(margin))
-            likelier = 1 / (1 + tail)
-            weights = data.weights_of(fits.lanes, rows)
-            weighted = likelier if weights is None else likelier * weights
-            loss = np.log1p(tail) - np.minimum(margin, 0)
-            deviance += 2 * (loss.sum(axis=1) if weights is None else linalg.dots(loss, weights))
-            gradient += (np.where(margin > 0, tail, 1) * weighted * sign) @ block
-            information += linalg.cross_products(block, tail * likelier * weighted)
-        return deviance, gradient, information
-
-    return Quadratic(*sum_over_rows(of_span, data.rows, count * (width**2 + 500)))
-
-
-class LogitScorer:
-    def __init__(self, data: ModelData, layout: Layout, inside: np.ndarray) -> None:
-        self.data, self.layout = data, layout
+    def __init__(self, family: Family, data: ModelData, layout: Layout, inside: np.ndarray) -> None:
+        self.family, self.data, self.layout = family, data, layout
         self.geometry = OlsScorer(data, layout, inside)
-        self.worst_start = null_deviance(data) if layout.intercept else data.nobs * np.log(4)
+        self.worst_start = (
+            null_deviance(family, data) if layout.intercept else constant_deviance(family, data, np.zeros(data.lanes))
+        )
         self.weighed: list[tuple[Moves, Fits]] = []
         self.gradient = np.empty((data.lanes, data.width))
         self.information = np.empty((data.lanes, data.width, data.width))
         self.current = self.geometry.current.copy()
         self.current.coef[:] = 0
         self._maximise(self.current, warm=False, exact_coefficients=True)
-        quadratic = local_quadratic(data, self.current)
+        quadratic = local_quadratic(family, data, self.current)
         self._polish(self.current, quadratic)
         self._stand_at(self.current, quadratic)
 
     def fit(self, lane: int, columns: np.ndarray) -> Fits:
         """On orthonormal columns, starting from the nearest thing to the current model."""
-        data, only = self.data, np.zeros(1, int)
+        family, data, only = self.family, self.data, np.zeros(1, int)
         kept = data.independent(lane, columns)
         whitener, reduced = data.whitener(lane, kept), data.triangle(lane)
-        matrix = np.empty((data.rows, len(kept) + 2), order="F")
-        matrix[:, 0], matrix[:, -1] = 1, data.y
-        np.matmul(whitener.T, linalg.take_columns(data.matrix, slice(None), kept), out=matrix.T[1:-1])
-        white = ModelData(matrix, np.zeros(len(kept) + 2), None if data.counts is None else data.counts[[lane]])
-        places = np.arange(len(kept) + 1)[None]
+        white, places = data.whitened(lane, kept, whitener), np.arange(len(kept) + 1)[None]
         start = np.append(0, (reduced[:, kept] @ whitener).T @ reduced[:, :-1] @ self.current.coef[lane])[None]
-        inverse = newton.invert(newton.information(white, only, places, places > 0, start))
-        models = newton.Models(
-            only, places, places > 0, start, *newton.evaluate(white, only, places, places > 0, start), inverse
-        )
-        _restart_if_astray(white, models, self.worst_start[[lane]])
-        deviance, coef = newton.maximise(white, models, None)
-        return Fits.one(lane, float(_snapped(deviance)[0]), kept, whitener @ coef[0, 1:], data.width)
+        at_start = (only, places, places > 0, start)
+        inverse = newton.invert(information(family, white, *at_start))
+        models = newton.Models(*at_start, *newton.evaluate(family, white, *at_start), inverse)
+        self._restart_if_astray(white, models, self.worst_start[[lane]])
+        deviance, coef = newton.maximise(family, white, models, None)
+        return Fits.one(lane, float(self._snapped(deviance)[0]), kept, whitener @ coef[0, 1:], data.width)
 
     def weigh(self, moves: Moves, coefficients: bool) -> Fits:
         fits = self.geometry.weigh(moves, coefficients=True)
@@ -113,7 +77,7 @@ class LogitScorer:
 
     @cached_property
     def _metric(self) -> np.ndarray | None:
-        return bounds.leverage_metric(self.data)
+        return bounds.leverage_metric(self.data) if self.family.log_weight_is_gentle else None
 
     def _explained(self, fits: Fits) -> np.ndarray:
         """What these columns explain of the working response of the current fit, by weighted least squares."""
@@ -130,12 +94,12 @@ class LogitScorer:
         self.geometry.take(moves)
         moved = self.geometry.current.pick(moves.lanes)
         moved.coef[:] = self._as_weighed(moves) * moved.kept
-        quadratic = local_quadratic(self.data, moved)
+        quadratic = local_quadratic(self.family, self.data, moved)
         if len(rough := np.flatnonzero(~self._polish(moved, quadratic))):
             again = moved.pick(rough)
             self._maximise(again, warm=True, exact_coefficients=True)
             moved.put(rough, again)
-            for array, anew in zip(quadratic, local_quadratic(self.data, again), strict=True):
+            for array, anew in zip(quadratic, local_quadratic(self.family, self.data, again), strict=True):
                 array[rough] = anew
         self.current = self.current.copy()
         self._stand_at(moved, quadratic)
@@ -161,7 +125,7 @@ class LogitScorer:
         finished = (movement < _POLISHED) & ~self.geometry.delicate[fits.lanes]
         step *= finished[:, None]
         fits.coef += step
-        fits.deviance[finished] = _snapped(quadratic.deviance - linalg.dots(step, quadratic.gradient))[finished]
+        fits.deviance[finished] = self._snapped(quadratic.deviance - linalg.dots(step, quadratic.gradient))[finished]
         quadratic.gradient[:] -= linalg.times(quadratic.information, step)
         return finished
 
@@ -180,20 +144,20 @@ class LogitScorer:
         return fits
 
     def _maximise(self, fits: Fits, warm: bool, exact_coefficients: bool) -> None:
-        """Replace least-squares fits with the Logit fits on the same columns."""
+        """Replace least-squares fits with the maximum-likelihood fits on the same columns."""
         for some in _chunks(fits):
             part = fits.pick(some)
             columns, active = part.compact()
             models = (
                 self._warm(part, columns, active)
                 if warm
-                else newton.from_nothing(self.data, part.lanes, columns, active)
+                else newton.from_nothing(self.family, self.data, part.lanes, columns, active)
             )
             ill = self._ill_conditioned(models)
             sound = np.flatnonzero(~ill)
             reference = None if exact_coefficients else self.current.deviance[part.lanes[sound]]
-            deviance, coef = newton.maximise(self.data, models.pick(sound), reference)
-            part.deviance[sound] = _snapped(deviance)
+            deviance, coef = newton.maximise(self.family, self.data, models.pick(sound), reference)
+            part.deviance[sound] = self._snapped(deviance)
             part.coef[sound] = newton.spread(columns[sound], active[sound], coef, self.data.width)
             for model in np.flatnonzero(ill):
                 part.put([model], self.fit(part.lanes[model], np.flatnonzero(part.kept[model])))
@@ -222,10 +186,22 @@ class LogitScorer:
             pull = np.add.reduceat(pull, np.flatnonzero(np.diff(which, prepend=-1))) * active[shrunk]
             coef[shrunk] += linalg.times(inverse[shrunk], gradient[shrunk] + pull)
             models.deviance[shrunk], gradient[shrunk] = newton.evaluate(
-                self.data, lanes[shrunk], columns[shrunk], active[shrunk], coef[shrunk]
+                self.family, self.data, lanes[shrunk], columns[shrunk], active[shrunk], coef[shrunk]
             )
-            _restart_if_astray(self.data, models, self.worst_start[lanes])
+            self._restart_if_astray(self.data, models, self.worst_start[lanes])
         return models
+
+    def _restart_if_astray(self, data: ModelData, models: newton.Models, null: np.ndarray) -> None:
+        """A start far worse than no model at all, as after removing a separating term, is given up."""
+        if len(astray := np.flatnonzero(~(models.deviance < 1.1 * null))):
+            cold = newton.from_nothing(
+                self.family, data, models.lanes[astray], models.columns[astray], models.active[astray]
+            )
+            for array, start in zip(vars(models).values(), vars(cold).values(), strict=True):
+                array[astray] = start
+
+    def _snapped(self, deviance: np.ndarray) -> np.ndarray:
+        return np.where(deviance < self.family.separated_deviance, 0.0, deviance)
 
 
 def _chunks(fits: Fits) -> Iterator[slice]:
@@ -233,13 +209,5 @@ def _chunks(fits: Fits) -> Iterator[slice]:
     return linalg.blocks(len(fits.lanes), linalg.MODEST // max(1, fits.rank.max(initial=0)) ** 2)
 
 
-def _restart_if_astray(data: ModelData, models: newton.Models, null: np.ndarray) -> None:
-    """A start far worse than no model at all, as after removing a separating term, is given up."""
-    if len(astray := np.flatnonzero(~(models.deviance < 1.1 * null))):
-        cold = newton.from_nothing(data, models.lanes[astray], models.columns[astray], models.active[astray])
-        for array, start in zip(vars(models).values(), vars(cold).values(), strict=True):
-            array[astray] = start
-
-
-def _snapped(deviance: np.ndarray) -> np.ndarray:
-    return np.where(deviance < newton.SEPARATED_DEVIANCE, 0.0, deviance)
+def make_scorer(family: Family, data: ModelData, layout: Layout, inside: np.ndarray) -> Scorer:
+    return OlsScorer(data, layout, inside) if family.least_squares else GlmScorer(family, data, layout, inside)

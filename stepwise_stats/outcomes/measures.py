@@ -1,7 +1,7 @@
 """Measures of performance, for a stack of models at once.
 
-Each takes the response (rows,), linear predictors (models, rows), and weights that broadcast against the
-predictors or None. It returns one figure a model, NaN where the rows cannot give one.
+Each takes linear predictors (models, rows), and a response and weights (or None) that broadcast against them.
+It returns one figure a model, NaN where the rows cannot give one.
 """
 
 from collections.abc import Callable

@@ -1,0 +1,66 @@
+"""Logistic regression."""
+
+from typing import Any
+
+import numpy as np
+
+from stepwise_stats.families import Family
+from stepwise_stats.outcomes import BINARY
+
+
+class Logit(Family):
+    name, label, outcome, ratio = "logit", "Logit", BINARY, "Odds ratio"
+    # Databases raise an error where EXP overflows or underflows.
+    mean_sql = "CASE WHEN z < -700 THEN 0 WHEN z > 700 THEN 1 ELSE 1 / (1 + EXP(-z)) END"
+    separable = log_weight_is_gentle = True
+    # A misclassified row costs at least 2 ln 2.
+    separated_deviance = 0.1
+
+    def mean(self, predictor: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return 1 / (1 + np.exp(-predictor))
+
+    def link(self, mean: np.ndarray) -> np.ndarray:
+        return np.log(mean / (1 - mean))
+
+    def loss(self, y: np.ndarray, predictor: np.ndarray) -> np.ndarray:
+        return 2 * (np.maximum(predictor * (1 - 2 * y), 0) + np.log1p(np.exp(-np.abs(predictor))))
+
+    def score(self, y: np.ndarray, predictor: np.ndarray) -> np.ndarray:
+        """y - p, accurate far into both tails."""
+        sign = 2 * y - 1
+        with np.errstate(over="ignore"):
+            return sign / (1 + np.exp(predictor * sign))
+
+    def weight(self, predictor: np.ndarray) -> np.ndarray:
+        """p (1 - p), accurate far into both tails."""
+        tail = np.exp(-np.abs(predictor))
+        return tail / (1 + tail) ** 2
+
+    def fused(self, y: np.ndarray, predictor: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """With u = 1 + exp(predictor), the loss is 2 (ln u - y predictor) and the score is 1 / u + y - 1."""
+        u = np.exp(predictor)
+        u += 1
+        if weights is None:
+            # A product is cheaper than a logarithm.
+            logs = np.log(u if u.shape[1] % 8 else u.reshape(len(u), 8, -1).prod(axis=1)).sum(axis=1)
+        else:
+            logs = np.einsum("...i,...i->...", np.log(u), weights)
+        if not np.isfinite(logs.sum()):
+            logs = (np.logaddexp(0, predictor) * (1 if weights is None else weights)).sum(axis=1)
+        return 2 * logs, np.divide(1.0 if weights is None else weights, u, out=u)
+
+    def linear_part(self, coef: np.ndarray, x_y: np.ndarray, x_one: np.ndarray) -> tuple[Any, Any]:
+        return -2 * np.einsum("mk,mk->m", coef, x_y), x_y - x_one
+
+    def statsmodels(self, y: Any, exog: Any, precision: Any, counts: Any, **keywords: Any) -> Any:
+        from statsmodels.discrete import discrete_model
+        from statsmodels.genmod.families import Binomial
+        from statsmodels.genmod.generalized_linear_model import GLM
+
+        if counts is not None:
+            return GLM(y, exog, family=Binomial(), freq_weights=counts, **keywords)
+        return discrete_model.Logit(y, exog, check_rank=False, **keywords)
+
+
+FAMILY = Logit()
