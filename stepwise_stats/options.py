@@ -16,7 +16,7 @@ MODELS = ("auto", *sorted(file.stem for file in (Path(__file__).parent / "famili
 Direction = Literal["forward", "backward", "both"]
 EnterTest = Literal["lr", "score", "wald"]
 RemoveTest = Literal["lr", "wald"]
-Missing = Literal["drop", "raise", "flag"]
+Missing = Literal["auto", "drop", "raise", "flag"]
 CovType = Literal["HC0", "HC1", "HC2", "HC3", "cluster"]
 Engine = Literal["fast", "statsmodels"]
 Terms = Sequence[str] | Mapping[str, str]
@@ -72,7 +72,11 @@ class Options:
     groups: Mapping[str, Sequence[str]] | None = _option(None, "Name to terms that move together.")
     signs: Mapping[str, str] | None = _option(None, 'Term to "+" or "-": the sign its coefficient must have.')
     max_vif: float | None = _option(None, "Cap on each term's variance inflation factor.")
-    missing: Missing = _option("drop", "Drop incomplete rows, raise an error, or fill and flag.", Missing)
+    missing: Missing = _option(
+        "auto",
+        "Drop incomplete rows, raise an error, or fill and flag. auto drops up to 5% of rows, else flags.",
+        Missing,
+    )
     weights: str | None = _option(None, "A column of precision weights, for OLS.")
     freq_weights: str | None = _option(None, "A column of repeat counts.")
     cov_type: CovType | None = _option(None, "Robust standard errors and tests.", CovType)

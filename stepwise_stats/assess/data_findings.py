@@ -47,7 +47,7 @@ def rows_lost(selection: Selection) -> Iterator[Finding]:
             fact = Message(
                 "{} The {} is {:{s}} in those and {:{s}} in the rest.", fact, what, among_lost, among_kept, s=style
             )
-        fillable = selection.options.missing == "drop" and any(rows.missing.keys() & t.columns for t in design.terms)
+        fillable = rows.policy == "drop" and any(rows.missing.keys() & t.columns for t in design.terms)
         advice = Message("{} keeps rows that lack only candidates.", Setting("missing", "flag")) if fillable else ""
         yield Finding("rows_lost", "serious" if share >= _SERIOUS_LOSS else "caution", fact, advice)
     if rows.weightless:

@@ -17,11 +17,12 @@ from stepwise_stats.features.encoder import Encoder
 from stepwise_stats.features.factors import ColumnRef, Factor
 from stepwise_stats.features.matrix import assemble, check_size, recentre
 from stepwise_stats.features.response import Response
-from stepwise_stats.features.rows import RowSet, choose_rows
+from stepwise_stats.features.rows import Gaps, RowSet, choose_rows
 from stepwise_stats.features.scope import Scope, read_columns, read_scope
 from stepwise_stats.features.splitting import split_rows
 from stepwise_stats.features.terms import Term
 from stepwise_stats.files.frames import as_frame
+from stepwise_stats.messages import Message, Setting
 from stepwise_stats.options import DATA_OPTIONS, Options
 
 
@@ -40,7 +41,7 @@ def build_design(formula: str, data: Any, options: Options, caller: Mapping[str,
     candidates = build_candidates(scope.index, excluded | passed_over, options)
 
     encoder = Encoder(scope.evaluators)
-    rows = choose_rows(table, _costly_gaps(outcome, columns, encoder, options), options)
+    rows = choose_rows(table, *_gaps(outcome, columns, encoder), options)
     coded_one = (
         (frame.attrs.get("events") or {}).get(scope.response.refs[0].column) if scope.response.is_column else None
     )
@@ -53,7 +54,7 @@ def build_design(formula: str, data: Any, options: Options, caller: Mapping[str,
     rows, y, holdouts = _set_aside(source, rows, y, response, options)
 
     factors = list(dict.fromkeys(factor for term in terms for factor in term.factors))
-    values, contrasts = encoder.learn(factors, _take(columns, rows), rows.count, rows.counts, options.missing == "flag")
+    values, contrasts = encoder.learn(factors, _take(columns, rows), rows.count, rows.counts, rows.policy == "flag")
     width = _code_terms(encoder, scope, terms, contrasts, rows.count, len(source))
     matrix = assemble(encoder, values, terms, y, np.zeros(width + 2))
     shift = recentre(matrix, response.family.least_squares) if scope.intercept else np.zeros(width + 2)
@@ -107,11 +108,12 @@ def _take(columns: Mapping[ColumnRef, Column], rows: RowSet) -> dict[ColumnRef, 
     return {ref: column.take(rows.kept) for ref, column in columns.items()}
 
 
-def _costly_gaps(
-    outcome: Mapping[ColumnRef, Column], columns: Mapping[ColumnRef, Column], encoder: Encoder, options: Options
-) -> dict[str, np.ndarray]:
-    """Where each column that costs rows is missing. Notes the empty columns, which cost none."""
-    costly = {}
+def _gaps(
+    outcome: Mapping[ColumnRef, Column], columns: Mapping[ColumnRef, Column], encoder: Encoder
+) -> tuple[Gaps, Gaps]:
+    """The gaps that always cost rows, and those that can be filled. Notes the empty columns, which cost none."""
+    costly: dict[str, np.ndarray] = {}
+    fillable: dict[str, np.ndarray] = {}
     for ref, column in outcome.items():
         if not ref.keeps_missing and (gaps := column.gaps()) is not None:
             if gaps.all():
@@ -122,9 +124,9 @@ def _costly_gaps(
         if not ref.keeps_missing and (gaps := column.gaps()) is not None:
             if (gaps | unusable).all():
                 encoder.empty.add(ref)
-            elif options.missing != "flag" or column.kind == "date":
-                costly[ref.column] = gaps
-    return costly
+            else:
+                (costly if column.kind == "date" else fillable)[ref.column] = gaps
+    return costly, fillable
 
 
 def _set_aside(
@@ -140,7 +142,13 @@ def _set_aside(
     rng = np.random.default_rng(options.seed)
     fitted, held = split_rows(np.array([1 - holdout, holdout]), rng, rows.count, rows.counts, strata, rows.clusters)
     if held.sum() < 2 or fitted.sum() < 2 or np.ptp(y[fitted > 0]) == 0:
-        raise StepwiseError(f"holdout={holdout} leaves too few of {counted(rows.nobs, 'row')} on one side. Change it.")
+        raise StepwiseError(
+            Message(
+                "{} leaves too few of {} on one side. Change it.",
+                Setting("holdout", holdout),
+                counted(rows.nobs, "row"),
+            )
+        )
     positions = rows.positions[held > 0]
     index = next(iter(source.values())).index[positions]
     sample = pd.DataFrame({name: series.array[positions] for name, series in source.items()}, index)

@@ -12,6 +12,7 @@ from stepwise_stats.families import Family, family_named
 from stepwise_stats.features.columns import Column, spelling
 from stepwise_stats.features.evaluation import Evaluator, Labelled
 from stepwise_stats.features.factors import ColumnRef
+from stepwise_stats.messages import Message, Setting
 from stepwise_stats.options import Options
 
 _OBVIOUS_PAIRS = [("0", "1"), ("false", "true"), ("no", "yes")]
@@ -63,9 +64,9 @@ class Response:
             return cls(evaluator, named or family_named("logit"), tuple(events), tuple(others))
         if not is_number or (named and named.outcome.has_events) or options.event is not None:
             raise StepwiseError(
-                f"The response {label} takes the values {listing(map(repr, found), most=5)}. Logit and event= need "
-                f"exactly two, and OLS needs numbers. For one outcome against the rest, write "
-                f"I({label} == {found[0]!r})."
+                f"The response {label} takes the values {listing(map(repr, found), most=5)}. A yes/no outcome needs "
+                "exactly two, and OLS needs numbers.",
+                f"For one outcome against the rest, write I({label} == {found[0]!r}).",
             )
         return cls(evaluator, named or family_named("ols"))
 
@@ -110,10 +111,16 @@ def _event_key(label: str, outcomes: Mapping[str, list[Any]], event: Any, is_num
             if set(pair) == set(outcomes):
                 return pair[1]
         raise StepwiseError(
-            f"The response {label} takes the values {listing(shown)}. Say which is modelled: "
-            f"event={shown[0]} or event={shown[1]}" + ("; or pass model='ols'." if is_number else ".")
+            f"The response {label} takes the values {listing(shown)}.",
+            Message(
+                "Say which is modelled: {} or {}" + ("; or pass {}." if is_number else "."),
+                *(Setting("event", spellings[0]) for spellings in outcomes.values()),
+                Setting("model", "ols"),
+            ),
         )
     for key, spellings in outcomes.items():
         if key == _key(event) or event in spellings:
             return key
-    raise StepwiseError(f"event={event!r} is not a value of {label}. Use {listing(shown, 'or')}.")
+    raise StepwiseError(
+        Message("{} is not a value of {}. Use {}.", Setting("event", event), label, listing(shown, "or"))
+    )

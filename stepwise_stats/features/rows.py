@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,12 @@ import pandas as pd
 from stepwise_stats.errors import StepwiseError, counted, listing
 from stepwise_stats.features.columns import Rows, Table, as_labels, read
 from stepwise_stats.features.factors import ColumnRef
+from stepwise_stats.messages import Message, Setting
 from stepwise_stats.options import Options
+
+Gaps = Mapping[str, np.ndarray]
+"""Where each column is missing."""
+_MOST_DROPPED = 0.05
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,8 @@ class RowSet:
     counts: np.ndarray | None
     clusters: np.ndarray | None
     """Codes from 0 in the order of the labels, one for each kept row."""
+    policy: str
+    """The option `missing`, with "auto" resolved."""
 
     @property
     def positions(self) -> np.ndarray:
@@ -53,9 +61,9 @@ class RowSet:
         )
 
 
-def choose_rows(table: Table, gaps: Mapping[str, np.ndarray], options: Options) -> RowSet:
-    """Keep the rows that are complete in the columns of `gaps`, and in the weights and clusters."""
-    gaps = dict(gaps)
+def choose_rows(table: Table, costly: Gaps, fillable: Gaps, options: Options) -> RowSet:
+    """Keep the rows that are complete in the weights, the clusters and each column whose gaps are not filled."""
+    gaps = dict(costly)
     total = len(table.index)
     weights = read_weights(table, options)
     labels = None if options.cluster is None else as_labels(table[str(options.cluster)], str(options.cluster)).codes
@@ -64,10 +72,14 @@ def choose_rows(table: Table, gaps: Mapping[str, np.ndarray], options: Options) 
     if labels is not None and (labels < 0).any():
         gaps[str(options.cluster)] = labels < 0
     weightless = np.zeros(total, bool) if weights is None else weights == 0
-    incomplete = np.zeros(total, bool)
-    for mask in gaps.values():
-        incomplete |= mask
-    incomplete &= ~weightless
+    policy = options.missing
+    if policy == "auto":
+        usable = ~(_any(gaps, total) | weightless)
+        sizes = usable if weights is None or options.freq_weights is None else np.where(usable, weights, 0)
+        policy = "flag" if fillable and sizes[_any(fillable, total)].sum() > _MOST_DROPPED * sizes.sum() else "drop"
+    if policy != "flag":
+        gaps |= fillable
+    incomplete = _any(gaps, total) & ~weightless
     lacking = {name: int((mask & incomplete).sum()) for name, mask in gaps.items()}
     missing = {name: rows for name, rows in sorted(lacking.items(), key=lambda item: -item[1]) if rows}
     count = total - int((incomplete | weightless).sum())
@@ -77,9 +89,15 @@ def choose_rows(table: Table, gaps: Mapping[str, np.ndarray], options: Options) 
     precision, counts = (None, weights) if options.weights is None else (weights, None)
     clusters = None if labels is None else pd.factorize(labels[kept], sort=True)[0]
     if clusters is not None and clusters.max() == 0:
-        raise StepwiseError(f"cluster={options.cluster!r} has one value. Clustered errors need many clusters.")
+        raise StepwiseError(
+            Message("{} has one value. Clustered errors need many clusters.", Setting("cluster", options.cluster))
+        )
     lost = np.flatnonzero(incomplete)
-    return RowSet(total, kept, count, lost, missing, int(weightless.sum()), precision, counts, clusters)
+    return RowSet(total, kept, count, lost, missing, int(weightless.sum()), precision, counts, clusters, policy)
+
+
+def _any(gaps: Gaps, total: int) -> np.ndarray:
+    return reduce(np.logical_or, gaps.values(), np.zeros(total, bool))
 
 
 def read_weights(table: Table, options: Options) -> np.ndarray | None:
@@ -88,14 +106,16 @@ def read_weights(table: Table, options: Options) -> np.ndarray | None:
         return None
     column = read(table[name], ColumnRef(name))
     if column.kind != "number":
-        raise StepwiseError(f"{option}={name!r} holds {column.kind}s. Give a column of numbers.")
+        raise StepwiseError(Message("{} holds {}s. Give a column of numbers.", Setting(option, name), column.kind))
     weights = np.array(column.values, dtype=float)
     if wrong := int(((weights < 0) | np.isinf(weights)).sum()):
-        raise StepwiseError(f"{option}={name!r} is negative or infinite in {counted(wrong, 'row')}. Correct them.")
+        raise StepwiseError(
+            Message("{} is negative or infinite in {}. Correct them.", Setting(option, name), counted(wrong, "row"))
+        )
     if option == "freq_weights" and (wrong := int((np.abs(weights - weights.round()) > 1e-9).sum())):
         raise StepwiseError(
-            f"freq_weights={name!r} is not a whole number in {counted(wrong, 'row')}. It counts repeats of a row; "
-            "precision weights for OLS go in weights=."
+            Message("{} is not a whole number in {}.", Setting(option, name), counted(wrong, "row")),
+            Message("It counts repeats of a row; precision weights for OLS go in {}.", Setting("weights")),
         )
     return weights.round() if option == "freq_weights" else weights
 
@@ -103,7 +123,11 @@ def read_weights(table: Table, options: Options) -> np.ndarray | None:
 def _check_enough(count: int, total: int, missing: dict[str, int], options: Options) -> None:
     culprits = listing(f"{name} ({rows:,})" for name, rows in missing.items())
     if missing and options.missing == "raise":
-        raise StepwiseError(f"Values are missing in {culprits}. Use missing='drop' or 'flag', or fill them.")
+        raise StepwiseError(
+            f"Values are missing in {culprits}.", Message("Use {} or 'flag', or fill them.", Setting("missing", "drop"))
+        )
     if count < 2:
-        why = f" Values are missing in {culprits}: leave out the worst, or use missing='flag'." if missing else ""
-        raise StepwiseError(f"Only {count} of {counted(total, 'row')} can be used, and a model needs more.{why}")
+        why = Message("Values are missing in {}: leave out the worst, or use {}.", culprits, Setting("missing", "flag"))
+        raise StepwiseError(
+            f"Only {count} of {counted(total, 'row')} can be used, and a model needs more.", why if missing else ""
+        )

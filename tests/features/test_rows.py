@@ -16,7 +16,7 @@ def test_a_noise_column_with_gaps_does_not_win_by_its_fewer_rows():
     data = simulated(0)[["y", "b"]].assign(noise=np.random.default_rng(2).normal(size=240))
     data.loc[:23, "noise"] = np.nan
     with pytest.warns(ss.StepwiseWarning, match="24 of 240 rows"):
-        result = ss.stepwise("y ~ .", data)
+        result = ss.stepwise("y ~ .", data, missing="drop")
     assert (result.selected, result.nobs, result.final_model.nobs) == (["b"], 216, 216)
     assert result.steps.aic.iloc[-1] == pytest.approx(plain_fit("ols", "y ~ b", data[24:]).aic)
     text = message(result.findings, "rows_lost")
@@ -107,7 +107,24 @@ def test_no_rows_left_names_the_columns():
     data = simulated(0)
     data.loc[:120, "a"] = data.loc[120:, "b"] = np.nan
     with pytest.raises(ss.StepwiseError, match=r"Only 0 of 240 rows.*a \(121\) and b \(120\)"):
-        ss.stepwise("y ~ a + b", data)
+        ss.stepwise("y ~ a + b", data, missing="drop")
+
+
+@pytest.mark.parametrize(("gaps", "nobs"), [(10, 190), (11, 200)])
+def test_by_default_at_most_a_twentieth_of_the_rows_with_a_response_is_dropped(gaps, nobs):
+    data = simulated(0)
+    data.loc[200:, "y"] = data.loc[: gaps - 1, "a"] = data.loc[220:, "b"] = np.nan
+    assert ss.stepwise("y ~ a + b", data).nobs == nobs
+
+
+def test_a_junk_column_that_is_missing_where_the_response_is_high_costs_no_rows():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(4000, 3)), columns=["x", "junk", "e"])
+    data["y"] = 0.5 * data.x + data.e
+    data.loc[data.y > data.y.quantile(0.75), "junk"] = np.nan
+    result = ss.stepwise("y ~ x + junk", data, start=["x"], max_steps=0)
+    assert result.nobs == 4000
+    assert result.coefficients.estimate["x"] == pytest.approx(plain_fit("ols", "y ~ x", data).params["x"])
 
 
 @pytest.mark.parametrize(
