@@ -15,7 +15,6 @@ from stepwise_stats.model.selection import Selection
 
 _SERIOUS_LOSS = 0.10
 _ROWS_PER_COEFFICIENT = 10
-_FEW_CLUSTERS, _CLUSTERS_PER_DF = 30, 15
 _ID_NAME = re.compile(r"(^|[\W_])id$|^(index|rownames?|Unnamed: 0)$", re.IGNORECASE)
 
 
@@ -149,30 +148,6 @@ def sample_size(selection: Selection) -> Iterator[Finding]:
             f"{effective / coefficients:.1f} each. Below about {_ROWS_PER_COEFFICIENT}, the choice of terms is "
             "unstable and the effects are overstated.",
         )
-
-
-def few_clusters(selection: Selection) -> Iterator[Finding]:
-    if (labels := selection.design.rows.clusters) is None:
-        return
-    clusters, widths = int(labels.max()) + 1, selection.problem.layout.widths
-    wide = [
-        c.label
-        for c, df in zip(selection.design.candidates, widths, strict=True)
-        if 1 < df > clusters / _CLUSTERS_PER_DF
-    ]
-    if wide:
-        yield Finding(
-            "few_clusters",
-            "serious" if selection.options.by_pvalue else "caution",
-            Message(
-                "{} clusters are too few for the joint test of {}, whose p-value is then much too small.",
-                clusters,
-                joined(map(Name, wide)),
-            ),
-            "Merge levels, or choose by cv.",
-        )
-    elif clusters < _FEW_CLUSTERS:
-        yield Finding("few_clusters", "caution", f"With only {clusters} clusters, clustered p-values are too small.")
 
 
 def holdout_rows(selection: Selection) -> Iterator[Finding]:

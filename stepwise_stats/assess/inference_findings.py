@@ -1,0 +1,130 @@
+"""Findings about what the tests and estimates of a search can bear."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from stepwise_stats.assess.finding import Finding
+from stepwise_stats.messages import Message, Name, Setting, joined
+from stepwise_stats.model.selection import Selection
+from stepwise_stats.search.log import Block, Priority, Round, Stop
+
+# Two moves are a near-tie when the rows that separate them amount to this much of a chi-square.
+_NEAR_TIE = 0.15
+_FEW_CLUSTERS, _CLUSTERS_PER_DF = 30, 15
+
+
+def separation(selection: Selection) -> Iterator[Finding]:
+    final = selection.final
+    if selection.problem.family.separable and final.diverging.any():
+        names = [name for name, gone in zip(final.names, final.diverging, strict=True) if gone]
+        yield Finding(
+            "separation",
+            "serious",
+            Message(
+                "Separation: some rows are predicted perfectly through {}. Such coefficients have no finite estimate "
+                "and no odds ratio; their terms were judged by the likelihood ratio.",
+                joined(map(Name, [name for name in names if name != "Intercept"] or names)),
+            ),
+            "Merge rare levels, or check for a leak.",
+        )
+
+
+def robust_errors(selection: Selection) -> Iterator[Finding]:
+    options = selection.options
+    if options.robust and not options.by_pvalue and selection.criterion.penalised and options.cv is None:
+        yield Finding(
+            "criterion_ignores_robust_errors",
+            "serious",
+            f"{selection.criterion.label} assumes independent rows that follow the model, so the {options.robust} "
+            "errors played no part in the choice.",
+            Message("Use {}, or {}.", Setting("criterion", "pvalue"), Setting("cv")),
+        )
+    if options.robust in ("HC1", "HC2", "HC3") and not selection.problem.family.least_squares:
+        yield Finding("hc0_used", "note", f"For Logit, {options.robust} is the plain sandwich HC0, as in statsmodels.")
+
+
+def few_clusters(selection: Selection) -> Iterator[Finding]:
+    if (labels := selection.design.rows.clusters) is None:
+        return
+    clusters, widths = int(labels.max()) + 1, selection.problem.layout.widths
+    wide = [
+        c.label
+        for c, df in zip(selection.design.candidates, widths, strict=True)
+        if 1 < df > clusters / _CLUSTERS_PER_DF
+    ]
+    if wide:
+        yield Finding(
+            "few_clusters",
+            "serious" if selection.options.by_pvalue else "caution",
+            Message(
+                "{} clusters are too few for the joint test of {}, whose p-value is then much too small.",
+                clusters,
+                joined(map(Name, wide)),
+            ),
+            "Merge levels, or choose by cv.",
+        )
+    elif clusters < _FEW_CLUSTERS:
+        yield Finding("few_clusters", "caution", f"With only {clusters} clusters, clustered p-values are too small.")
+
+
+def near_ties(selection: Selection) -> Iterator[Finding]:
+    """Close calls that matter, because the other move was never made."""
+    final, calls = selection.position.inside[0], []
+    for step, round_ in enumerate(selection.rounds[: selection.chosen_step + 1], start=1):
+        label = [Name(selection.design.candidates[place].label) for place in round_.moves.candidates].__getitem__
+        verdict, best = round_.verdict, round_.verdict.best[0]
+        never_made = final[round_.moves.candidates] != round_.moves.adding
+        gap = _distance(selection, round_)
+        if verdict.stop[0] == Stop.NONE and verdict.priority[best] <= Priority.RULE_REMOVAL:
+            rivals = (verdict.priority == verdict.priority[best]) & never_made & (np.abs(gap - gap[best]) < _NEAR_TIE)
+            rivals[best] = False
+            calls += [
+                Message("at step {}, {} barely beat {}", step, label(best), label(rival))
+                for rival in np.flatnonzero(rivals)[:1]
+            ]
+            if abs(gap[best]) < _NEAR_TIE and selection.options.stop_early and selection.options.target is None:
+                calls.append(
+                    Message(
+                        "at step {}, {} barely qualified to {}",
+                        step,
+                        label(best),
+                        "enter" if round_.moves.adding[best] else "leave",
+                    )
+                )
+        elif verdict.stop[0] == Stop.NO_MOVE and selection.options.target is None:
+            for move in np.flatnonzero((verdict.block == Block.NONE) & (np.abs(gap) < _NEAR_TIE)):
+                calls.append(
+                    Message("{} barely missed {}", label(move), "entering" if round_.moves.adding[move] else "leaving")
+                )
+    if calls:
+        more = f"; and {len(calls) - 4} more" if len(calls) > 4 else ""
+        yield Finding(
+            "near_tie",
+            "note",
+            Message(
+                "Slightly different data could have gone the other way: "
+                + "; ".join(["{}"] * len(calls[:4]))
+                + "{more}.",
+                *calls[:4],
+                more=more,
+            ),
+        )
+
+
+def _distance(selection: Selection, round_: Round) -> np.ndarray:
+    """How far each move is from the rule's threshold, on the scale of a chi-square."""
+    options, adding, score = selection.options, round_.moves.adding, round_.weighed.score
+    with np.errstate(all="ignore"):
+        if options.by_pvalue:
+            return 2 * (score - np.log(np.where(adding, options.enter_below, options.remove_above)))
+        now = round_.position.score[0]
+        gain = (score - now) * (1 if selection.criterion.higher_is_better else -1)
+        # About what one unit of chi-square is worth in the score.
+        unit = (selection.criterion.magnitude(selection.nobs) or abs(now)) / selection.nobs
+        unit *= abs(1 - now) if selection.criterion.higher_is_better else 1
+        return (gain - np.where(adding, options.min_improvement, -options.min_improvement)) / unit
+
+
+MAY_BE_SERIOUS = (few_clusters, separation, robust_errors)
+OTHERS = (near_ties,)
