@@ -10,7 +10,8 @@ from stepwise_stats.report.plots import canvas as look
 from stepwise_stats.report.plots.canvas import FAINT, TYPE, Canvas
 from stepwise_stats.report.plots.effects import MOST_ROWS
 from stepwise_stats.report.plots.search import spread_of
-from stepwise_stats.report.views.performance import Resampled, show_measure
+from stepwise_stats.report.views.performance import show_measure
+from stepwise_stats.report.views.resampled import Resampled
 from stepwise_stats.report.views.run import Run
 from stepwise_stats.report.writers.page import INK
 

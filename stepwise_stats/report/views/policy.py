@@ -9,7 +9,8 @@ from stepwise_stats.report import numbers
 from stepwise_stats.report.content import Policy
 from stepwise_stats.report.views.data import Data
 from stepwise_stats.report.views.model import Final
-from stepwise_stats.report.views.performance import Performance, Resampled
+from stepwise_stats.report.views.performance import Performance
+from stepwise_stats.report.views.resampled import Resampled
 from stepwise_stats.statistics import MEASURE_LABELS
 
 # The label of each figure that is not a measure, and why it may be absent.

@@ -11,7 +11,7 @@ from stepwise_stats.errors import StepwiseError, cause, counted, in_sentence
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.options import Options
 from stepwise_stats.report.views.names import Names
-from stepwise_stats.report.views.performance import difference
+from stepwise_stats.report.views.resampled import difference
 from stepwise_stats.search.subsets import best_of_each_size
 from stepwise_stats.statistics import STATISTICS
 

@@ -19,8 +19,9 @@ from stepwise_stats.report.views.exercise import Exercise
 from stepwise_stats.report.views.model import Final
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.report.views.path import Path
-from stepwise_stats.report.views.performance import Performance, Resampled
+from stepwise_stats.report.views.performance import Performance
 from stepwise_stats.report.views.provenance import Provenance
+from stepwise_stats.report.views.resampled import Resampled
 from stepwise_stats.report.views.rivals import Rivals
 from stepwise_stats.report.views.rule import Rule
 
