@@ -1,7 +1,8 @@
 """The search as a scikit-learn transformer."""
 
 import inspect
-from dataclasses import fields
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
 import numpy as np
@@ -30,6 +31,19 @@ except ImportError:
 _DEFAULTS = {option.name: option.default for option in fields(Options)}
 
 
+@dataclass(frozen=True, eq=False)
+class GivenSplits:
+    """Ready (train, test) positions as a splitter. They would point at other rows if the search dropped any."""
+
+    splits: list[Any] = field(repr=False)
+    rows: int
+
+    def split(self, X: Any, *_: Any, **__: Any) -> list[Any]:
+        if len(X) != self.rows:
+            raise ValueError(f"its positions count {self.rows:,} rows")
+        return [(np.asarray(train), np.asarray(test)) for train, test in self.splits]
+
+
 class StepwiseSelector(SelectorMixin, BaseEstimator):
     """Keep the columns that a stepwise search selects for an OLS or Logit model.
 
@@ -40,7 +54,8 @@ class StepwiseSelector(SelectorMixin, BaseEstimator):
     ----------
     **options
         Those of `stepwise`. They name columns as `X` does, or as `x0`, `x1` and so on for an array. `event` is the
-        greater of two classes unless given, as elsewhere in scikit-learn.
+        greater of two classes unless given, as elsewhere in scikit-learn, and `cv` may also be an iterable of
+        (train, test) positions.
 
     Attributes
     ----------
@@ -113,6 +128,8 @@ class StepwiseSelector(SelectorMixin, BaseEstimator):
         options = self.get_params(deep=False)
         if options["holdout"] is not None and not isinstance(options["holdout"], float):
             raise StepwiseError("A selector's holdout is a fraction of the rows. To score tables, use stepwise().")
+        if isinstance(options["cv"], Iterable) and not hasattr(options["cv"], "split"):
+            options["cv"] = GivenSplits(list(options["cv"]), len(outcome))
         if options["event"] is None and options["model"] != "ols" and outcome[:100].nunique() <= 2:
             classes = outcome.dropna().unique().tolist()
             options["event"] = max(classes, key=_class_order) if len(classes) == 2 else None

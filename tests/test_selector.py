@@ -9,7 +9,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
+from sklearn.model_selection import GridSearchCV, KFold, ShuffleSplit, TimeSeriesSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
@@ -35,6 +35,20 @@ def test_it_gives_the_order_of_entry_and_the_scores():
     assert selector.feature_names_in_[selector.order_].tolist() == order
     expected = [cross_val_score(LinearRegression(), X[order[:size]], Y, cv=folds).mean() for size in (1, 2, 3)]
     assert selector.scores_[1:] == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("gather", [list, tuple, iter, lambda splits: [(a.tolist(), b.tolist()) for a, b in splits]])
+@pytest.mark.parametrize("splitter", [KFold(4), TimeSeriesSplit(3), ShuffleSplit(3, random_state=0)], ids=str)
+def test_cv_may_be_any_iterable_of_splits(splitter, gather):
+    selector = StepwiseSelector(direction="forward", criterion="r2", cv=gather(splitter.split(X)), max_terms=1)
+    expected = cross_val_score(LinearRegression(), X[["food"]], Y, cv=splitter).mean()
+    assert selector.fit(X, Y).scores_[1] == pytest.approx(expected, rel=1e-9)
+
+
+def test_given_splits_are_refused_once_dropped_rows_have_shifted_their_positions():
+    gappy, splits = X.assign(wind=X["wind"].mask(X.index == 3)), [(np.arange(100), np.arange(100, 150))]
+    with pytest.raises(StepwiseError, match="positions count 200 rows"):
+        StepwiseSelector(criterion="r2", cv=splits, missing="drop").fit(gappy, Y)
 
 
 @pytest.mark.parametrize("direction", ["forward", "backward"])

@@ -111,7 +111,7 @@ def _add_outputs(parser: argparse.ArgumentParser) -> None:
     add("--title", metavar="TEXT", help="The report's title. A config file holds all other text.")
     add("--author", metavar="TEXT", help="The report's author.")
     add("--date", metavar="YYYY-MM-DD", help="The report's date. Default: today.")
-    add("--save", metavar="FILE", help="The JSON record of the run, which replay reruns.")
+    add("--save", metavar="FILE", help="The record of the run, a .json file that replay reruns.")
     add = parser.add_argument_group("resampling").add_argument
     add(
         "--validate",

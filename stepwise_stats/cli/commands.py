@@ -1,6 +1,7 @@
 """What each command does."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from stepwise_stats import api
@@ -11,6 +12,7 @@ from stepwise_stats.cli.inputs import Inputs
 from stepwise_stats.cli.messages import say
 from stepwise_stats.cli.outputs import Outputs
 from stepwise_stats.errors import StepwiseError, counted, listing
+from stepwise_stats.files.reading import existing
 from stepwise_stats.options import Options
 from stepwise_stats.record import Record, load
 
@@ -51,7 +53,7 @@ def replay(given: dict[str, Any]) -> None:
         settings.pop("template", None)
     if "data" not in settings:
         raise StepwiseError("Give the record and then its data, as in: stepwise-stats replay run.json fish.csv")
-    record, inputs = load(settings["record"]), Inputs.of(settings)
+    record, inputs = load(existing(Path(settings["record"]))), Inputs.of(settings)
     _require_replayable(record, inputs, given)
     outputs = Outputs.of(settings, inputs.paths)
     data, holdouts = inputs.read(record.formula, Options.of(record.options))

@@ -1,5 +1,6 @@
 """A TOML file of settings, as the same names and values that the flags give."""
 
+import os
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -78,7 +79,7 @@ def _check_types(settings: dict[str, Any]) -> None:
 def _anchor_paths(settings: dict[str, Any], folder: Path) -> None:
     def anchored(value: Any) -> Any:
         if isinstance(value, str):
-            return folder / Path(value).expanduser()
+            return folder / os.path.expanduser(value)  # noqa: PTH111, since Path raises for an unknown user
         if isinstance(value, list):
             return [anchored(item) for item in value]
         if isinstance(value, dict):

@@ -7,7 +7,9 @@ import sys
 import unicodedata
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from contextlib import redirect_stderr, redirect_stdout, suppress
+from pathlib import Path
+from typing import Any, TextIO
 
 from stepwise_stats.cli.arguments import parse
 from stepwise_stats.cli.messages import say
@@ -19,8 +21,20 @@ FAILED, INTERRUPTED, PIPE_CLOSED = 1, 130, 141
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
     _print_in_any_encoding()
+    results = _Unfailing(sys.stdout)
+    with redirect_stdout(results), redirect_stderr(_Unfailing(sys.stderr)):
+        status = _run(sys.argv[1:] if argv is None else list(argv))
+        if status or results.failure is None:
+            return status
+        if isinstance(results.failure, BrokenPipeError):
+            return PIPE_CLOSED
+        say(f"Error: cannot print the results: {results.failure.strerror}. Any files were still written.")
+        return FAILED
+
+
+def _run(argv: list[str]) -> int:
     try:
-        command, given = parse(sys.argv[1:] if argv is None else list(argv))
+        command, given = parse(argv)
         # Imported only now, so that `--help` does not wait for pandas.
         from stepwise_stats.cli.commands import COMMANDS
 
@@ -28,7 +42,6 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.simplefilter("default", StepwiseWarning)
             warnings.showwarning = _show_warning
             COMMANDS[command](given)
-        sys.stdout.flush()
     except StepwiseError as error:
         say(f"Error: {error}")
         return FAILED
@@ -38,11 +51,38 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         say("Interrupted. No file was left half written.")
         return INTERRUPTED
-    except BrokenPipeError:
-        # Otherwise Python's last flush fails too, and prints a traceback.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return PIPE_CLOSED
+    except OSError as error:
+        say(f"Error: {error.strerror or error}{f': {str(error.filename)[:200]}' if error.filename else ''}.")
+        return FAILED
     return 0
+
+
+class _Unfailing:
+    """A standard stream that may be closed or full without costing the user the files of the run."""
+
+    def __init__(self, stream: TextIO | None) -> None:
+        self._stream = stream or io.StringIO()
+        self.failure: OSError | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        try:
+            self._stream.write(text)
+            self._stream.flush()
+        except OSError as error:
+            self.failure = error
+            # Otherwise Python's last flush fails too, and prints a traceback.
+            with suppress(OSError), Path(os.devnull).open("w") as nowhere:
+                os.dup2(nowhere.fileno(), self._stream.fileno())
+        return len(text)
+
+    def flush(self) -> None:
+        self.write("")
+
+    def close(self) -> None:
+        """The stream is the process's, and stays open."""
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

@@ -103,7 +103,7 @@ def add_flag(group: Any, option: Field[Any]) -> None:
     """Give a parser the flag of one field of `Options` or `FileOptions`."""
     name, choices = option.name, option.metadata["choices"]
     kind: dict[str, Any]
-    if bool in (option.type, *get_args(option.type)):
+    if bool in (option.type, *get_args(option.type), *map(type, choices)):
         kind = {"action": argparse.BooleanOptionalAction}
     elif name in _SEVERAL:
         kind = {"action": "extend", "nargs": "+", "metavar": _SEVERAL[name][0]}

@@ -1,5 +1,6 @@
 """What a command writes, all checked before the work that fills it starts."""
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from stepwise_stats.cli.flags import METHODS, RESAMPLING
 from stepwise_stats.cli.inputs import Inputs, Source
 from stepwise_stats.cli.messages import say
 from stepwise_stats.errors import StepwiseError, counted, listing
+from stepwise_stats.files.reading import existing
 from stepwise_stats.files.wanted import Wanted
 from stepwise_stats.options import is_count
 from stepwise_stats.output import writable, write_whole
@@ -46,15 +48,19 @@ class Outputs:
         return outputs
 
     def _check(self, inputs: list[Path]) -> None:
-        templates = [Path(template) for _, template in self.reports if is_template_file(template)]
+        templates = [existing(Path(template)) for _, template in self.reports if is_template_file(template)]
         paths = [*(path for path, _ in self.reports), *filter(None, (self.record, self.predictions))]
         for position, path in enumerate(paths):
             if any(_same(path, source) for source in (*inputs, *templates)):
                 raise StepwiseError(f"{path} is an input of this run, and is never written over. Choose another name.")
             if any(_same(path, other) for other in paths[:position]):
                 raise StepwiseError(f"{path} is given for two outputs. Give each its own name.")
-        if self.predictions and self.predictions.suffix.lower() != ".csv":
-            raise StepwiseError(f"Predictions are written as CSV. Name the file {self.predictions.stem}.csv.")
+        for file, subject, suffix in (
+            (self.record, "A record is", ".json"),
+            (self.predictions, "Predictions are", ".csv"),
+        ):
+            if file and file.suffix.lower() != suffix:
+                raise StepwiseError(f"{subject} written as {suffix[1:].upper()}. Name the file {file.stem}{suffix}.")
         for path, template in self.reports:
             from stepwise_stats.report.documents import check_request
 
@@ -115,8 +121,10 @@ def _resampling(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _same(one: Path, other: Path) -> bool:
-    other = other.expanduser()
-    return one.samefile(other) if one.exists() and other.exists() else one.resolve() == other.resolve()
+    try:
+        return one.samefile(other.expanduser())
+    except (OSError, RuntimeError):
+        return os.path.realpath(one) == os.path.realpath(other)
 
 
 def _scored(result: StepwiseResult, data: pd.DataFrame, new_rows: Source) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import stat
 import sys
 import zlib
 from collections import Counter
@@ -88,12 +89,16 @@ def is_plain_csv(frame: pd.DataFrame) -> bool:
 
 def existing(path: Path) -> Path:
     """Check that there is a file to read, before any long work."""
-    path = path.expanduser()
-    if path.is_dir():
+    try:
+        path = path.expanduser()
+        is_folder = stat.S_ISDIR(path.stat().st_mode)
+    except FileNotFoundError:
+        alike = nearest(path, map(str, path.parent.glob("*.*")))
+        raise StepwiseError(f"Cannot read {path}: there is no such file. {alike}".strip()) from None
+    except (OSError, ValueError, RuntimeError) as error:
+        raise StepwiseError(f"Cannot read {str(path)[:200]}: {getattr(error, 'strerror', error)}.") from error
+    if is_folder:
         raise StepwiseError(f"Cannot read {path}: it is a folder. Give a file.")
-    if not path.exists():
-        alike = [str(other) for other in path.parent.glob("*") if other.is_file()]
-        raise StepwiseError(f"Cannot read {path}: there is no such file. {nearest(path, alike)}".strip())
     return path
 
 
