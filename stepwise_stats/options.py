@@ -81,6 +81,9 @@ class Options:
     freq_weights: str | None = _option(None, "A column of repeat counts.")
     cov_type: CovType | None = _option(None, "Robust standard errors and tests.", CovType)
     cluster: str | None = _option(None, "A column of cluster labels, for clustered errors and whole-cluster folds.")
+    firth: bool | Literal["auto"] = _option(
+        "auto", "Whether Logit reports and predicts with Firth's finite estimates; auto does so under separation."
+    )
     holdout: Any = _option(None, "Rows scored but never used to choose: a table, name to table, or a fraction.")
     engine: Engine = _option("fast", "statsmodels refits every candidate: slow, and the reference.", Engine)
     trace: bool = _option(False, "Print each round's table.")
@@ -143,6 +146,8 @@ class Options:
                 raise StepwiseError(
                     Message("{} does not apply to {}. Use {}.", Setting(option, value), family.label, offered)
                 )
+        if self.firth and not family.separable:
+            self._refuse(["firth"], f"mends separation, which {family.label} does not have")
         if family.least_squares:
             self._refuse(["enter_test", "remove_test"], "applies only to Logit; OLS uses F tests")
         else:
@@ -296,6 +301,7 @@ _KINDS: dict[str, _Kind] = {
         f"a step number, or {listing(map(repr, criteria()[:-1]), 'or', most=20)}",
     ),
     "cv": (_is_cv, "a fold count of 2 or more, 'loo', or an object with scikit-learn's split method"),
+    "firth": (lambda v: _SWITCH[0](v) or (isinstance(v, str) and v == "auto"), "'auto', True or False"),
     "min_improvement": (lambda v: _is_number(v) and v >= 0, "a number, 0 or more"),
     "target": (_is_number, "a number"),
     "max_vif": (lambda v: _is_number(v) and v >= 1, "a number, 1 or more"),

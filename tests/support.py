@@ -26,8 +26,8 @@ def real(package, name):
 
 
 @cache
-def r_output():
-    return json.loads((Path(__file__).parent / "reference" / "r_output.json").read_text(encoding="utf-8"))
+def r_output(name="r_output"):
+    return json.loads((Path(__file__).parent / "reference" / f"{name}.json").read_text(encoding="utf-8"))
 
 
 def simulated(seed, rows=240):

@@ -41,6 +41,8 @@ from tests.support import simulated
         ("y", {"include": ["a"], "exclude": ["a"]}, "both in include and excluded"),
         ("y", {"groups": {"one": ["a", "b"], "two": ["b"]}}, "in the groups"),
         ("y", {"signs": {"a": "up"}}, r"'\+' or '-'"),
+        ("y", {"firth": True}, "firth=True mends separation, which OLS"),
+        ("event", {"firth": "yes"}, "'auto', True or False"),
         ("y", {"holdout": 1.5}, "fraction between 0 and 1"),
     ],
 )

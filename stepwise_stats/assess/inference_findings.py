@@ -16,15 +16,19 @@ _FEW_CLUSTERS, _CLUSTERS_PER_DF = 30, 15
 
 def separation(selection: Selection) -> Iterator[Finding]:
     final = selection.final
-    if selection.problem.family.separable and final.diverging.any():
-        names = [name for name, gone in zip(final.names, final.diverging, strict=True) if gone]
+    if selection.problem.family.separable and final.separated.any():
+        names = [name for name, gone in zip(final.names, final.separated, strict=True) if gone]
         yield Finding(
             "separation",
             "serious",
             Message(
-                "Separation: some rows are predicted perfectly through {}. Such coefficients have no finite estimate "
-                "and no odds ratio; their terms were judged by the likelihood ratio.",
+                "Separation: some rows are predicted perfectly through {}. {}; their terms were judged by the "
+                "likelihood ratio.",
                 joined(map(Name, [name for name in names if name != "Intercept"] or names)),
+                "Such coefficients have no finite maximum-likelihood estimate, so the model’s estimates and "
+                "predictions are Firth’s"
+                if final.firth
+                else "Such coefficients have no finite estimate and no odds ratio",
             ),
             "Merge rare levels, or check for a leak.",
         )

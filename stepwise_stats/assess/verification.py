@@ -25,7 +25,7 @@ def verify(selection: Selection, steps: Iterable[int] | None = None) -> pd.DataF
                 if hasattr(results, "deviance")
                 else results.llf
             )
-            curvature = model.curvature
+            curvature = model.search_curvature
             errors = np.sqrt(curvature.variances[0] * curvature.dispersion[0])
             gaps = np.abs(fit.coef - model.fit.coef)[0, curvature.columns[0]] / errors
         perfect = bool(problem.is_perfect(fit)[0] and problem.is_perfect(model.fit)[0])

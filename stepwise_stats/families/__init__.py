@@ -52,6 +52,10 @@ class Family(ABC):
     def weight(self, predictor: np.ndarray) -> np.ndarray:
         """The expected second derivative of loss / 2: the working weight."""
 
+    def log_weight_slope(self, predictor: np.ndarray) -> np.ndarray:
+        """d ln(weight) / d predictor. Firth's estimates need it, so a `separable` family has it."""
+        raise NotImplementedError
+
     def variance(self, predictor: np.ndarray) -> np.ndarray:
         """Of the response, without the dispersion. Under a canonical link it is the weight."""
         return self.weight(predictor)

@@ -37,6 +37,9 @@ class Logit(Family):
         tail = np.exp(-np.abs(predictor))
         return tail / (1 + tail) ** 2
 
+    def log_weight_slope(self, predictor: np.ndarray) -> np.ndarray:
+        return -np.tanh(predictor / 2)
+
     def fused(self, y: np.ndarray, predictor: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """With u = 1 + exp(predictor), the loss is 2 (ln u - y predictor) and the score is 1 / u + y - 1."""
         u = np.exp(predictor)

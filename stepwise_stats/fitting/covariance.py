@@ -11,7 +11,7 @@ from stepwise_stats.fitting.data import Block, ModelData
 from stepwise_stats.fitting.protocol import Fits
 
 # At a finite maximum, a variance is within a few powers of ten of what least squares would give.
-_DIVERGING = 1e7
+DIVERGING = 1e7
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Curvature:
         found = np.zeros(self.active.shape, bool)
         if self.family.separable:
             lengths = self.data.norms[self.fits.lanes[:, None], self.columns] ** 2
-            if len(suspects := np.flatnonzero((self.variances * lengths * self.active > _DIVERGING).any(axis=1))):
+            if len(suspects := np.flatnonzero((self.variances * lengths * self.active > DIVERGING).any(axis=1))):
                 baseline = Curvature(
                     family_named("ols"),
                     self.data,
@@ -84,7 +84,7 @@ class Curvature:
                     self.columns[suspects],
                     self.active[suspects],
                 )
-                found[suspects] = self.variances[suspects] > _DIVERGING * baseline.variances
+                found[suspects] = self.variances[suspects] > DIVERGING * baseline.variances
             found |= self.active & likelihood.is_perfect(self.family, self.data, self.fits)[:, None]
         return found
 

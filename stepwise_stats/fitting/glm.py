@@ -5,7 +5,6 @@ columns K then has its first Newton iterate, inv(H[K, K]) (H b + g)[K], for noth
 matter of the columns alone, so they are read from a least-squares tableau.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -83,7 +82,7 @@ class GlmScorer:
         """What these columns explain of the working response of the current fit, by weighted least squares."""
         working = linalg.times(self.information, self.current.coef) + self.gradient
         explained = np.empty(len(fits.lanes))
-        for some in _chunks(fits):
+        for some in fits.chunks():
             lanes, (columns, active) = fits.lanes[some], fits.pick(some).compact()
             own = working[lanes[:, None], columns] * active
             solved = linalg.solve(linalg.submatrices(self.information, lanes, columns, active), own[:, :, None])
@@ -145,7 +144,7 @@ class GlmScorer:
 
     def _maximise(self, fits: Fits, warm: bool, exact_coefficients: bool) -> None:
         """Replace least-squares fits with the maximum-likelihood fits on the same columns."""
-        for some in _chunks(fits):
+        for some in fits.chunks():
             part = fits.pick(some)
             columns, active = part.compact()
             models = (
@@ -202,11 +201,6 @@ class GlmScorer:
 
     def _snapped(self, deviance: np.ndarray) -> np.ndarray:
         return np.where(deviance < self.family.separated_deviance, 0.0, deviance)
-
-
-def _chunks(fits: Fits) -> Iterator[slice]:
-    """As many models at a time as there is room for a square matrix each."""
-    return linalg.blocks(len(fits.lanes), linalg.MODEST // max(1, fits.rank.max(initial=0)) ** 2)
 
 
 def make_scorer(family: Family, data: ModelData, layout: Layout, inside: np.ndarray) -> Scorer:

@@ -175,13 +175,13 @@ def _advance(family: Family, data: ModelData, models: Models, step: np.ndarray, 
         models.coef[better] = coef[better]
         models.inverse = invert(information(family, data, models.lanes, models.columns, models.active, models.coef))
     else:
-        _learn_curvature(models.inverse, step, models.gradient - gradient)
+        learn_curvature(models.inverse, step, models.gradient - gradient)
         models.coef[better] = coef[better]
     models.deviance[better], models.gradient[better] = deviance[better], gradient[better]
     return better
 
 
-def _learn_curvature(inverse: np.ndarray, step: np.ndarray, change: np.ndarray) -> None:
+def learn_curvature(inverse: np.ndarray, step: np.ndarray, change: np.ndarray) -> None:
     """The BFGS update, in place."""
     curvature = linalg.dots(step, change)
     weight = np.where(curvature > 1e-20, 1 / curvature, 0)

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from stepwise_stats.fitting import linalg
+
 
 class Moves(NamedTuple):
     """Each adds one candidate to the model of one lane, or removes it."""
@@ -52,6 +54,10 @@ class Fits:
         self.deviance[which], self.rank[which] = other.deviance, other.rank
         if self.coef.shape[1]:
             self.coef[which], self.kept[which] = other.coef, other.kept
+
+    def chunks(self) -> Iterator[slice]:
+        """As many models at a time as there is room for a square matrix each."""
+        return linalg.blocks(len(self.lanes), linalg.MODEST // max(1, self.rank.max(initial=0)) ** 2)
 
     def compact(self) -> tuple[np.ndarray, np.ndarray]:
         """Each model's columns, padded to one length, and which of them are no padding: both (models, most)."""

@@ -24,6 +24,7 @@ class FittedModel:
     problem: Problem
     terms: list[Term]
     fit: Fits
+    """As the search found it, by maximum likelihood."""
 
     @cached_property
     def formula(self) -> str:
@@ -55,8 +56,31 @@ class FittedModel:
         return Figures(self.problem, self.fit)
 
     @cached_property
+    def _reported(self) -> Fits:
+        return self.problem.estimates(self.fit)
+
+    @property
+    def firth(self) -> bool:
+        """Whether the estimates are Firth's."""
+        return self._reported is not self.fit
+
+    @property
+    def coef(self) -> np.ndarray:
+        """What predicts: (width,), on the shifted columns."""
+        return self._reported.coef[0]
+
+    @cached_property
+    def search_curvature(self) -> Curvature:
+        return Curvature.of(self.problem.family, self.problem.data, self.fit)
+
+    @cached_property
     def curvature(self) -> Curvature:
-        return Curvature(self.problem.family, self.problem.data, self.fit, *self.fit.compact())
+        """At the reported estimates."""
+        return (
+            Curvature.of(self.problem.family, self.problem.data, self._reported)
+            if self.firth
+            else self.search_curvature
+        )
 
     @cached_property
     def _unshift(self) -> np.ndarray:
@@ -69,7 +93,7 @@ class FittedModel:
 
     @cached_property
     def estimates(self) -> np.ndarray:
-        return self._unshift @ self.fit.coef[0, self.curvature.columns[0]] + self.design.shift[-1] * (self.columns == 0)
+        return self._unshift @ self.coef[self.curvature.columns[0]] + self.design.shift[-1] * (self.columns == 0)
 
     @cached_property
     def root(self) -> np.ndarray:
@@ -84,9 +108,15 @@ class FittedModel:
         return self.curvature.covariance(self._unshift[None], self.problem.options.robust)[0]
 
     @cached_property
+    def separated(self) -> np.ndarray:
+        """Which coefficients maximum likelihood sends to infinity."""
+        curvature = self.search_curvature
+        return curvature.diverging[0, np.searchsorted(curvature.columns[0], self.columns)]
+
+    @property
     def diverging(self) -> np.ndarray:
-        """Which coefficients separation sends to infinity."""
-        return self.curvature.diverging[0, np.searchsorted(self.curvature.columns[0], self.columns)]
+        """Which of the reported estimates are merely where the iterations stopped. None of Firth's is."""
+        return self.separated & (not self.firth)
 
     @cached_property
     def column_terms(self) -> list[str]:
@@ -137,10 +167,10 @@ class FittedModel:
     @cached_property
     def term_tests(self) -> pd.DataFrame:
         """Each term's joint test for removal and its VIF. The test of a `margin` holds where its partners are 0."""
-        nested, inflation = self._removals, self.curvature.inflation(self.problem.term_of)[0]
+        nested, inflation = self._removals, self.search_curvature.inflation(self.problem.term_of)[0]
         statistic = test_statistic(self.problem, nested)
         by_term = dict(zip(self.problem.term_of[self.curvature.columns[0]], inflation, strict=True))
-        separated = {label for label, gone in zip(self.column_terms, self.diverging, strict=True) if gone}
+        separated = {label for label, gone in zip(self.column_terms, self.separated, strict=True) if gone}
         margins = {margin for term in self.terms for margin in self.design.scope.index.margins(term)}
         table = {
             "df": nested.df,
@@ -155,7 +185,7 @@ class FittedModel:
     @cached_property
     def linear_predictor(self) -> np.ndarray:
         """On the fitted rows."""
-        return self.problem.data.predictor(self.fit.coef)[0] + self.design.shift[-1]
+        return self.problem.data.predictor(self.coef[None])[0] + self.design.shift[-1]
 
     @property
     def fitted(self) -> np.ndarray:
@@ -172,5 +202,5 @@ class FittedModel:
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
         # On the shifted scale, so that a column far from zero costs no digits.
         shift = self.design.shift
-        predictor = (self.encode(frame) - shift[self.columns]) @ self.fit.coef[0, self.columns]
+        predictor = (self.encode(frame) - shift[self.columns]) @ self.coef[self.columns]
         return self.problem.family.mean(predictor + shift[-1])

@@ -177,7 +177,9 @@ class Selection:
     def under_rule(self, **rule: Any) -> "Selection":
         """The search on the same rows and candidates under another rule, with no other limit or constraint."""
         cleared = dict.fromkeys(
-            option.name for option in fields(Options) if option.name not in (*DATA_OPTIONS, "groups", "cov_type")
+            option.name
+            for option in fields(Options)
+            if option.name not in (*DATA_OPTIONS, "groups", "cov_type", "firth")
         )
         return self.rerun(**cleared | rule)
 

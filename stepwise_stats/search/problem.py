@@ -9,6 +9,7 @@ import numpy as np
 from stepwise_stats.errors import StepwiseError, counted, listing
 from stepwise_stats.families import Family
 from stepwise_stats.features.design import Design
+from stepwise_stats.fitting import firth
 from stepwise_stats.fitting.data import ModelData
 from stepwise_stats.fitting.glm import make_scorer
 from stepwise_stats.fitting.likelihood import is_perfect, null_deviance
@@ -69,6 +70,17 @@ class Problem:
         if self.options.engine == "statsmodels":
             return ReferenceScorer(self.family, data, layout or self.layout, inside)
         return make_scorer(self.family, data, layout or self.layout, inside)
+
+    def estimates(self, fits: Fits, data: ModelData | None = None) -> Fits:
+        """The fits whose coefficients are reported and predict: Firth's where `firth` asks, or else `fits` itself.
+
+        `data` is what they were fitted on, if not this problem's. Deviances remain those of the search.
+        """
+        data = data or self.data
+        if not (self.options.firth and self.family.separable):
+            return fits
+        wanted = firth.separated(self.family, data, fits) if self.options.firth == "auto" else fits.rank > 0
+        return firth.refit(self.family, data, fits, np.flatnonzero(wanted)) if wanted.any() else fits
 
     def is_perfect(self, fits: Fits) -> np.ndarray:
         return is_perfect(self.family, self.data, fits)

@@ -83,7 +83,7 @@ def test_a_dummy_that_is_one_only_for_events_competes_on_its_limiting_likelihood
     data = simulated(0)
     data["rare"] = 1 * (data.event.cumsum() * data.event).between(1, 14)
     with pytest.warns(ss.StepwiseWarning, match="Separation.*rare"):
-        result = ss.stepwise("event ~ b + rare", data, include=["b"], **options)
+        result = ss.stepwise("event ~ b + rare", data, include=["b"], firth=False, **options)
     # In the limit its rows are fitted perfectly, and the rest alone decide the other coefficients.
     rest, without = plain_fit("logit", "event ~ b", data[data.rare == 0]), plain_fit("logit", "event ~ b", data)
     assert moves(result) == ["+rare"]

@@ -34,7 +34,7 @@ def test_awkward_runs_give_whole_sentences_in_every_template(job, name, tmp_path
     ("name", "phrases"),
     [
         ("nothing", ["No factor was selected", "0 of 3"]),
-        ("separation", ["Read with care", "marker, 1 compared with 0: this predicts some cases perfectly"]),
+        ("separation", ["Read with care", "The estimates are Firth’s"]),
         ("many_levels", ["the clearest of its 29 comparisons", "Region 30 vs Region 01"]),
         ("short_and_wide", ["not computed, because it has at least as many coefficients as there are rows"]),
     ],

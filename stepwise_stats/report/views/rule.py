@@ -45,6 +45,8 @@ class Rule:
             None if column is None else names.column(str(column))
             for column in (options.weights, options.freq_weights, options.cluster)
         )
+        self.firth = selection.final.firth
+        self.firth_in_reruns = bool(options.firth) and problem.family.separable
         self.holdouts = list(design.holdouts)
 
 

@@ -1,0 +1,126 @@
+"""Firth's estimates, which are finite even under separation.
+
+They minimise the deviance less ln det(X'WX). With h a row's leverage and w its working weight, the penalty adds
+h (d ln w / d predictor) / 2 to the row's score, and about h w to its weight. Every fit starts from zero, and Newton's
+steps do not depend on the coding of the columns, so neither do the results.
+"""
+
+import numpy as np
+
+from stepwise_stats.families import Family
+from stepwise_stats.fitting import linalg, newton
+from stepwise_stats.fitting.covariance import DIVERGING, Curvature
+from stepwise_stats.fitting.data import Block, ModelData
+from stepwise_stats.fitting.likelihood import information
+from stepwise_stats.fitting.protocol import Fits
+from stepwise_stats.fitting.spans import Sums
+
+_NEWTON_ITERATIONS, _MOST_ITERATIONS = 5, 500
+_CONVERGED = 1e-16
+
+
+def separated(family: Family, data: ModelData, fits: Fits) -> np.ndarray:
+    """Which fits have a coefficient with no finite estimate: (models,)."""
+    found = np.zeros(len(fits.lanes), bool)
+    if not family.separable:
+        return found
+    # Only a row whose weight has all but vanished can let a variance diverge.
+    for some in linalg.blocks(len(found), linalg.MODEST // data.rows):
+        predictor = data.predictor(fits.coef[some])
+        extremes = np.array([predictor.min(axis=1), predictor.max(axis=1)])
+        found[some] = (family.weight(extremes).min(axis=0) * DIVERGING < 1) | (fits.deviance[some] <= 0)
+    suspects = np.flatnonzero(found)
+    for some in fits.pick(suspects).chunks():
+        found[suspects[some]] = Curvature.of(family, data, fits.pick(suspects[some])).diverging.any(axis=1)
+    return found
+
+
+def refit(family: Family, data: ModelData, fits: Fits, which: np.ndarray) -> Fits:
+    """`fits`, with Firth's coefficients for the models at the positions `which`. Deviances stay as they were."""
+    result = fits.copy()
+    for some in fits.pick(which).chunks():
+        places, part = which[some], fits.pick(which[some])
+        columns, active = part.compact()
+        gram = linalg.submatrices(data.gram, part.lanes, columns, active)
+        sound = (linalg.diagonals(linalg.cholesky(gram)) ** 2 * linalg.DELICATE > linalg.diagonals(gram)).all(axis=1)
+        if sound.any():
+            start = models_at(family, data, part.lanes[sound], columns[sound], active[sound], 0.0 * active[sound])
+            coef = minimise(family, data, start).coef
+            result.coef[places[sound]] = newton.spread(columns[sound], active[sound], coef, data.width)
+        for model in np.flatnonzero(~sound):
+            lane, own = part.lanes[model], columns[model, active[model]]
+            whitener = data.whitener(lane, own)
+            white = data.whitened(lane, own, whitener)
+            start = whitened_models(family, white, np.zeros((1, len(own))))
+            result.coef[places[model], own] = whitener @ minimise(family, white, start).coef[0]
+    return result
+
+
+def whitened_models(family: Family, white: ModelData, coef: np.ndarray) -> newton.Models:
+    """Models on all the columns of `ModelData.whitened`, at `coef` (models, columns)."""
+    columns = np.tile(np.arange(1, white.width), (len(coef), 1))
+    return models_at(family, white, np.zeros(len(coef), int), columns, columns > 0, coef)
+
+
+def models_at(
+    family: Family,
+    data: ModelData,
+    lanes: np.ndarray,
+    columns: np.ndarray,
+    active: np.ndarray,
+    coef: np.ndarray,
+    inverse: np.ndarray | None = None,
+) -> newton.Models:
+    """Compact models with their penalised deviance and gradient, and a new inverse Hessian unless one is given."""
+    count, most = columns.shape
+    with np.errstate(all="ignore"):
+        plain = information(family, data, lanes, columns, active, coef)
+        factor = linalg.cholesky(plain)
+        whitener = linalg.solve(factor, linalg.identities(factor)) * active[:, None]
+        penalty = 2 * np.log(linalg.diagonals(factor)).sum(axis=1)
+    size = min(data.rows, max(512, 2 * linalg.CACHED // most))
+
+    def of_block(block: Block) -> Sums:
+        deviance, gradient = np.empty(count), np.empty((count, most))
+        added = np.zeros((count if inverse is None else 0, most, most))
+        for some in linalg.blocks(count, 2 * linalg.CACHED // (most * size)):
+            own, y, weights = block.columns(columns[some]), block.y(lanes[some]), block.weights(lanes[some])
+            weights = np.ones(1) if weights is None else weights
+            predictor, white = (coef[some, None] @ own)[:, 0], whitener[some] @ own
+            working = family.weight(predictor)
+            leverage = np.einsum("mkn,mkn->mn", white, white) * working
+            score = family.score(y, predictor) + leverage * family.log_weight_slope(predictor) / 2
+            deviance[some] = (family.loss(y, predictor) * weights).sum(axis=1)
+            gradient[some] = (own @ (score * weights)[:, :, None])[:, :, 0]
+            if inverse is None:
+                own *= np.sqrt(leverage * working * weights)[:, None] * active[some, :, None]
+                np.matmul(own, own.transpose(0, 2, 1), out=added[some])
+        return deviance, gradient, added
+
+    deviance, gradient, added = data.sum(of_block, size, count * (3 * most**2 + 400))
+    inverse = newton.invert(plain + added) if inverse is None else inverse
+    return newton.Models(lanes, columns, active, coef, deviance - penalty, gradient * active, inverse)
+
+
+def minimise(
+    family: Family, data: ModelData, models: newton.Models, newton_iterations: int = _NEWTON_ITERATIONS
+) -> newton.Models:
+    """Move `models` to their minima, in place. After the Newton iterations, BFGS learns the rest of the penalty's
+    curvature; it never moves in a direction that the inverse Hessian leaves out."""
+    stride = np.ones(len(models.lanes))
+    with np.errstate(all="ignore"):
+        for iteration in range(_MOST_ITERATIONS):
+            step = linalg.times(models.inverse, models.gradient)
+            fall = linalg.dots(step, models.gradient)
+            if not len(going := np.flatnonzero(fall * stride > _CONVERGED)):
+                break
+            now, step = models.pick(going), step[going] * stride[going, None]
+            inverse = None if iteration < newton_iterations else now.inverse
+            trial = models_at(family, data, now.lanes, now.columns, now.active, now.coef + step, inverse)
+            better = trial.deviance <= now.deviance + 1e-12 * data.nobs[now.lanes]
+            if inverse is not None:
+                newton.learn_curvature(trial.inverse, step, np.nan_to_num(now.gradient - trial.gradient))
+            for array, moved in zip(vars(models).values(), vars(trial).values(), strict=True):
+                array[going[better]] = moved[better]
+            stride[going] = np.where(better, np.minimum(4 * stride[going], 1), stride[going] / 4)
+    return models
