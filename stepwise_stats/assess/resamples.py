@@ -22,18 +22,11 @@ _MOST_SHUFFLED_COPIES = 200_000
 
 def read_resamples(problem: Problem, resamples: Any) -> tuple[int, np.ndarray | None]:
     """How many resamples, and their row positions if the caller gave them."""
-    if isinstance(resamples, str) and resamples == "auto":
+    if isinstance(resamples, str):
         return automatic_count(problem), None
-    if is_count(resamples) and resamples >= 1:
+    if is_count(resamples):
         return int(resamples), None
-    try:
-        positions = np.asarray(resamples)
-    except ValueError:
-        positions = np.empty(0)
-    if positions.ndim != 2 or not positions.size or positions.dtype.kind not in "iu":
-        raise StepwiseError(
-            "resamples must be 'auto', a count from 1 up, or a 2-D array of row positions, one resample a row."
-        )
+    positions = np.asarray(resamples)
     if positions.min() < 0 or positions.max() >= problem.data.rows:
         raise StepwiseError(
             f"resamples holds positions from {positions.min()} to {positions.max()}. They count the "

@@ -18,6 +18,7 @@ from stepwise_stats.assess.validation_findings import validation_findings
 from stepwise_stats.errors import StepwiseError, counted
 from stepwise_stats.features.fallback import LevelFallback
 from stepwise_stats.fitting import linalg
+from stepwise_stats.messages import Message, Setting
 from stepwise_stats.model.fitted import FittedModel
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.options import is_count
@@ -25,18 +26,50 @@ from stepwise_stats.outcomes import measures
 from stepwise_stats.progress import with_progress
 from stepwise_stats.search.figures import measure_fits
 
+MAX_RESAMPLES = 100_000
 _MOST_SHUFFLES = 100
+
+
+def check_settings(resamples: Any = "auto", method: str = "cv", n_jobs: int | None = None, seed: int = 0) -> None:
+    """Refuse what no data could make valid, so that a front can ask before it searches."""
+
+    def invalid(setting: Setting, advice: str) -> StepwiseError:
+        return StepwiseError(Message("{} is not valid.", setting), advice)
+
+    if not isinstance(method, str) or method not in ("cv", "bootstrap"):
+        raise invalid(Setting("method", method), "Use 'cv' or 'bootstrap'.")
+    if not is_count(seed):
+        raise invalid(Setting("seed", seed), "Use a whole number, 0 or more.")
+    if n_jobs is not None and (not isinstance(n_jobs, int | np.integer) or n_jobs == 0):
+        raise invalid(Setting("n_jobs", n_jobs), "Use a number of processes, or -1 for all.")
+    if isinstance(resamples, str) and resamples == "auto":
+        return
+    count = resamples if is_count(resamples) else _count_given(resamples)
+    if not count:
+        raise invalid(
+            Setting("resamples", resamples) if np.isscalar(resamples) else Setting("resamples"),
+            "Use 'auto', a count from 1 up, or a 2-D array of row positions, one resample a row.",
+        )
+    if count > MAX_RESAMPLES:
+        raise StepwiseError(
+            Message("{} asks for {:,}, past the limit of {:,}.", Setting("resamples"), count, MAX_RESAMPLES),
+            "A thousand are enough for most uses.",
+        )
+
+
+def _count_given(positions: Any) -> int:
+    """How many resamples these row positions hold; 0 if they are anything else."""
+    try:
+        positions = np.asarray(positions)
+    except ValueError:
+        return 0
+    return len(positions) if positions.ndim == 2 and positions.size and positions.dtype.kind in "iu" else 0
 
 
 def validate(
     selection: Selection, given: Any = "auto", method: str = "cv", n_jobs: int | None = None, seed: int = 0
 ) -> "Validation":
-    if method not in ("cv", "bootstrap"):
-        raise StepwiseError(f"method={method!r} is not valid. Use 'cv' or 'bootstrap'.")
-    if not is_count(seed):
-        raise StepwiseError(f"seed={seed!r} is not valid. Use a whole number, 0 or more.")
-    if n_jobs is not None and (not isinstance(n_jobs, int | np.integer) or n_jobs == 0):
-        raise StepwiseError(f"n_jobs={n_jobs!r} is not valid. Use a number of processes, or -1 for all.")
+    check_settings(given, method, n_jobs, seed)
     problem, fallback, steps = selection.problem, LevelFallback.of(selection.design), len(selection.rounds)
     count, positions = resamples.read_resamples(problem, given)
     size = resamples.lanes_at_once(problem)

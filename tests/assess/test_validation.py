@@ -179,6 +179,8 @@ def test_the_figures_are_the_same_on_a_dask_cluster(in_small_batches):
     [
         ({"method": "jackknife"}, "'cv' or 'bootstrap'"),
         ({"resamples": 0}, "count from 1"),
+        ({"resamples": 10**9}, "limit of 100,000"),
+        ({"resamples": [[0, 1], [2]]}, "2-D array"),
         ({"resamples": [[0, 13]]}, "13 rows"),
     ],
 )
