@@ -12,12 +12,13 @@ from typing import Any
 import pandas as pd
 
 from stepwise_stats import text
+from stepwise_stats.assess.assessment import Assessment
 from stepwise_stats.assess.findings import serious_findings
 from stepwise_stats.errors import StepwiseError, StepwiseWarning, listing
 from stepwise_stats.features.build import build_design, named_holdouts
 from stepwise_stats.features.trust import require_safe
 from stepwise_stats.files.frames import as_frame
-from stepwise_stats.model.selection import Selection, select
+from stepwise_stats.model.selection import select
 from stepwise_stats.options import Options
 from stepwise_stats.progress import with_progress
 from stepwise_stats.record import load
@@ -146,9 +147,9 @@ def replay(path: str | os.PathLike[str], data: Any, trust: bool = False, **optio
         if name not in holdouts:
             raise StepwiseError(f"The recorded run had a holdout named {name!r}. Give holdout={{{name!r}: ...}}.")
         require_same(recorded, holdouts[name], f"The holdout {name!r}")
-    selection = _run(record.formula, frame, settled, ChainMap(record.constants, _callers_names() if trust else {}))
-    require_same_run(record, selection)
-    return StepwiseResult(selection)
+    assessment = _run(record.formula, frame, settled, ChainMap(record.constants, _callers_names() if trust else {}))
+    require_same_run(record, assessment)
+    return StepwiseResult(assessment)
 
 
 def _callers_names() -> ChainMap[str, Any]:
@@ -157,17 +158,17 @@ def _callers_names() -> ChainMap[str, Any]:
     return ChainMap(frame.f_locals, frame.f_globals)
 
 
-def _run(formula: str, data: Any, options: Options, names: Mapping[str, Any]) -> Selection:
+def _run(formula: str, data: Any, options: Options, names: Mapping[str, Any]) -> Assessment:
     def watch(rounds: Iterable[Round], notes: Notes) -> Iterable[Round]:
         if options.trace:
             rounds = text.traced(rounds, notes)
         return with_progress(rounds, options.progress or (False if options.trace else options.progress), "step")
 
-    selection = select(build_design(formula, data, options, names), options, watch)
-    selection.holdout_path  # noqa: B018  A holdout that cannot be scored fails now, not on first use.
-    for finding in serious_findings(selection):
+    assessment = Assessment(select(build_design(formula, data, options, names), options, watch))
+    assessment.holdout_path  # noqa: B018  A holdout that cannot be scored fails now, not on first use.
+    for finding in serious_findings(assessment.selection):
         warnings.warn(StepwiseWarning(finding.fact, finding.advice), stacklevel=3)
-    return selection
+    return assessment
 
 
 def _one_round(direction: str, options: Mapping[str, Any]) -> Options:
@@ -177,7 +178,8 @@ def _one_round(direction: str, options: Mapping[str, Any]) -> Options:
     return Options.of({**options, "direction": direction, "max_steps": 0})
 
 
-def _first_round(selection: Selection) -> pd.DataFrame:
+def _first_round(assessment: Assessment) -> pd.DataFrame:
+    selection = assessment.selection
     table = log_table(selection.notes, [selection.rounds[0].without_step_limit()])
     # A start that breaks a constraint has its repairs weighed too, in the other direction.
     table = table[table["action"] == ("add" if selection.options.direction == "forward" else "remove")]

@@ -3,7 +3,7 @@
 import os
 import warnings
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from stepwise_stats import text
+from stepwise_stats.assess.assessment import Assessment
 from stepwise_stats.assess.diagnostics import Diagnostics
-from stepwise_stats.assess.findings import findings
+from stepwise_stats.assess.finding import as_table
 from stepwise_stats.assess.samples import Samples
 from stepwise_stats.assess.validation import Validation, validate
 from stepwise_stats.assess.verification import verify
@@ -21,7 +22,6 @@ from stepwise_stats.features.columns import snapshot
 from stepwise_stats.files.frames import as_frame
 from stepwise_stats.messages import Wording
 from stepwise_stats.model.fates import fate_table
-from stepwise_stats.model.selection import Selection
 from stepwise_stats.options import Options, is_count
 from stepwise_stats.output import write_whole
 from stepwise_stats.record import Record
@@ -34,25 +34,23 @@ if TYPE_CHECKING:
 class Summary(str):
     """Text that a notebook shows as tables."""
 
-    selection: Selection
+    assessment: Assessment
 
     def worded(self, word: Wording) -> str:
         """With another spelling of the options that it mentions."""
-        return text.summary(self.selection, word)
+        return text.summary(self.assessment, word)
 
     def __repr__(self) -> str:
         return str(self)
 
     def _repr_html_(self) -> str:
-        from stepwise_stats.report.notebook import result_html
-
-        return result_html(self.selection)
+        return _notebook_html("result", self.assessment)
 
 
-def _validation_html(validation: Validation) -> str:
-    from stepwise_stats.report.notebook import validation_html
+def _notebook_html(name: str, assessment: Assessment, validation: Validation | None = None) -> str:
+    from stepwise_stats.report import notebook
 
-    return validation_html(validation)
+    return notebook.shown(name, assessment.finished(notebook.needs(name, assessment.selection.design), validation))
 
 
 class StepwiseResult:
@@ -68,8 +66,8 @@ class StepwiseResult:
     ['', 'x3', 'x4']
     """
 
-    def __init__(self, selection: Selection) -> None:
-        self._selection = selection
+    def __init__(self, assessment: Assessment) -> None:
+        self._assessment, self._selection = assessment, assessment.selection
         self._fitted: dict[int, Any] = {}
         self._validation: Validation | None = None
 
@@ -122,7 +120,7 @@ class StepwiseResult:
     @cached_property
     def steps(self) -> pd.DataFrame:
         """One row a step, row 0 being the start: the move, its test, and the statistics of the model it led to."""
-        return snapshot(self._selection.steps)
+        return snapshot(self._assessment.steps)
 
     @cached_property
     def candidates(self) -> pd.DataFrame:
@@ -152,7 +150,7 @@ class StepwiseResult:
     @cached_property
     def findings(self) -> pd.DataFrame:
         """What a reviewer must know: `code`, `severity` (serious, caution or note) and `message`."""
-        return findings(self._selection)
+        return as_table(self._assessment.findings)
 
     @cached_property
     def samples(self) -> Samples:
@@ -197,8 +195,8 @@ class StepwiseResult:
 
     def summary(self) -> Summary:
         """The steps, the final model and the findings, as text. A notebook shows them as tables."""
-        summary = Summary(text.summary(self._selection))
-        summary.selection = self._selection
+        summary = Summary(text.summary(self._assessment))
+        summary.assessment = self._assessment
         return summary
 
     def plot(self, kind: str = "score", ax: "Axes | None" = None, validation: Validation | None = None) -> "Figure":
@@ -206,9 +204,13 @@ class StepwiseResult:
 
         Kinds that need resampling use `validation`, or else the latest `validate()`, or else run one.
         """
-        from stepwise_stats.report.plots import plot
+        from stepwise_stats.report import needs, plots
 
-        return plot(self._selection, kind, ax=ax, validation=validation or self._validation or self.validate)
+        plots.check_axes(ax)
+        fresh = self.validate if plots.kind_named(kind).needs == "validation" else None
+        return plots.plot(
+            self._assessment.finished(needs.of_plot(kind), validation or self._validation or fresh), kind, ax
+        )
 
     def validate(
         self, resamples: Any = "auto", method: str = "cv", n_jobs: int | None = None, seed: int = 0
@@ -228,7 +230,8 @@ class StepwiseResult:
         seed : int
             Of the resamples, folds and shuffles.
         """
-        self._validation = replace(validate(self._selection, resamples, method, n_jobs, seed), as_html=_validation_html)
+        validation = validate(self._selection, resamples, method, n_jobs, seed)
+        self._validation = replace(validation, as_html=partial(_notebook_html, "validation", self._assessment))
         return self._validation
 
     def report(
@@ -245,17 +248,18 @@ class StepwiseResult:
         **content
             Your text, labels, units, policy limits and house style.
         """
-        from stepwise_stats.report.documents import write_report
+        from stepwise_stats.report.documents import check_request, write_report
 
         if isinstance(validation, str) and validation == "auto":
             validation = self._validation or self.validate
         elif validation is not None and getattr(validation, "selection", None) is not self._selection:
             raise StepwiseError("validation must be 'auto', None, or what this result's validate() returned.")
-        return write_report(self._selection, path, template, validation, content)
+        request = check_request(path, template, content)
+        return write_report(request, self._assessment.finished(request.needs(self._selection.design), validation))
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the JSON record that `load` opens and `replay` reruns, and return the path."""
-        return write_whole(path, Record.of(self._selection).to_json())
+        return write_whole(path, Record.of(self._assessment).to_json())
 
     def verify(self) -> pd.DataFrame:
         """Refit each step with statsmodels, and set its figures beside the log's."""

@@ -1,17 +1,17 @@
 """A run as plain text, for a terminal."""
 
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from stepwise_stats.assess.assessment import Assessment
 from stepwise_stats.assess.finding import gravest_first
-from stepwise_stats.assess.findings import all_findings
 from stepwise_stats.errors import counted
 from stepwise_stats.messages import Wording
 from stepwise_stats.model.selection import Selection
+from stepwise_stats.report import numbers
 from stepwise_stats.search.criteria import describe
 from stepwise_stats.search.log import Round
 from stepwise_stats.search.notes import Notes
@@ -24,27 +24,29 @@ _DIRECTIONS = {"forward": "Forward", "backward": "Backward", "both": "Two-way"}
 _IN_STEP_TABLE = ("aic", "bic", "adj_r2", "auc")
 
 
-def summary(selection: Selection, word: Wording = str) -> str:
+def summary(assessment: Assessment, word: Wording = str) -> str:
+    selection = assessment.selection
     design, response = selection.design, selection.design.response
     event = f" = {response.event}" if response.events else ""
     chosen = (
         f" The final model is that of step {selection.chosen_step}." if selection.options.choose is not None else ""
     )
+    terms = selection.selected if design.intercept else ["0", *selection.selected]
     lines = [
         f"{_DIRECTIONS[selection.options.direction]} selection by {selection.criterion.label}: "
         f"{selection.problem.family.label} model of {response.label}{event}",
         f"{counted(selection.nobs, 'row')}, {counted(len(design.candidates), 'candidate')}",
         "",
-        _steps(selection),
+        _steps(selection, assessment.steps),
         "",
         _wrapped(f"{selection.stop_reason}{chosen}"),
         "",
-        _wrapped(f"Final model: {selection.formula}"),
+        _wrapped(f"Final model: {response.label} ~ {' + '.join(terms) or 1}"),
         "",
         _coefficients(selection.coefficients),
         "These p-values and intervals do not allow for the selection.",
     ]
-    if findings := gravest_first(all_findings(selection)):
+    if findings := gravest_first(assessment.findings):
         lines += ["", *(_wrapped(f"{f.severity.capitalize()}: {f.message.worded(word)}") for f in findings)]
     return "\n".join(lines)
 
@@ -58,7 +60,7 @@ def traced(rounds: Iterable[Round], notes: Notes) -> Iterator[Round]:
         columns = {
             "Move": _moves(table),
             "df": table["df"],
-            "Statistic": _fixed(table["statistic"], 2),
+            "Statistic": _cells(table["statistic"], numbers.fixed, 2),
             "p-value": _pvalues(table["pvalue"]),
         }
         now = ""
@@ -76,8 +78,8 @@ def traced(rounds: Iterable[Round], notes: Notes) -> Iterator[Round]:
         yield round_
 
 
-def _steps(selection: Selection) -> str:
-    steps, criterion = selection.steps, selection.criterion
+def _steps(selection: Selection, steps: pd.DataFrame) -> str:
+    criterion = selection.criterion
     columns = {
         "Step": steps["step"],
         "Move": _moves(steps),
@@ -103,7 +105,7 @@ def _coefficients(table: pd.DataFrame) -> str:
         "ci_high": "97.5%",
         "odds_ratio": "Odds ratio",
     }
-    columns = {title: _significant(table[name]) for name, title in titles.items() if name in table}
+    columns = {title: _cells(table[name], numbers.significant, 5) for name, title in titles.items() if name in table}
     return _table({"": table.index, **columns, "p-value": _pvalues(table["pvalue"])}, ("",))
 
 
@@ -112,21 +114,17 @@ def _moves(table: pd.DataFrame) -> list[str]:
 
 
 def _scores(values: Iterable[float], statistic: Statistic) -> list[str]:
-    return _significant(values) if statistic.decimals is None else _fixed(values, statistic.decimals)
-
-
-def _fixed(values: Iterable[float], decimals: int) -> list[str]:
-    return ["" if np.isnan(value) else f"{value:z.{decimals}f}" for value in values]
-
-
-def _significant(values: Iterable[float]) -> list[str]:
-    return [
-        "" if np.isnan(value) else f"{value:.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:#.5g}" for value in values
-    ]
+    if statistic.decimals is None:
+        return _cells(values, numbers.significant, 5)
+    return _cells(values, numbers.fixed, statistic.decimals)
 
 
 def _pvalues(values: Iterable[float]) -> list[str]:
-    return ["" if np.isnan(value) else "<0.0001" if value < 1e-4 else f"{value:.4f}" for value in values]
+    return _cells(values, numbers.pvalue, 4)
+
+
+def _cells(values: Iterable[float], formatter: Callable[[float, int], str], digits: int) -> list[str]:
+    return [numbers.in_ascii(formatter(value, digits)) for value in values]
 
 
 def _wrapped(text: str) -> str:

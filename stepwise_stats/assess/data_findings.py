@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from stepwise_stats.assess.finding import Finding, Severity
+from stepwise_stats.assess.samples import Samples
 from stepwise_stats.errors import StepwiseError, counted
 from stepwise_stats.features.columns import Table
 from stepwise_stats.features.filling import MISSING_LEVEL
@@ -150,9 +151,8 @@ def sample_size(selection: Selection) -> Iterator[Finding]:
         )
 
 
-def holdout_rows(selection: Selection) -> Iterator[Finding]:
-    for name in selection.design.holdouts:
-        held = selection.holdout(name, selection.final.terms)
+def holdout_rows(samples: Samples) -> Iterator[Finding]:
+    for name, held in samples.holdouts.items():
         if np.ptp(held.y) == 0:
             yield Finding(
                 "holdout_constant", "caution", f"The response does not vary in {name}, so it cannot be ranked."

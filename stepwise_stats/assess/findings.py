@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 
 from stepwise_stats.assess import data_findings, inference_findings
-from stepwise_stats.assess.finding import Finding, as_table
+from stepwise_stats.assess.finding import Finding
+from stepwise_stats.assess.samples import Samples
 from stepwise_stats.errors import counted
 from stepwise_stats.messages import Message, Name, Setting, joined
 from stepwise_stats.model.selection import Selection
@@ -14,12 +14,9 @@ from stepwise_stats.search.constraints import forced_columns
 from stepwise_stats.search.log import Block
 
 
-def all_findings(selection: Selection) -> list[Finding]:
-    return [finding for check in (*_MAY_BE_SERIOUS, *_OTHERS) for finding in check(selection)]
-
-
-def findings(selection: Selection) -> pd.DataFrame:
-    return as_table(all_findings(selection))
+def all_findings(selection: Selection, samples: Samples) -> list[Finding]:
+    found = [finding for check in (*_MAY_BE_SERIOUS, *_OTHERS) for finding in check(selection)]
+    return [*found, *data_findings.holdout_rows(samples)]
 
 
 def serious_findings(selection: Selection) -> list[Finding]:
@@ -153,7 +150,6 @@ _OTHERS = (
     data_findings.columns_left_out,
     data_findings.suspect_numbers,
     data_findings.sample_size,
-    data_findings.holdout_rows,
     _target,
     _aliasing,
     _unpenalised,

@@ -9,12 +9,13 @@ from scipy import special
 
 from stepwise_stats.assess.calibration import measure_named
 from stepwise_stats.assess.drift import column_psi, psi_of_numbers, quantile_edges
-from stepwise_stats.features.holdout import Holdout
+from stepwise_stats.features.holdout import Holdout, code_holdout
 from stepwise_stats.features.terms import Term
 from stepwise_stats.fitting.data import ModelData
+from stepwise_stats.fitting.protocol import Fits
 from stepwise_stats.model.fitted import FittedModel
 from stepwise_stats.model.selection import Selection
-from stepwise_stats.outcomes.measures import SATURATED
+from stepwise_stats.outcomes.measures import MEASURES, SATURATED
 
 TRAINING = "training"
 
@@ -75,6 +76,23 @@ class Scored:
         return {"auc": auc, "auc_low": low, "auc_high": high, "gini": 2 * auc - 1, "ks": ks}
 
 
+def holdout_path(selection: Selection) -> dict[str, np.ndarray]:
+    """Each holdout's first two measures at every step, on its rows that every step can score."""
+    design, positions, path = selection.design, [round_.position for round_ in selection.rounds], {}
+    if not design.holdouts:
+        return {}
+    ever = np.flatnonzero(np.logical_or.reduce([position.inside[0] for position in positions]))
+    coefs = selection.problem.estimates(Fits.stack([position.fits for position in positions])).coef
+    for name in design.holdouts:
+        held = code_holdout(design, selection.options, name, [t for i in ever for t in design.candidates[i].terms])
+        weights = None if held.weights is None else held.weights[None]
+        data = ModelData(held.matrix, np.zeros(held.matrix.shape[1]))
+        for measure in design.family.outcome.measures[:2]:
+            predictors = (data.predictor(coef[None, held.columns]) for coef in coefs)
+            path[f"{name}_{measure}"] = np.concatenate([MEASURES[measure](data.y, p, weights) for p in predictors])
+    return path
+
+
 class Samples:
     """The final model on the fitted rows, called "training", and on each holdout.
 
@@ -98,14 +116,15 @@ class Samples:
 
     @cached_property
     def holdouts(self) -> dict[str, Holdout]:
-        return {name: self.selection.holdout(name, self._terms) for name in self.selection.design.holdouts}
+        design, options = self.selection.design, self.selection.options
+        return {name: code_holdout(design, options, name, self._terms) for name in design.holdouts}
 
     @cached_property
     def scored(self) -> dict[str, Scored]:
         design, final = self.selection.design, self.selection.final
         scored = {TRAINING: Scored.of_training(self.selection)}
         for name, held in self.holdouts.items():
-            predictor = held.matrix[:, :-1] @ final.fit.coef[0, held.columns] + design.shift[-1]
+            predictor = held.matrix[:, :-1] @ final.coef[held.columns] + design.shift[-1]
             scored[name] = Scored(held.y, predictor, final.problem.family.mean(predictor), held.weights)
         return scored
 

@@ -1,23 +1,18 @@
 """A finished search on the whole data: its log, its tables and its models."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from stepwise_stats.errors import StepwiseError, counted
-from stepwise_stats.features.build import redesign
 from stepwise_stats.features.design import Design
-from stepwise_stats.features.holdout import Holdout, code_holdout
-from stepwise_stats.features.terms import Term
 from stepwise_stats.fitting.data import ModelData
 from stepwise_stats.messages import Message, Setting
 from stepwise_stats.model.fitted import FittedModel
-from stepwise_stats.options import DATA_OPTIONS, Options
-from stepwise_stats.outcomes.measures import MEASURES
+from stepwise_stats.options import Options
 from stepwise_stats.search.choosing import chosen_steps
 from stepwise_stats.search.criteria import describe
 from stepwise_stats.search.log import Position, Round, Stop
@@ -129,7 +124,7 @@ class Selection:
 
     @cached_property
     def steps(self) -> pd.DataFrame:
-        return step_table(self.design, self.problem, self.rounds, self.holdout_path)
+        return step_table(self.design, self.problem, self.rounds)
 
     @cached_property
     def log(self) -> pd.DataFrame:
@@ -148,41 +143,3 @@ class Selection:
         ]
         columns = {name: np.concatenate([np.asarray(part[name]) for part, _ in parts]) for name in parts[0][0]}
         return pd.DataFrame(columns, index=[name for _, names in parts for name in names])
-
-    def holdout(self, name: str, terms: Sequence[Term]) -> Holdout:
-        return code_holdout(self.design, self.options, name, list(terms))
-
-    @cached_property
-    def holdout_path(self) -> dict[str, np.ndarray]:
-        """Each holdout's first two measures at every step, on its rows that every step can score."""
-        ever = np.logical_or.reduce([round_.position.inside[0] for round_ in self.rounds])
-        terms = [term for place in np.flatnonzero(ever) for term in self.design.candidates[place].terms]
-        path = {}
-        for name in self.design.holdouts:
-            held = self.holdout(name, terms)
-            weights = None if held.weights is None else held.weights[None]
-            data = ModelData(held.matrix, np.zeros(held.matrix.shape[1]))
-            for measure in self.problem.family.outcome.measures[:2]:
-                predictors = (data.predictor(r.position.fits.coef[:, held.columns]) for r in self.rounds)
-                path[f"{name}_{measure}"] = np.concatenate([MEASURES[measure](data.y, p, weights) for p in predictors])
-        return path
-
-    def rerun(self, **changes: Any) -> "Selection":
-        """The search on the same data with some options changed. None restores an option's default."""
-        merged = self.options.given() | changes
-        options = Options.of({name: value for name, value in merged.items() if value is not None})
-        design = redesign(self.design, self.options, options)
-        return select(design, options, data=self.problem.data if design.rows is self.design.rows else None)
-
-    def under_rule(self, **rule: Any) -> "Selection":
-        """The search on the same rows and candidates under another rule, with no other limit or constraint."""
-        cleared = dict.fromkeys(
-            option.name
-            for option in fields(Options)
-            if option.name not in (*DATA_OPTIONS, "groups", "cov_type", "firth")
-        )
-        return self.rerun(**cleared | rule)
-
-    def fixed(self, terms: Sequence[str] | str = "full") -> "Selection":
-        """The model with just these terms, or with all, on the same rows."""
-        return self.under_rule(start=terms, direction="forward", max_steps=0)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from stepwise_stats.assess.assessment import Assessment
 from stepwise_stats.errors import StepwiseError
-from stepwise_stats.model.selection import Selection
 from stepwise_stats.record.document import Record, versions
 
 _TOLERANCE = 1e-6
@@ -14,8 +14,8 @@ _TOLERANCE = 1e-6
 _NOT_COMPARED = ("note",)
 
 
-def require_same_run(record: Record, selection: Selection) -> None:
-    difference = next(_differences(record, selection), None)
+def require_same_run(record: Record, assessment: Assessment) -> None:
+    difference = next(_differences(record, assessment), None)
     if difference is not None:
         now = versions()
         moved = [
@@ -25,11 +25,12 @@ def require_same_run(record: Record, selection: Selection) -> None:
         raise StepwiseError(f"The rerun differs from the record: {difference}.{hint}")
 
 
-def _differences(record: Record, selection: Selection) -> Iterator[str]:
+def _differences(record: Record, assessment: Assessment) -> Iterator[str]:
+    selection = assessment.selection
     if selection.nobs != record.nobs:
         yield f"it used {selection.nobs:,} rows, not {record.nobs:,}"
-    for name in ("steps", "candidates"):
-        yield from _table_differences(name, getattr(record, name), getattr(selection, name))
+    yield from _table_differences("steps", record.steps, assessment.steps)
+    yield from _table_differences("candidates", record.candidates, selection.candidates)
     if selection.selected != record.selected:
         yield f"it selected {selection.selected}, not {record.selected}"
     recorded, found = (

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stepwise_stats.assess.findings import findings
+from stepwise_stats.assess.assessment import Assessment
+from stepwise_stats.assess.finding import as_table
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.model.fates import fate_table
 from stepwise_stats.model.selection import Selection
@@ -68,8 +69,8 @@ class Record:
     findings: pd.DataFrame
 
     @classmethod
-    def of(cls, selection: Selection) -> "Record":
-        design = selection.design
+    def of(cls, assessment: Assessment) -> "Record":
+        selection, design = assessment.selection, assessment.selection.design
         given = {name: value for name, value in selection.options.given().items() if name not in _DISPLAY_OPTIONS}
         options = _held_by_json(given)
         constants = {name: value for e in design.scope.evaluators.values() for name, value in e.constants.items()}
@@ -95,11 +96,11 @@ class Record:
             fingerprint=data_fingerprint(selection),
             holdout_fingerprints={name: fingerprint(dict(frame.items())) for name, frame in frames.items()},
             versions=versions(),
-            steps=selection.steps,
+            steps=assessment.steps,
             candidates=selection.candidates,
             coefficients=selection.coefficients,
             terms=fate_table(selection),
-            findings=findings(selection),
+            findings=as_table(assessment.findings),
         )
 
     def to_json(self) -> bytes:

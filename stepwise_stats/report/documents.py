@@ -1,4 +1,4 @@
-"""From a selection and a template to a file."""
+"""From a finished assessment and a template to a file."""
 
 import os
 from collections.abc import Mapping
@@ -9,14 +9,17 @@ from typing import Any
 
 import jinja2
 
+from stepwise_stats.assess.assessment import Assessment
 from stepwise_stats.errors import StepwiseError, listing, nearest
-from stepwise_stats.model.selection import Selection
+from stepwise_stats.features.design import Design
 from stepwise_stats.output import writable, write_whole
-from stepwise_stats.report import fonts, plots
+from stepwise_stats.report import fonts, needs, plots
 from stepwise_stats.report.content import Content, read_content
 from stepwise_stats.report.plots.canvas import as_png, as_svg
-from stepwise_stats.report.templating import environment
-from stepwise_stats.report.views.run import Run, ValidationSource
+from stepwise_stats.report.templating import environment, extending
+from stepwise_stats.report.views import policy
+from stepwise_stats.report.views.names import Names
+from stepwise_stats.report.views.run import Run
 from stepwise_stats.report.writers.page import Document, prepare
 from stepwise_stats.report.writers.tree import data_uri
 
@@ -28,8 +31,20 @@ _WRITERS = {".html": "html", ".htm": "html", ".pdf": "pdf", ".docx": "word"}
 class Request:
     path: Path
     writer: str
+    name: Any
+    """Of the template, as the user gave it."""
     template: jinja2.Template
+    source: str
     content: Content
+
+    def needs(self, design: Design) -> set[str]:
+        """The parts of an assessment that the document reads. Content that does not fit the run fails first."""
+        Names(design, self.content).check()
+        policy.check_applies(self.content.policy, design.family.outcome)
+        try:
+            return needs.of_template(self.template.environment, self.source, design.family.name)
+        except (jinja2.TemplateError, UnicodeDecodeError) as error:
+            raise _faulty(self.name, error) from error
 
 
 def check_request(path: str | os.PathLike[str], template: Any, content: Mapping[str, Any]) -> Request:
@@ -39,7 +54,7 @@ def check_request(path: str | os.PathLike[str], template: Any, content: Mapping[
     writer = _WRITERS.get(Path(path).suffix.lower())
     if writer is None:
         raise StepwiseError(f"Cannot tell the format of {path}. End its name in .html, .pdf or .docx.")
-    request = Request(writable(path), writer, _template(template), read_content(content))
+    request = Request(writable(path), writer, template, *_template(template), read_content(content))
     if request.path.exists() and template not in TEMPLATES and request.path.samefile(Path(template).expanduser()):
         raise StepwiseError(f"Cannot write {path}: it is the template. Choose another name.")
     if writer == "pdf" and request.content.style.font:
@@ -47,16 +62,8 @@ def check_request(path: str | os.PathLike[str], template: Any, content: Mapping[
     return request
 
 
-def write_report(
-    selection: Selection,
-    path: str | os.PathLike[str],
-    template: Any,
-    validation: ValidationSource,
-    content: Mapping[str, Any],
-) -> Path:
-    """A callable `validation` is called only once the request has passed, and only if the template needs it."""
-    request = check_request(path, template, content)
-    run = Run(selection, request.content, validation)
+def write_report(request: Request, assessment: Assessment) -> Path:
+    run = Run(assessment, request.content)
 
     def plot(kind: str, **settings: Any) -> str:
         figure = plots.draw(run, kind, **settings)
@@ -67,21 +74,22 @@ def write_report(
             run=run, content=request.content, plot=plot, alt=lambda kind: plots.kind_named(kind).alt
         )
     except jinja2.TemplateError as error:
-        raise _faulty(template, error) from error
+        raise _faulty(request.name, error) from error
     document = Document(prepare(body), request.content.style, request.content.author, request.content.date)
     writer = import_module(f"stepwise_stats.report.writers.{request.writer}")
     return write_whole(request.path, writer.write(document))
 
 
-def _template(template: Any) -> jinja2.Template:
+def _template(template: Any) -> tuple[jinja2.Template, str]:
     if isinstance(template, str) and template in TEMPLATES:
-        return environment().get_template(f"{template}.html.j2")
+        return environment().get_template(f"{template}.html.j2"), extending(template)
     if not isinstance(template, str | os.PathLike) or not Path(template).expanduser().is_file():
         opening = f"There is no template {str(template)!r}. {nearest(template, TEMPLATES)}".strip()
         raise StepwiseError(f"{opening} Use {listing(map(repr, TEMPLATES), 'or')}, or the path of your own.")
     file = Path(template).expanduser().resolve()
     try:
-        return environment(file.parent).from_string(file.read_text(encoding="utf-8-sig"))
+        source = file.read_text(encoding="utf-8-sig")
+        return environment(file.parent).from_string(source), source
     except (jinja2.TemplateError, UnicodeDecodeError, OSError) as error:
         raise _faulty(template, error) from error
 

@@ -1,22 +1,19 @@
 """Results and validations as a notebook shows them: the documents' tables, with no plot and no resampling."""
 
-from stepwise_stats.assess.validation import Validation
-from stepwise_stats.model.selection import Selection
+from stepwise_stats.assess.assessment import Assessment
+from stepwise_stats.features.design import Design
 from stepwise_stats.report.content import Content
-from stepwise_stats.report.templating import environment
+from stepwise_stats.report.needs import of_template
+from stepwise_stats.report.templating import environment, extending
 from stepwise_stats.report.views.run import Run
 from stepwise_stats.report.writers.html import fragment
 from stepwise_stats.report.writers.page import prepare
 
 
-def result_html(selection: Selection) -> str:
-    return _shown("result", Run(selection, Content()))
+def needs(name: str, design: Design) -> set[str]:
+    return of_template(environment(), extending(f"notebook/{name}"), design.family.name)
 
 
-def validation_html(validation: Validation) -> str:
-    return _shown("validation", Run(validation.selection, Content(), validation))
-
-
-def _shown(name: str, run: Run) -> str:
-    template = environment().get_template(f"notebook/{name}.html.j2")
+def shown(name: str, assessment: Assessment) -> str:
+    run, template = Run(assessment, Content()), environment().get_template(f"notebook/{name}.html.j2")
     return fragment(prepare(template.render(run=run, content=run.content)))

@@ -8,6 +8,16 @@ from stepwise_stats.statistics import STATISTICS
 
 ABSENT = "–"
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+_ASCII = str.maketrans("−⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "--0123456789", f",{ABSENT}")
+
+
+def in_ascii(number: str) -> str:
+    """A printed number for a terminal, where an absent one is blank.
+
+    >>> in_ascii(fixed(-1234.5)), in_ascii(significant(1.5e-7)), in_ascii(ABSENT)
+    ('-1234.50', '1.50e-7', '')
+    """
+    return number.replace("×10", "e").replace("∞", "inf").translate(_ASCII)
 
 
 def known(value: Any) -> bool:

@@ -69,6 +69,11 @@ FILTERS: dict[str, Any] = {
 }
 
 
+def extending(name: str) -> str:
+    """The source of a template that is just one of ours."""
+    return f'{{% extends "{name}.html.j2" %}}'
+
+
 @lru_cache(maxsize=8)
 def environment(own_folder: Path | None = None) -> jinja2.Environment:
     """Ours are found first, so that a user's analyst.html.j2 can extend the one it is named after."""

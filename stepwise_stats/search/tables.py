@@ -77,7 +77,7 @@ def _text(words: Any, codes: np.ndarray) -> Any:
     return pd.Series(words, dtype=str).array.take(codes)
 
 
-def step_table(design: Design, problem: Problem, rounds: Sequence[Round], extra: dict[str, np.ndarray]) -> pd.DataFrame:
+def step_table(design: Design, problem: Problem, rounds: Sequence[Round]) -> pd.DataFrame:
     options = problem.options
     made = [(round_, int(round_.verdict.best[0])) for round_ in rounds[:-1]]
     after, df, df_resid, statistic = (
@@ -99,7 +99,7 @@ def step_table(design: Design, problem: Problem, rounds: Sequence[Round], extra:
     }
     if isinstance(options.choose, str) and options.choose != options.criterion:
         columns["choose_score"] = np.concatenate([round_.position.choice_score for round_ in rounds])
-    return pd.DataFrame(columns | extra, copy=False)
+    return pd.DataFrame(columns, copy=False)
 
 
 def best_first(table: pd.DataFrame, criterion: Statistic, by_pvalue: bool) -> pd.DataFrame:

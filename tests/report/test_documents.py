@@ -12,7 +12,8 @@ import pypdf
 import pytest
 
 import stepwise_stats as ss
-from stepwise_stats.report.documents import TEMPLATES, write_report
+from stepwise_stats.assess.assessment import Assessment
+from stepwise_stats.report.documents import TEMPLATES
 from tests.report import awkward
 from tests.report.reading import page, rows, text_of, words
 from tests.support import simulated
@@ -123,9 +124,10 @@ def test_a_users_template_replaces_one_block_in_every_format(job, tmp_path):
         ("a.pdf", "analyst", {"style": {"font": "No Such Face"}}, "'No Such Face' is not installed"),
     ],
 )
-def test_bad_input_fails_before_the_long_work(job, name, template, content, message, tmp_path):
+def test_bad_input_fails_before_the_long_work(job, name, template, content, message, tmp_path, monkeypatch):
+    monkeypatch.setattr(Assessment, "finished", pytest.fail)
     with pytest.raises(ss.StepwiseError, match=message):
-        write_report(job("fish")[0]._selection, tmp_path / name, template, pytest.fail, content)
+        job("fish")[0].report(tmp_path / name, template, **content)
     assert list(tmp_path.iterdir()) == []
 
 

@@ -7,13 +7,13 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from stepwise_stats.assess.assessment import Assessment
 from stepwise_stats.errors import StepwiseError, listing, nearest
 from stepwise_stats.messages import Message, Setting
-from stepwise_stats.model.selection import Selection
 from stepwise_stats.report.content import Content
 from stepwise_stats.report.plots import checks, effects, resampling, search
 from stepwise_stats.report.plots.canvas import Canvas
-from stepwise_stats.report.views.run import Run, ValidationSource
+from stepwise_stats.report.views.run import Run
 
 
 @dataclass(frozen=True)
@@ -76,10 +76,10 @@ def draw(run: Run, kind: str, ax: Axes | None = None, **settings: Any) -> Figure
     return canvas.finish()
 
 
-def plot(selection: Selection, kind: str, ax: Axes | None = None, validation: ValidationSource = None) -> Figure:
-    """One plot of a run. A validation that has yet to be run is run only for the kinds that need it."""
+def check_axes(ax: Axes | None) -> None:
     if ax is not None and not isinstance(ax, Axes):
         raise StepwiseError(f"ax is a {type(ax).__name__}. Give one matplotlib Axes, or leave it out.")
-    if callable(validation) and kind_named(kind).needs != "validation":
-        validation = None
-    return draw(Run(selection, Content(), validation), kind, ax)
+
+
+def plot(assessment: Assessment, kind: str, ax: Axes | None = None) -> Figure:
+    return draw(Run(assessment, Content()), kind, ax)

@@ -154,7 +154,7 @@ def _pvalue_axis(ax: Axes, least: float) -> None:
 
 
 def _samples(run: Run, canvas: Canvas, ax: Axes, overlaid: bool = False) -> None:
-    steps, measure = run.selection.steps, run.performance.measure
+    steps, measure = run.assessment.steps, run.performance.measure
     curves = {"Fitted rows": steps[measure]}
     if run.resampled:
         curves[run.resampled.label] = run.resampled.validation.path["corrected"]

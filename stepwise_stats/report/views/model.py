@@ -5,20 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from stepwise_stats.assess.diagnostics import Diagnostics
+from stepwise_stats.assess.assessment import Assessment
 from stepwise_stats.errors import StepwiseError
-from stepwise_stats.model.selection import Selection
 from stepwise_stats.report.views.data import Data
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.report.views.rule import Rule
 
 
 class Final:
-    def __init__(self, selection: Selection, names: Names, data: Data, rule: Rule) -> None:
+    def __init__(self, assessment: Assessment, names: Names, data: Data, rule: Rule) -> None:
+        selection = assessment.selection
         self._model, self._names, self._data, self._rule = selection.final, names, data, rule
         self.formula = selection.formula
         self.aliased = [names.coefficient(name) for name in self._model.aliased]
-        self.diagnostics = Diagnostics(selection)
+        self.diagnostics = assessment.diagnostics
 
     @cached_property
     def coefficients(self) -> list[dict[str, Any]]:

@@ -80,8 +80,10 @@ class RoundTable:
 
 
 class Path:
-    def __init__(self, selection: Selection, names: Names) -> None:
+    def __init__(self, selection: Selection, names: Names, steps: pd.DataFrame | None = None) -> None:
+        """`steps` is the selection's table with more columns."""
         self._selection, self._names = selection, names
+        self._steps = selection.steps if steps is None else steps
         options = selection.options
         self.criterion = selection.criterion.label
         self.higher_is_better = selection.criterion.higher_is_better
@@ -110,7 +112,7 @@ class Path:
     def steps(self) -> list[dict[str, Any]]:
         return [
             row | {"label": self._names.move(row["action"], row["term"]), "chosen": row["step"] == self.chosen_step}
-            for row in self._selection.steps.to_dict("records")
+            for row in self._steps.to_dict("records")
         ]
 
     @cached_property

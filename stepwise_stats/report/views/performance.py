@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from stepwise_stats.assess.samples import TRAINING, Samples
-from stepwise_stats.model.selection import Selection
 from stepwise_stats.report import numbers
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.statistics import MEASURE_LABELS
@@ -25,9 +24,9 @@ def sample_label(name: str) -> str:
 class Performance:
     """On the fitted rows and the holdouts."""
 
-    def __init__(self, selection: Selection, names: Names) -> None:
-        self._selection, self._names = selection, names
-        self.samples = Samples(selection)
+    def __init__(self, samples: Samples, names: Names) -> None:
+        selection = samples.selection
+        self.samples, self._selection, self._names = samples, selection, names
         self.measure = selection.problem.family.outcome.measures[0]
         self.label, self.chance = MEASURE_LABELS[self.measure], selection.problem.family.outcome.chance
         self.summary = {name: MEASURE_LABELS[name] for name in selection.design.family.outcome.summary}

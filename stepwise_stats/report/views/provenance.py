@@ -5,28 +5,23 @@ import textwrap
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from stepwise_stats.assess.verification import TOLERANCE, verify
-from stepwise_stats.model.selection import Selection
+from stepwise_stats.assess.assessment import Assessment
 from stepwise_stats.record.document import Record, versions
 
-# Rows times squared columns that statsmodels refits in a few seconds.
-_VERIFYING_BUDGET = 3e8
 # Code that wraps on the page would not run once copied.
 _WIDTH = 78
 
 
 class Provenance:
-    def __init__(self, selection: Selection) -> None:
-        self._selection = selection
+    def __init__(self, assessment: Assessment) -> None:
+        self._assessment, self._selection = assessment, assessment.selection
         self.versions = versions()
-        self.seed = selection.options.seed
-        self.tolerance = TOLERANCE
+        self.seed = self._selection.options.seed
+        self.tolerance = assessment.tolerance
 
     @cached_property
     def record(self) -> Record:
-        return Record.of(self._selection)
+        return Record.of(self._assessment)
 
     @property
     def needs(self) -> list[str]:
@@ -45,12 +40,7 @@ class Provenance:
 
     @cached_property
     def agreement(self) -> list[dict[str, Any]]:
-        """Each step refitted in statsmodels; or if that would take long, some steps and the final one."""
-        selection = self._selection
-        steps, widest = len(selection.rounds), max(round_.position.fits.rank[0] for round_ in selection.rounds)
-        affordable = int(_VERIFYING_BUDGET / (selection.design.rows.count * max(widest, 10) ** 2))
-        some = {*np.linspace(0, steps - 1, min(steps, affordable)).round().astype(int).tolist(), selection.chosen_step}
-        return verify(selection, sorted(some)).to_dict("records")
+        return self._assessment.agreement.to_dict("records")
 
 
 def reading_code(file: str, formula: str, options: dict[str, Any]) -> str:

@@ -1,15 +1,10 @@
-"""Everything that a template or a plot can ask about one run. Each part is worked out on first use."""
+"""Everything that a template or a plot can ask about one run. The views only read and word an assessment."""
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
+from stepwise_stats.assess.assessment import Assessment
 from stepwise_stats.assess.finding import Finding, gravest_first
-from stepwise_stats.assess.findings import all_findings
-from stepwise_stats.assess.validation import Validation
-from stepwise_stats.assess.validation_findings import validation_findings
-from stepwise_stats.errors import StepwiseError, cause
-from stepwise_stats.model.selection import Selection
 from stepwise_stats.report.content import Content
 from stepwise_stats.report.views import policy, r_code
 from stepwise_stats.report.views.calculation import Lesson
@@ -25,39 +20,29 @@ from stepwise_stats.report.views.resampled import Resampled
 from stepwise_stats.report.views.rivals import Rivals
 from stepwise_stats.report.views.rule import Rule
 
-ValidationSource = Validation | Callable[[], Validation] | None
-
 
 class Run:
-    def __init__(self, selection: Selection, content: Content, validation: ValidationSource = None) -> None:
-        self.selection, self.content, self._validation = selection, content, validation
-        self.model = selection.design.family.name
-        self.family = selection.design.family
-        self.names = Names(selection.design, content)
-        self.names.check()
-        policy.check_applies(content.policy, self.family.outcome)
-        self.why_not_resampled = "resampling was turned off for this document"
+    def __init__(self, assessment: Assessment, content: Content) -> None:
+        self.assessment, self.selection, self.content = assessment, assessment.selection, content
+        self.family = self.selection.design.family
+        self.model = self.family.name
+        self.names = Names(self.selection.design, content)
+        self.why_not_resampled = assessment.why_not_validated
 
     @cached_property
     def resampled(self) -> Resampled | None:
         """None if there is no validation, and `why_not_resampled` then says why."""
-        try:
-            validation = self._validation() if callable(self._validation) else self._validation
-        except StepwiseError as error:
-            validation, self.why_not_resampled = None, cause(error)
+        validation = self.assessment.validation
         return None if validation is None else Resampled(validation, self.names)
 
     @cached_property
     def findings(self) -> list[dict[str, Any]]:
         """Of the search and of its validation, the gravest first."""
-        return self._worded([*all_findings(self.selection), *self._of_validation()])
+        return self._worded([*self.assessment.findings, *self.assessment.validation_findings])
 
     @property
     def validation_findings(self) -> list[dict[str, Any]]:
-        return self._worded(self._of_validation())
-
-    def _of_validation(self) -> list[Finding]:
-        return list(validation_findings(self.resampled.validation)) if self.resampled else []
+        return self._worded(self.assessment.validation_findings)
 
     def _worded(self, findings: list[Finding]) -> list[dict[str, Any]]:
         return [
@@ -75,11 +60,11 @@ class Run:
 
     @cached_property
     def path(self) -> Path:
-        return Path(self.selection, self.names)
+        return Path(self.selection, self.names, self.assessment.steps)
 
     @cached_property
     def final(self) -> Final:
-        return Final(self.selection, self.names, self.data, self.rule)
+        return Final(self.assessment, self.names, self.data, self.rule)
 
     @cached_property
     def effects(self) -> Effects:
@@ -87,11 +72,11 @@ class Run:
 
     @cached_property
     def performance(self) -> Performance:
-        return Performance(self.selection, self.names)
+        return Performance(self.assessment.samples, self.names)
 
     @cached_property
     def rivals(self) -> Rivals:
-        return Rivals(self.selection, self.names)
+        return Rivals(self.assessment, self.names)
 
     @cached_property
     def policy(self) -> list[policy.Check]:
@@ -99,7 +84,7 @@ class Run:
 
     @cached_property
     def provenance(self) -> Provenance:
-        return Provenance(self.selection)
+        return Provenance(self.assessment)
 
     @cached_property
     def lesson(self) -> Lesson:
@@ -107,7 +92,7 @@ class Run:
 
     @cached_property
     def exercise(self) -> Exercise:
-        return Exercise(self.selection, self.names, self.rule)
+        return Exercise(self.selection, self.assessment.exercise, self.names, self.rule)
 
     @cached_property
     def r_code(self) -> r_code.Translation:
