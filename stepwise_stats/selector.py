@@ -12,6 +12,7 @@ from stepwise_stats.api import stepwise
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.files.extras import missing_extra
 from stepwise_stats.files.frames import as_frame
+from stepwise_stats.messages import Message, Setting
 from stepwise_stats.options import Options
 
 try:
@@ -127,7 +128,10 @@ class StepwiseSelector(SelectorMixin, BaseEstimator):
     def _options(self, outcome: pd.Series) -> dict[str, Any]:
         options = self.get_params(deep=False)
         if options["holdout"] is not None and not isinstance(options["holdout"], float):
-            raise StepwiseError("A selector's holdout is a fraction of the rows. To score tables, use stepwise().")
+            raise StepwiseError(
+                Message("A selector's {} is a fraction of the rows.", Setting("holdout")),
+                "To score tables, use stepwise().",
+            )
         if isinstance(options["cv"], Iterable) and not hasattr(options["cv"], "split"):
             options["cv"] = GivenSplits(list(options["cv"]), len(outcome))
         if options["event"] is None and options["model"] != "ols" and outcome[:100].nunique() <= 2:

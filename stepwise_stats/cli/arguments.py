@@ -4,7 +4,7 @@ import argparse
 from dataclasses import fields
 from typing import Any, NoReturn
 
-from stepwise_stats.cli.flags import METHODS, add_flag, number, settle
+from stepwise_stats.cli.flags import add_flag, number, settle
 from stepwise_stats.errors import nearest
 from stepwise_stats.files.settings import FileOptions
 from stepwise_stats.options import Options
@@ -59,8 +59,10 @@ def parse(argv: list[str]) -> tuple[str, dict[str, Any]]:
     if not argv or argv[0] not in commands.choices:
         parser.parse_args(argv[:1] or ["--help"])
         parser.error("give a command: demo, run or replay")
+    # Older argparse drops the value of --na=--. A space hides it.
+    words = [f"{word} " if word == "--na=--" else word for word in argv[1:]]
     # Intermixed, so that a flag may stand between the data and the formula.
-    given = vars(commands.choices[argv[0]].parse_intermixed_args(argv[1:]))
+    given = vars(commands.choices[argv[0]].parse_intermixed_args(words))
     return argv[0], settle({name: value for name, value in given.items() if value is not None})
 
 
@@ -119,7 +121,7 @@ def _add_outputs(parser: argparse.ArgumentParser) -> None:
         help="Rerun the search on resampled rows, for honest figures. Default: when a report is written.",
     )
     add("--resamples", type=number, metavar="N", help="How many. Default: 200, and fewer on large data.")
-    add("--method", metavar="|".join(METHODS), help="How to correct performance. Default: cv.")
+    add("--method", metavar="cv|bootstrap", help="How to correct performance. Default: cv.")
     add("--n-jobs", type=int, metavar="N", help="How many processes; -1 for one a core.")
 
 

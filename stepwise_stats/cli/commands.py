@@ -9,7 +9,7 @@ from stepwise_stats.cli import demo_data
 from stepwise_stats.cli.config import with_config
 from stepwise_stats.cli.flags import RESAMPLING, SEARCH_OPTIONS
 from stepwise_stats.cli.inputs import Inputs
-from stepwise_stats.cli.messages import say
+from stepwise_stats.cli.messages import as_typed, say
 from stepwise_stats.cli.outputs import Outputs
 from stepwise_stats.errors import StepwiseError, counted, listing
 from stepwise_stats.files.reading import existing
@@ -22,7 +22,7 @@ def demo(given: dict[str, Any]) -> None:
     data = demo_data.voters()
     say(f"{demo_data.TEXT['question']} Data: {demo_data.TEXT['source']}")
     result = api.stepwise(demo_data.FORMULA, data)
-    print(result.summary(), flush=True)
+    print(result.summary().worded(as_typed))
     outputs.write(result, data)
 
 
@@ -41,7 +41,7 @@ def run(given: dict[str, Any]) -> None:
     outputs = Outputs.of(settings, inputs.paths)
     data, holdouts = inputs.read(settings["formula"], checked)
     result = api.stepwise(settings["formula"], data, **options, **({"holdout": holdouts} if holdouts else {}))
-    print(result.summary(), flush=True)
+    print(result.summary().worded(as_typed))
     outputs.write(result, data, inputs, settings["formula"])
 
 
@@ -61,7 +61,7 @@ def replay(given: dict[str, Any]) -> None:
         holdouts = dict(zip(record.holdout_fingerprints, holdouts.values(), strict=True))
     resupplied = {"holdout": holdouts} if holdouts else {}
     result = api.replay(settings["record"], data, bool(settings.get("trust")), **resupplied)
-    print(result.summary())
+    print(result.summary().worded(as_typed))
     print(
         f"\nThe replay matches {settings['record']}: the same data, {counted(len(result.steps) - 1, 'step')} "
         "and final model.",

@@ -9,6 +9,7 @@ from stepwise_stats.cli.flags import FILE_OPTIONS, RESAMPLING, SEARCH_OPTIONS
 from stepwise_stats.errors import StepwiseError, suggestion
 from stepwise_stats.features.trust import require_safe
 from stepwise_stats.files.reading import existing
+from stepwise_stats.messages import Message
 
 _SECTIONS = {"options": SEARCH_OPTIONS, "file": FILE_OPTIONS, "validation": ["validate", *RESAMPLING]}
 _TEXT = ["data", "formula", "save", "predictions"]
@@ -27,7 +28,7 @@ def with_config(given: dict[str, Any]) -> dict[str, Any]:
     except (tomllib.TOMLDecodeError, UnicodeError, OSError) as error:
         raise StepwiseError(f"Cannot read {path} as TOML in UTF-8: {error}.") from error
     except StepwiseError as error:
-        raise StepwiseError(f"In {path}: {error}") from error
+        raise StepwiseError(Message("In {}: {}", path, error.message)) from error
     if not given.get("trust"):
         _refuse_code({name: value for name, value in settings.items() if name not in given}, path)
     if "output" in given and len(settings.get("template", [])) > 1:

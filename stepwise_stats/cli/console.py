@@ -14,6 +14,7 @@ from typing import Any, TextIO
 from stepwise_stats.cli.arguments import parse
 from stepwise_stats.cli.messages import say
 from stepwise_stats.errors import StepwiseError, StepwiseWarning
+from stepwise_stats.messages import Message
 
 FAILED, INTERRUPTED, PIPE_CLOSED = 1, 130, 141
 
@@ -43,7 +44,7 @@ def _run(argv: list[str]) -> int:
             warnings.showwarning = _show_warning
             COMMANDS[command](given)
     except StepwiseError as error:
-        say(f"Error: {error}")
+        say(Message("Error: {}", error.message))
         return FAILED
     except MemoryError:
         say("Error: there is not enough memory. Use fewer rows or candidates.")
@@ -86,7 +87,7 @@ class _Unfailing:
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    say(f"Warning: {message}")
+    say(Message("Warning: {}", message.message if isinstance(message, StepwiseWarning) else message))
 
 
 def _print_in_any_encoding() -> None:

@@ -14,7 +14,6 @@ from stepwise_stats.statistics import criteria
 SEARCH_OPTIONS = [option.name for option in fields(Options)]
 FILE_OPTIONS = [option.name for option in fields(FileOptions)]
 RESAMPLING = ["resamples", "method", "n_jobs"]
-METHODS = ("cv", "bootstrap")
 
 
 def flag(name: str) -> str:
@@ -84,7 +83,7 @@ _SEVERAL: dict[str, tuple[str, Callable[[list[str]], Any]]] = {
     "holdout": ("[NAME=]FILE", _holdout),
     "skip_rows": ("ROW", lambda words: [number(word) for word in _items(words)]),
     "strip": ("SYMBOL", list),
-    "na": ("VALUE", list),
+    "na": ("VALUE", lambda words: [word.strip() for word in words]),
     "text": ("COLUMN", list),
 }
 _ONE_WORD = {"event": "VALUE", "criterion": "NAME", "sheet": "NAME", "encoding": "NAME", "sep": "CHARACTER"}

@@ -9,39 +9,43 @@ from typing import Any
 import pandas as pd
 
 from stepwise_stats.cli.flags import FILE_OPTIONS
-from stepwise_stats.cli.messages import say
+from stepwise_stats.cli.messages import as_typed, say
 from stepwise_stats.errors import StepwiseError
-from stepwise_stats.files.reading import existing, is_plain_csv, read_file
+from stepwise_stats.files.needed import NeededColumns
+from stepwise_stats.files.reading import Reading, existing
 from stepwise_stats.files.settings import FileOptions
-from stepwise_stats.files.wanted import Wanted
+from stepwise_stats.messages import Name, Setting
 from stepwise_stats.options import Options
 
 _OWN_TO_A_FILE = ("sheet", "header", "skip_rows")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Source:
     path: Path
     options: FileOptions
+    is_plain_csv: bool = False
+    """Known once it has been read."""
 
-    def read(self, wanted: Wanted, like: pd.DataFrame | None = None, keep_unused_text: bool = False) -> pd.DataFrame:
+    def read(
+        self, needed: NeededColumns, like: pd.DataFrame | None = None, keep_unused_text: bool = False
+    ) -> tuple[pd.DataFrame, Reading]:
+        reading = Reading(self.options, needed, like, keep_unused_text)
         try:
-            return read_file(self.path, self.options, wanted, like, keep_unused_text)
+            return reading.read(self.path), reading
         except StepwiseError as error:
-            if like is None or not any(f"{name}=" in str(error) for name in _OWN_TO_A_FILE):
+            if like is None:
                 raise
-            raise StepwiseError(
-                f"{error} The flags for sheets and rows apply to the data alone: give this file its own in a "
-                'config file, as in {path = "later.xlsx", sheet = 2}.'
-            ) from error
+            raise StepwiseError(error.message.worded(_for_a_further_file)) from error
 
-    def read_aloud(self, wanted: Wanted, like: pd.DataFrame | None = None, **how: bool) -> pd.DataFrame:
-        frame = self.read(wanted, like, **how)
-        for note in frame.attrs["notes"]:
+    def read_aloud(self, needed: NeededColumns, like: pd.DataFrame | None = None, **how: bool) -> pd.DataFrame:
+        frame, reading = self.read(needed, like, **how)
+        self.is_plain_csv = reading.is_plain_csv
+        for note in reading.notes:
             say(note)
         return frame
 
-    def loading(self, formula: str, data: pd.DataFrame) -> dict[str, str]:
+    def loading(self, formula: str) -> dict[str, str]:
         """A report's `load`: the code that gives its reader the table which was read from this file."""
         from stepwise_stats.report.content import Loading
         from stepwise_stats.report.views.provenance import reading_code
@@ -49,7 +53,7 @@ class Source:
         defaults = vars(FileOptions())
         options = {name: value for name, value in vars(self.options).items() if value != defaults[name]}
         # Base R reads no other kind of file alike, so it gets a copy.
-        plain = is_plain_csv(data) and not options
+        plain = self.is_plain_csv and not options
         file = json.dumps(self.path.name if plain else f"{self.path.stem}-for-r.csv", ensure_ascii=False)
         export = "" if plain else f"# First, in Python: data.to_csv({file}, index=False)\n"
         return {
@@ -81,13 +85,21 @@ class Inputs:
 
     def read(self, formula: str, options: Options) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
         """The data and the holdouts."""
-        wanted = _wanted(formula, options)
-        data = self.data.read_aloud(wanted)
+        needed = _needed(formula, options)
+        data = self.data.read_aloud(needed)
         if self.new_rows:
             # Which of its columns matter is known only after the search; a broken file is known now.
-            self.new_rows.read(replace(wanted, dropped=wanted.named, everything=False), data, keep_unused_text=True)
-        alike = Wanted(frozenset(filter(wanted.uses, data.columns)), everything=False, dates_matter=False)
+            self.new_rows.read(replace(needed, dropped=needed.named, everything=False), data, keep_unused_text=True)
+        alike = NeededColumns(frozenset(filter(needed.uses, data.columns)), everything=False, dates_matter=False)
         return data, {name: source.read_aloud(alike, data) for name, source in self.holdouts.items()}
+
+
+def _for_a_further_file(part: Name | Setting) -> str:
+    """The flags for sheets and rows apply to the data alone."""
+    if not isinstance(part, Setting) or part.option not in _OWN_TO_A_FILE:
+        return as_typed(part)
+    value = "..." if part.value is ... else json.dumps(part.value, ensure_ascii=False)
+    return f'{{path = "...", {part.option} = {value}}} for this file in a config file'
 
 
 def _source(setting: str, given: Any, options: dict[str, Any]) -> Source:
@@ -117,7 +129,7 @@ def _named(holdout: Any) -> dict[str, Any]:
     return named
 
 
-def _wanted(formula: str, options: Options) -> Wanted:
+def _needed(formula: str, options: Options) -> NeededColumns:
     def columns(terms: Iterable[str]) -> list[str]:
         """The terms that are plain columns. The formula already names those of any other term."""
         members = (member for term in terms for member in (options.groups or {}).get(term, [term]))
@@ -126,4 +138,4 @@ def _wanted(formula: str, options: Options) -> Wanted:
     start = [] if options.start == "full" else options.start or []
     terms = [*start, *(options.include or []), *(options.signs or []), *(options.groups or [])]
     roles = options.role_columns
-    return Wanted.of(formula, also=[*columns(terms), *roles], without=columns(options.exclude or []))
+    return NeededColumns.of(formula, also=[*columns(terms), *roles], without=columns(options.exclude or []))

@@ -1,33 +1,41 @@
 """What is not a result goes to standard error, with options spelt as flags."""
 
-import re
+import shlex
 import sys
+from collections.abc import Mapping
+from typing import Any
 
 from stepwise_stats.cli.flags import FILE_OPTIONS, RESAMPLING, SEARCH_OPTIONS, flag
+from stepwise_stats.messages import Message, Name, Setting
 
-_QUOTED = r"""'[^']*'|"[^"]*\""""
-_KEYWORD = re.compile(
-    rf"""(?<![\w(.'"`-])({"|".join([*SEARCH_OPTIONS, *FILE_OPTIONS, *RESAMPLING])})="""
-    rf"({_QUOTED}|\[(?:{_QUOTED}|[^\]])*\]|-?\d+(?:\.\d+)?(?:e-?\d+)?|True|False|(?![^\s,.;]))"
-)
+_FLAGS = {*SEARCH_OPTIONS, *FILE_OPTIONS, *RESAMPLING, "trust", "template", "title", "author", "date"}
 
 
-def say(message: str) -> None:
-    print(with_flags(message), file=sys.stderr, flush=True)
+def say(message: str | Message) -> None:
+    print(Message("{}", message).worded(as_typed), file=sys.stderr, flush=True)
 
 
-def with_flags(message: str) -> str:
-    """A message written for Python, with its keywords as they are typed here.
+def as_typed(part: Name | Setting) -> str:
+    """A setting as the words that a shell passes on as that value.
 
-    >>> print(with_flags("p_enter=0.2 needs criterion='pvalue'. Give skip_rows=[2, 3] or stop_early=False."))
-    --p-enter 0.2 needs --criterion pvalue. Give --skip-rows 2 3 or --no-stop-early.
+    >>> [as_typed(Setting(*given)) for given in [("p_enter", 0.2), ("stop_early", False), ("na", ["?", "n. d."])]]
+    ['--p-enter 0.2', '--no-stop-early', "--na '?' 'n. d.'"]
     """
+    if not isinstance(part, Setting) or part.option not in _FLAGS:
+        return str(part)
+    name, value = flag(part.option), part.value
+    if value is ... or value is True:
+        return name
+    if value is False:
+        return flag(f"no_{part.option}")
+    words = _words(value)
+    # After a space, a word that starts with a hyphen would be taken for a flag.
+    if any(word.startswith("-") and not word[1:].isdecimal() and word != "-" for word in words):
+        return " ".join(f"{name}={shlex.quote(word)}" for word in words)
+    return " ".join([name, *map(shlex.quote, words)])
 
-    def typed(match: re.Match[str]) -> str:
-        name, value = match.groups()
-        if value in ("True", "False"):
-            return flag(name if value == "True" else f"no_{name}")
-        words = re.findall(rf"{_QUOTED}|[^\s,\[\]]+", value)
-        return " ".join([flag(name), *(re.sub(r"^'(\w[\w-]*)'$", r"\1", word) for word in words)])
 
-    return _KEYWORD.sub(typed, message)
+def _words(value: Any) -> list[str]:
+    if isinstance(value, Mapping):
+        return [f"{key}={','.join(_words(item))}" for key, item in value.items()]
+    return [str(item) for item in value] if isinstance(value, list | tuple) else [str(value)]

@@ -9,14 +9,15 @@ from typing import Any
 
 import pandas as pd
 
+from stepwise_stats.assess.validation import check_settings
 from stepwise_stats.cli.config import is_template_file
-from stepwise_stats.cli.flags import METHODS, RESAMPLING
+from stepwise_stats.cli.flags import RESAMPLING
 from stepwise_stats.cli.inputs import Inputs, Source
 from stepwise_stats.cli.messages import say
-from stepwise_stats.errors import StepwiseError, counted, listing
+from stepwise_stats.errors import StepwiseError, counted
+from stepwise_stats.files.needed import NeededColumns
 from stepwise_stats.files.reading import existing
-from stepwise_stats.files.wanted import Wanted
-from stepwise_stats.options import is_count
+from stepwise_stats.messages import Message, Setting
 from stepwise_stats.output import writable, write_whole
 from stepwise_stats.result import StepwiseResult
 
@@ -79,7 +80,7 @@ class Outputs:
         validation = self._validation(result)
         content = dict(self.content)
         if self.reports and inputs:
-            content["load"] = inputs.data.loading(formula, data) | content.get("load", {})
+            content["load"] = inputs.data.loading(formula) | content.get("load", {})
         for path, template in self.reports:
             say(f"Wrote {result.report(path, template, validation, **content)}")
 
@@ -108,15 +109,9 @@ def _reports(settings: dict[str, Any]) -> list[tuple[Path, Any]]:
 
 def _resampling(settings: dict[str, Any]) -> dict[str, Any]:
     given = {name: settings[name] for name in RESAMPLING if name in settings}
-    resamples, jobs = given.get("resamples", "auto"), given.get("n_jobs", 1)
-    if resamples != "auto" and not (is_count(resamples) and resamples):
-        raise StepwiseError(f"resamples={resamples!r} is not valid. Use a count; --no-validate skips resampling.")
-    if given.get("method", "cv") not in METHODS:
-        raise StepwiseError(f"method={given['method']!r} is not valid. Use {listing(METHODS, 'or')}.")
-    if not isinstance(jobs, int) or not jobs:
-        raise StepwiseError(f"n_jobs={jobs!r} is not valid. Use a count, or -1 for one process a core.")
+    check_settings(**given)
     if given and settings.get("validate") is False and "config" not in settings:
-        raise StepwiseError(f"{next(f'{k}={v!r}' for k, v in given.items())} has no use with --no-validate.")
+        raise StepwiseError(Message("{} has no use with --no-validate.", Setting(*given.popitem())))
     return given
 
 
@@ -130,7 +125,7 @@ def _same(one: Path, other: Path) -> bool:
 def _scored(result: StepwiseResult, data: pd.DataFrame, new_rows: Source) -> pd.DataFrame:
     """The new rows with their predictions. Columns that the model does not read pass through as written."""
     rows = new_rows.read_aloud(
-        Wanted(frozenset(result.selected_columns), everything=False), data, keep_unused_text=True
+        NeededColumns(frozenset(result.selected_columns), everything=False), data, keep_unused_text=True
     )
     name = "prediction"
     while name in rows:
@@ -138,4 +133,4 @@ def _scored(result: StepwiseResult, data: pd.DataFrame, new_rows: Source) -> pd.
     try:
         return rows.assign(**{name: result.predict(rows)})
     except StepwiseError as error:
-        raise StepwiseError(f"Cannot score {new_rows.path}. {error}") from error
+        raise StepwiseError(Message("Cannot score {}. {}", new_rows.path, error.message)) from error

@@ -2,17 +2,24 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import zip_longest
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from stepwise_stats.errors import listing
+
 SPACES = " \t\r\n\x00\x1a\xa0\u2009\u200b\u202f\u3000\ufeff"
+MISSING = ("NA", "N/A", "n/a", "N/a", "n.a.", "#N/A", "#NA", "<NA>", "NaN", "nan", "NAN", "NULL", "null", ".")
 NOTHING = pa.scalar(None, pa.string())
+SAMPLE_ROWS = 100
 _FIGURE = re.compile(r"[-+−$€£]?[.,]?\d[-+\d.,:/'%eETZ\s]*")
 
 
@@ -24,6 +31,10 @@ def tidy(cell: str) -> str:
 def is_figure(cell: str) -> bool:
     """Whether a cell looks like a number or a date, and so like data rather than a name or a remark."""
     return bool(_FIGURE.fullmatch(cell))
+
+
+def numbered(noun: str, numbers: Collection[int]) -> str:
+    return f"{noun}{'s' * (len(numbers) > 1)} {listing(numbers)}"
 
 
 def flags(condition: Any) -> np.ndarray:
@@ -38,11 +49,46 @@ def blanked(text: Any, values: Sequence[str] = ()) -> Any:
 
 
 @dataclass(frozen=True)
-class Column:
+class TextColumn:
     name: str
     text: Any
     """Arrow strings, null where the cell is empty."""
     rows: np.ndarray
+    can_skip_rows: bool = True
+
+    @cached_property
+    def _distinct(self) -> tuple[list[str], np.ndarray]:
+        """The distinct cells, tidied, and each row's position among them."""
+        coded = pc.dictionary_encode(self.text, null_encoding="encode")
+        coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
+        cells = pc.utf8_trim(coded.dictionary, SPACES).fill_null("").to_numpy(zero_copy_only=False)
+        tidied = [cell if cell.isascii() else tidy(cell) for cell in cells]
+        merged, distinct = pd.factorize(np.array(tidied, dtype=object))
+        return distinct.tolist(), merged[np.asarray(coded.indices)]
+
+    def has_few_cells(self) -> bool:
+        """A quick look at the top, before every cell is counted."""
+        return len(self.text[:100].unique()) <= 55
+
+    def counts(self, missing: Iterable[str]) -> Counter[str]:
+        """The rows of each distinct cell that is neither empty nor missing."""
+        cells, codes = self._distinct
+        counts = Counter(dict(zip(cells, np.bincount(codes).tolist(), strict=True)))
+        for cell in ("", *missing):
+            del counts[cell]
+        return counts
+
+    def spread(self, meanings: Mapping[str, Any]) -> Any:
+        """What each row's cell means, in the type that pandas gives to such values. Any other cell is missing."""
+        cells, codes = self._distinct
+        values = pd.Series([meanings.get(cell, np.nan) for cell in cells])
+        has_gaps_in_booleans = values.dtype == object and pd.api.types.infer_dtype(values) == "boolean"
+        return values.astype("boolean" if has_gaps_in_booleans else values.dtype).array.take(codes)
+
+    def positions_in(self, chosen: Collection[str]) -> np.ndarray:
+        """Each row's position among these cells, or -1."""
+        cells, codes = self._distinct
+        return pd.Index(chosen, dtype=object).get_indexer(pd.Index(cells, dtype=object))[codes]
 
     def cite(self, where: np.ndarray) -> str:
         """The first marked cell, in words that let the user find it."""
@@ -83,6 +129,10 @@ class Grid:
 
     def __getitem__(self, span: slice) -> "Grid":
         return Grid([column[span] for column in self.columns], self.rows[span], self.fields[span])
+
+    def top(self) -> list[list[str]]:
+        """Enough rows to show the layout: fewer of them where they are long."""
+        return self[: min(max(20_000 // len(self.columns), 12), SAMPLE_ROWS)].records()
 
     def records(self) -> list[list[str]]:
         cells = zip(*(column.to_pylist() for column in self.columns), strict=True)

@@ -1,111 +1,152 @@
 """Columns of text to numbers, dates, booleans or labels."""
 
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from stepwise_stats.errors import StepwiseError, listing
-from stepwise_stats.files import dates, labels, numbers
-from stepwise_stats.files.cells import Column, blanked, tidy
+from stepwise_stats.files import dates, labels, marks, numbers
+from stepwise_stats.files.cells import MISSING, TextColumn
+from stepwise_stats.files.needed import NeededColumns
 from stepwise_stats.files.settings import FileOptions
-from stepwise_stats.files.wanted import Wanted
+from stepwise_stats.messages import Message, Setting
+
+# A spreadsheet's errors in any language, such as #DIV/0!, and a question mark.
+_NO_VALUE = re.compile(r"#[¡¿]?[A-ZÄÖÜ/0]+[!?]|#NV|\?")
 
 
 @dataclass(frozen=True)
 class Converter:
     options: FileOptions
-    wanted: Wanted
-    notes: list[str]
-    known_labels: dict[str, list[str]]
-    """The labels of each column that the model's own data had, when these are further rows for it."""
-    sep: str | None = None
+    needed: NeededColumns
+    as_text: Collection[str]
+    like: Mapping[str, pd.Series]
+    """The model's own columns, when these are further rows for it. They are too few to show what a cell means."""
+    sep: str | None
+    remarks: dict[str, tuple[Message, list[str]]] = field(default_factory=dict)
 
-    def convert(self, columns: list[Column]) -> dict[str, Any]:
-        as_labels = {*self.options.text, *self.known_labels}
-        # Arrow releases the interpreter's lock, so the columns are parsed side by side.
+    def convert(self, columns: list[TextColumn]) -> dict[str, Any]:
+        # Arrow releases the interpreter's lock, so long columns are parsed side by side.
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
-            found = list(pool.map(lambda c: {} if c.name in as_labels else numbers.readings(c, self.options), columns))
-        in_use = numbers.marks_in_use(found)
+            plain = list((pool.map if columns and len(columns[0].rows) > 20_000 else map)(self._plain, columns))
+        found = [values or self._or_as_written(self._other, c) for c, values in zip(columns, plain, strict=True)]
+        in_use = {mark for values in found if isinstance(values, dict) and len(values) == 1 for mark in values}
         converted = {}
-        for column, readings in zip(columns, found, strict=True):
-            said = len(self.notes)
-            try:
-                converted[column.name] = (
-                    numbers.settle(column, readings, in_use, self.sep) if readings else self._other(column)
-                )
-            except StepwiseError:
-                if self.wanted.uses(column.name):
-                    raise
-                converted[column.name] = self._as_written(column)
-            if readings and dates.may_be_serial_numbers(column.name, converted[column.name]):
-                self.notes.append(f"{column.name!r} may hold dates as serial numbers. They were read as numbers.")
-            if not self.wanted.uses(column.name):
-                del self.notes[said:]
-        if "," in in_use and not self.options.decimal_mark:
-            with_commas = [c.name for c, readings in zip(columns, found, strict=True) if [*readings] == [","]]
-            self.notes.append(f"Read with decimal commas: {listing(map(repr, with_commas))}.")
+        for column, values in zip(columns, found, strict=True):
+            if isinstance(values, dict):
+                if [*values] == [","] and not self.options.decimal_mark:
+                    self._note(column, "Read with decimal commas: {columns}.")
+                if dates.may_be_serial_numbers(column.name, next(iter(values.values()))):
+                    self._note(column, "{columns} may hold dates as serial numbers. They were read as numbers.")
+                values = self._or_as_written(numbers.settle, column, values, in_use, self.sep)
+            converted[column.name] = values
         return converted
 
-    def _other(self, column: Column) -> Any:
-        if column.name in self.options.text:
-            # As a category it stays a factor, even if every label spells a number.
-            return pd.Categorical(self._as_written(column))
-        codes, names = self._coded(column)
-        if column.name in self.known_labels:
-            return _spread(self._as_known(names, self.known_labels[column.name]), codes)
-        present = names.dropna().unique()
-        if dates.looks_like_dates(present.difference(labels.MISSING, sort=False)):
-            return self._dates(column, codes, names.where(~names.isin(labels.MISSING)))
-        numbers.refuse_spoilt_numbers(column, pa.array(present, pa.string()), self.options)
-        names = names.where(~names.isin(labels.missing_markers(column.name, present, self.notes)))
-        if len(present) < 20 and (folded := names.str.casefold()).dropna().isin(["true", "false"]).all():
-            values = pd.array(folded.map({"true": True, "false": False}), "boolean").take(codes)
-            return values if values.isna().any() else values.to_numpy(bool)
-        counts = pd.Series(np.bincount(codes, minlength=len(names))).groupby(names, sort=False).sum()
-        merged = labels.respellings(column.name, counts, self.options.label_case, self.notes)
-        return _spread(names.map(lambda name: merged.get(name, name)) if merged else names, codes)
+    def notes(self) -> list[Message]:
+        """Each remark once, with all the columns that it was made of."""
+        return [
+            Message(m.template, *m.values, columns=listing(map(repr, names)), text=self.options.adding("text", names))
+            for m, names in self.remarks.values()
+        ]
 
-    def _as_written(self, column: Column) -> Any:
-        codes, names = self._coded(column)
-        return _spread(names, codes)
+    def _note(self, column: TextColumn, template: str, *values: Any) -> None:
+        if self.needed.uses(column.name):
+            key = repr((template, values))
+            self.remarks.setdefault(key, (Message(template, *values), []))[1].append(column.name)
 
-    def _coded(self, column: Column) -> tuple[np.ndarray, pd.Index]:
-        """Each row's position among the distinct cells, and those cells: tidied, or NaN where missing."""
-        distinct = column.text.unique()
-        cells = blanked(distinct).fill_null("").to_numpy(zero_copy_only=False)
-        names = pd.Index([cell if cell.isascii() else tidy(cell) for cell in cells], dtype=object)
-        return np.asarray(pc.index_in(column.text, distinct)), names.where(~names.isin(["", *self.options.na]))
-
-    def _as_known(self, names: pd.Index, known: list[str]) -> pd.Index:
-        """New rows are too few to show what NA or a spelling means, so the model's own data decides."""
-        keys = pd.Series(known, index=[labels.label_key(label) for label in known], dtype=object)
-        by_key = {} if self.options.label_case == "keep" else keys[~keys.index.duplicated(False)].to_dict()
-        exact = dict.fromkeys(labels.MISSING, np.nan) | {label: label for label in known}
-        return names.map(lambda n: exact.get(n, by_key.get(labels.label_key(n), n)), na_action="ignore")
-
-    def _dates(self, column: Column, codes: np.ndarray, names: pd.Index) -> Any:
+    def _or_as_written(self, read: Callable[..., Any], column: TextColumn, *more: Any) -> Any:
         try:
-            day_first = dates.day_comes_first(column.name, names.dropna(), self.options.date_order)
+            return read(column, *more)
+        except StepwiseError:
+            if self.needed.uses(column.name):
+                raise
+            return column.spread({cell: cell for cell in column.counts(self.options.na)})
+
+    def _plain(self, column: TextColumn) -> numbers.Readings:
+        if column.name in self.as_text or self._known_labels(column) is not None:
+            return {}
+        found = numbers.readings(column.text, self.options)
+        may_be_codes = "." in found and not self.options.decimal_mark and column.name not in self.like
+        if may_be_codes and column.has_few_cells() and marks.only_spell_numbers(column.counts(self._missing)):
+            return {}
+        return found
+
+    @property
+    def _missing(self) -> list[str]:
+        return [*MISSING, *self.options.na]
+
+    def _known_labels(self, column: TextColumn) -> list[str] | None:
+        if column.name not in self.like or self.like[column.name].dtype.kind != "O":
+            return None
+        known = self.like[column.name].dropna().unique().tolist()
+        return known if all(isinstance(label, str) for label in known) else None
+
+    def _other(self, column: TextColumn) -> Any:
+        written, note = column.counts(self.options.na), partial(self._note, column)
+        if column.name in self.as_text:
+            # As a category it stays a factor, even if every label spells a number.
+            return pd.Categorical(column.spread({cell: cell for cell in written}))
+        if (known := self._known_labels(column)) is not None:
+            return column.spread(labels.as_known(written, known, self.options.label_case))
+        gaps = [cell for cell in written if cell[0] in "#?" and _NO_VALUE.fullmatch(cell)]
+        cells = written.copy()
+        for gap in (*MISSING, *gaps):
+            del cells[gap]
+        if dates.looks_like_dates(pd.Index(list(cells)[:100])):
+            values = self._dates(column, list(cells))
+        elif (values := self._figures(column, cells, gaps)) is None:
+            errors = [gap for gap in gaps if gap != "?"]
+            return column.spread(labels.meanings(column.name, written, errors, self.options, note))
+        if gaps:
+            note("In {columns}, {} was taken as missing.", listing(map(repr, gaps)))
+        return values
+
+    def _figures(self, column: TextColumn, cells: Counter[str], gaps: list[str]) -> Any:
+        """The readings of numbers with a unit or gaps, or labels that could be mistaken for numbers, or None."""
+        if not (found := marks.marks_of(cells, self.options)):
+            return None
+        are_codes = column.name not in self.like and not self.options.decimal_mark and marks.only_spell_numbers(cells)
+        if not are_codes and (unit := marks.shared_unit(found, column.name in self.like)) is not None:
+            options = replace(self.options, na=[*self.options.na, *gaps], strip=[*self.options.strip, *unit])
+            if readings := numbers.readings(column.text, options):
+                if unit:
+                    note = "In {columns}, every cell has {}, and was read as the bare number. For labels, give {text}."
+                    self._note(column, note, listing(map(repr, unit)))
+                # Nobody writes $1,200 for little more than a dollar.
+                is_grouped = "." in readings and {"$", "£", "Ł"} & {*unit} and any("," in cell for cell in cells)
+                return readings["."] if is_grouped else readings
+        if are_codes:
+            note = "Kept as labels, which numbers would merge or spoil: {columns}. For numbers, give {}."
+            self._note(column, note, Setting("decimal", "."))
+        elif not marks.pass_for_numbers(cells, found):
+            return None
+        elif marks.are_bands_or_codes(cells, found):
+            self._note(column, "Read as labels, since they hold bands or codes beside numbers: {columns}.")
+        else:
+            raise marks.doubt(column, cells, found, self.options)
+        return pd.Categorical(column.spread({cell: cell for cell in cells}), marks.in_order_of_size(cells))
+
+    def _dates(self, column: TextColumn, cells: list[str]) -> Any:
+        is_needed = self.needed.needs_exact_date(column.name)
+        try:
+            day_first = dates.day_comes_first(column.name, cells, self.options.date_order)
         except StepwiseError as doubt:
-            if self.wanted.needs_exact_date(column.name):
+            if is_needed:
                 raise
             day_first = True
-            self.notes.append(f"{doubt} The day was taken to come first.")
-        parsed = dates.parse_dates(names.fillna(""), day_first)
-        if (stray := (parsed.isna() & names.notna())[codes]).any():
-            raise StepwiseError(
-                f"{column.cite(stray)}, among dates. Correct it; or give na=[{names[codes[stray.argmax()]]!r}] "
-                f"if it means missing, skip_rows=[{column.rows[stray.argmax()]}] if the row is no data, "
-                f"or text=[{column.name!r}] if the column holds labels."
-            )
-        return parsed.take(codes)
-
-
-def _spread(names: pd.Index, codes: np.ndarray) -> Any:
-    """One label a row, in the type that this version of pandas gives to text."""
-    return pd.Series(names.tolist()).array.take(codes)
+            self._note(column, "{} The day was taken to come first.", doubt.message)
+        parsed = dates.parse_dates(pd.Index(cells, dtype=object), day_first)
+        odd = [cells[at] for at in np.flatnonzero(parsed.isna())]
+        if not odd:
+            return parsed.take(column.positions_in(cells), fill_value=pd.NaT)
+        if is_needed and not dates.lack_a_century(odd):
+            raise marks.stray(column, odd, "dates", self.options, odd, [])
+        return column.spread({cell: cell for cell in cells})

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from stepwise_stats.errors import StepwiseError
+from stepwise_stats.messages import Message, Setting
 
 _MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
@@ -28,13 +29,18 @@ def looks_like_dates(labels: pd.Index) -> bool:
     return sum(bool(_DATE.fullmatch(str(label).strip())) for label in sample) * 2 > len(sample)
 
 
+def lack_a_century(labels: list[str]) -> bool:
+    """Jan-68 is 1968 or 2068, and Dec-11 may be a day. Such dates stay as they are written."""
+    return all(re.fullmatch(rf"(?i){_MONTH}[- ]\d\d|\d\d?-{_MONTH}", label) for label in labels)
+
+
 def may_be_serial_numbers(name: str, values: np.ndarray) -> bool:
     """Whether a column is called a date, and holds the days of 1954 to 2064 as a spreadsheet counts them."""
     is_called_date = re.search(r"(?<![a-z])date(?![a-z])", name.casefold())
     return bool(is_called_date and (values >= 20_000).any() and not ((values < 20_000) | (values > 60_000)).any())
 
 
-def day_comes_first(name: str, labels: pd.Index, order: str | None) -> bool:
+def day_comes_first(name: str, labels: list[str], order: str | None) -> bool:
     """Whether 01/02/2024 is in February, as given or as some other date of the column proves."""
     found = (re.match(_YEAR_LAST, label) for label in labels)
     pairs = {(int(m[1]), int(m[3] or m[4])): m for m in found if m}
@@ -47,8 +53,8 @@ def day_comes_first(name: str, labels: pd.Index, order: str | None) -> bool:
     unclear = [match.string for (first, second), match in pairs.items() if first != second]
     if day_first == month_first and unclear:
         raise StepwiseError(
-            f"Column {name!r} holds dates such as {unclear[0]!r}, and does not show whether the day or the "
-            "month comes first. Give date_order='dmy' or date_order='mdy'."
+            f"Column {name!r} holds dates such as {unclear[0]!r}, and does not show whether day or month comes first.",
+            Message("Give {} or {}.", Setting("date_order", "dmy"), Setting("date_order", "mdy")),
         )
     return day_first and not month_first
 
@@ -56,7 +62,7 @@ def day_comes_first(name: str, labels: pd.Index, order: str | None) -> bool:
 def parse_dates(labels: pd.Index, day_first: bool) -> pd.DatetimeIndex:
     """NaT where a label is no date. Times with a zone are given in UTC."""
     dates = pd.Series(pd.to_datetime(labels, format="ISO8601", errors="coerce", utc=True))
-    rest = [at for at in dates.index[dates.isna()] if _DATE.fullmatch(labels[at])]
+    rest = [at for at in dates.index[dates.isna()] if _DATE.fullmatch(labels[at]) and not lack_a_century([labels[at]])]
     if rest:
         # SAS joins the date and the time with a colon.
         spelt = [re.sub(r"(?<=\d{4}):", " ", label, count=1) for label in labels[rest]]

@@ -1,5 +1,6 @@
 """CSV and its relatives, to a grid of text."""
 
+import codecs
 import csv
 import io
 import re
@@ -7,45 +8,51 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
-import chardet
+import chardetng_py
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from stepwise_stats.errors import StepwiseError
+from stepwise_stats.errors import StepwiseError, listing
 from stepwise_stats.files.cells import Grid, flags, is_figure
+from stepwise_stats.messages import Message, Setting
 
-# Left unrestricted, detectors take ordinary Western text for some rarer code page.
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
+# What the web means by these names. Python's codecs of the same name lack characters that Windows writes.
+_WINDOWS_CODECS = {"Shift_JIS": "cp932", "EUC-KR": "cp949", "Big5": "cp950"}
 # In order of preference: where two fit equally well, the commas are decimal ones or part of the text.
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 TOP_ROWS = 200
 _BATCH_ROWS = 20_000
-_FOOT_BYTES = 2_000
+_TOP_BYTES, _FOOT_BYTES = 100_000, 2_000
 
 
-def to_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str]:
+def to_utf8(content: bytes, given: str | None, notes: list[str | Message]) -> tuple[bytes, str]:
     """The text in UTF-8, and the encoding that it came in."""
-    # Every encoding fits ASCII, and a detector would name any. Zero bytes mean UTF-16, or no text at all.
-    if encoding is None and content.isascii() and b"\0" not in content:
-        return content, "utf-8"
-    if encoding is None:
-        found = chardet.detect(content, include_encodings=ENCODINGS, max_bytes=len(content), compat_names=False)
-        encoding = found["encoding"]
-        if encoding == "utf-8":
-            return content, encoding
-    if encoding is None:
-        raise StepwiseError(
-            "It does not look like text. Use CSV, Excel, Parquet, SAS, SPSS or Stata; "
-            "if it is text, name its encoding, as in encoding='utf-8'."
-        )
+    # Only lines beyond ASCII tell anything, and the detector reads a few megabytes a second.
+    lines = [] if content.isascii() else (line for line in io.BytesIO(content) if not line.isascii())
+    sample = b"".join(islice(lines, 300))
+    # By its own rules, the detector leaves a byte-order mark to its caller.
+    known = given or ("utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else None)
+    encoding = known or chardetng_py.detect(sample, allow_utf8=True)
+    encoding = _WINDOWS_CODECS.get(encoding, encoding)
+    other = Setting("encoding", "cp1250" if encoding.endswith("1252") else "cp1252")
+    if not known and b"\0" in content[:1000].rstrip(b"\0"):
+        advice = "Use CSV, Excel, Parquet, SAS, SPSS or Stata; if it is text, name its encoding, as in {}."
+        raise StepwiseError("It does not look like text.", Message(advice, Setting("encoding", "utf-16-le")))
     try:
-        return content.decode(encoding).removeprefix("\ufeff").encode(), encoding
+        encoding = codecs.lookup(encoding).name
+        text = content.decode(encoding).removeprefix("\ufeff").encode() if sample or known else content
     except (LookupError, UnicodeError) as error:
-        raise StepwiseError(
-            f"It cannot be read as {encoding} ({error}). Name its encoding, as in encoding='cp1252'."
-        ) from error
+        advice = "It cannot be read as {} ({}). Name its encoding, as in {}."
+        raise StepwiseError(Message(advice, encoding, error, other)) from error
+    if not known and encoding != "utf-8":
+        cells = dict.fromkeys(re.split(r'[,;|"\t\r\n]', sample.decode(encoding)))
+        accented = listing([repr(cell[:30]) for cell in cells if not cell.isascii()][:3])
+        notes.append(
+            Message("The encoding is a guess, and gives {}. If that is wrong, name it, as in {}.", accented, other)
+        )
+    return text, encoding
 
 
 def read_delimited(text: bytes, sep: str | None) -> tuple[Grid, str]:
@@ -56,7 +63,7 @@ def read_delimited(text: bytes, sep: str | None) -> tuple[Grid, str]:
     try:
         sep = sep or (declared[1].decode() if declared else _separator(text))
         lines = _Lines(text)
-        top = Grid.of(list(islice(_records(lines, sep), TOP_ROWS)))
+        top = Grid.of(_top(lines, sep))
         middle, end = _regular_rows(text, lines.end, sep, top)
         grid = Grid.stack([top, *middle, *_any_rows(text, end, sep)])
     except (csv.Error, UnicodeError) as error:
@@ -83,11 +90,21 @@ def _records(lines: _Lines, sep: str) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=sep, skipinitialspace=True)
 
 
+def _top(lines: _Lines, sep: str) -> list[list[str]]:
+    """The rows that may hold titles: fewer of them where they are long."""
+    records = []
+    for record in _records(lines, sep):
+        records.append(record)
+        if len(records) == TOP_ROWS or (len(records) >= 10 and lines.end > _TOP_BYTES):
+            break
+    return records
+
+
 def _separator(text: bytes) -> str:
     """The separator that splits the most rows at the top alike. `layout` then holds every row to it."""
     agreeing: dict[str, int] = {}
     for sep in SEPARATORS:
-        records = [record for record in islice(_records(_Lines(text), sep), TOP_ROWS) if any(record)]
+        records = [record for record in _top(_Lines(text), sep) if any(record)]
         count = max(Counter(len(record) for record in records if len(record) > 1).values(), default=0)
         # Spaces are in all prose, so they only separate a table that has numbers and no other separator.
         is_prose = sep == " " and not any(map(is_figure, records[-1] if records else []))
@@ -135,7 +152,8 @@ def _any_rows(text: bytes, start: int, sep: str) -> Iterator[Grid]:
 def _refuse_swallowed_rows(grid: Grid, sep: str) -> None:
     """A quote that is never closed turns the rows below it into one cell, and CSV readers allow it."""
     width = int(np.median(grid.fields)) if len(grid) else 1
-    whole_row = rf"[\r\n](?:[^\r\n]*?{re.escape(sep)}){{{min(max(width - 1, 0), 100)}}}[^\r\n]*[\r\n]"
+    field = rf"[^\r\n{re.escape(sep)}]*"
+    whole_row = rf"[\r\n](?:{field}{re.escape(sep)}){{{max(width - 1, 0) if width < 100 else '99,'}}}{field}[\r\n]"
     for column in grid.columns:
         swallowing = flags(pc.match_substring_regex(column, whole_row)) if _has_line_end(column) else None
         if swallowing is not None and swallowing.any():

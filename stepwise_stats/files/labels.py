@@ -2,28 +2,43 @@
 
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Collection
-
-import pandas as pd
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection
+from typing import Any
 
 from stepwise_stats.errors import StepwiseError, listing
+from stepwise_stats.files.cells import MISSING
+from stepwise_stats.files.settings import FileOptions
+from stepwise_stats.messages import Message, Setting
 
-MISSING = ("NA", "N/A", "n/a", "N/a", "n.a.", "#N/A", "#NA", "<NA>", "NaN", "nan", "NAN", "NULL", "null", ".")
+Note = Callable[..., None]
 _ANSWERS = {"yes", "no", "true", "false"}
+_MERGE, _KEEP = Setting("label_case", "merge"), Setting("label_case", "keep")
+_MANY = 20
 
 
-def missing_markers(name: str, labels: Collection[str], notes: list[str]) -> set[str]:
-    """The labels that stand for a missing value. NA does, except among codes such as EU and APAC."""
-    markers = set(MISSING).intersection(labels)
-    others = [label for label in labels if label not in markers and label.casefold() not in _ANSWERS]
-    if "NA" in markers and others and all(re.fullmatch("[A-Z]{2,5}", label) for label in others):
-        markers.remove("NA")
-        notes.append(f"In {name!r}, 'NA' was taken as a label. If it means missing, give na=['NA'].")
-    if markers:
-        found = listing(map(repr, sorted(markers)))
-        notes.append(f"In {name!r}, {found} was taken as missing. If it is a label, give text=[{name!r}].")
-    return markers
+def meanings(name: str, counts: Counter[str], errors: list[str], options: FileOptions, note: Note) -> dict[str, Any]:
+    """Each cell that is not missing, as its label or as a boolean. NA is missing, except among codes such as EU."""
+    missing = [cell for cell in (*MISSING, *errors) if cell in counts]
+    others = (label for label in counts if label not in missing and label.casefold() not in _ANSWERS)
+    if "NA" in missing and {bool(re.fullmatch("[A-Z]{2,5}", label)) for label in others} == {True}:
+        missing.remove("NA")
+        note("In {columns}, 'NA' was taken as a label. If it means missing, give {}.", options.adding("na", ["NA"]))
+    if missing:
+        note("In {columns}, {} was taken as missing. If it is a label, give {text}.", listing(map(repr, missing)))
+    for cell in missing:
+        del counts[cell]
+    if all(label.casefold() in ("true", "false") for label in counts):
+        return {label: label.casefold() == "true" for label in counts}
+    return {label: label for label in counts} | _respellings(name, counts, options.label_case, note)
+
+
+def as_known(cells: Collection[str], known: list[str], label_case: str | None) -> dict[str, Any]:
+    """Each cell that is not missing, as the label that the model's own data has for it."""
+    keys = Counter(map(label_key, known))
+    by_key = {} if label_case == "keep" else {key: label for label in known if keys[key := label_key(label)] == 1}
+    found = {cell: by_key.get(label_key(cell), cell) for cell in cells if cell not in MISSING}
+    return found | {label: label for label in known}
 
 
 def label_key(label: str) -> str:
@@ -31,33 +46,30 @@ def label_key(label: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", label).casefold().removesuffix(".").split())
 
 
-def respellings(name: str, counts: pd.Series, label_case: str | None, notes: list[str]) -> dict[str, str]:
-    """Each variant spelling to the commonest one. `counts` holds the rows of each label."""
-    is_free_text = len(counts) > max(20, counts.sum() / 2)
+def _respellings(name: str, counts: Counter[str], label_case: str | None, note: Note) -> dict[str, str]:
+    """Each variant spelling to the commonest one."""
+    is_free_text = len(counts) > max(_MANY, counts.total() / 2)
     if label_case == "keep" or (is_free_text and label_case is None):
         return {}
     alike = defaultdict(list)
-    for label in counts.sort_values(ascending=False, kind="stable").index:
+    for label, _ in counts.most_common():
         alike[label_key(label)].append(label)
     merged, apart = {}, []
-    for key, spellings in alike.items():
-        if len(spellings) == 1:
-            continue
-        if label_case is None and _are_genotypes(key, spellings):
-            apart += spellings
-        elif label_case == "merge" or _is_word(key):
+    for key, spellings in ((key, spellings) for key, spellings in alike.items() if len(spellings) > 1):
+        if label_case == "merge" or (_is_word(key) and not _are_genotypes(key, spellings)):
             merged.update(dict.fromkeys(spellings[1:], spellings[0]))
+        elif len(counts) > _MANY or _are_genotypes(key, spellings):
+            apart += spellings
         else:
             raise StepwiseError(
-                f"Column {name!r} holds {listing(map(repr, spellings))}, which differ only in letter case "
-                "or spacing. Give label_case='merge' if they are one label, or label_case='keep' if not."
+                f"Column {name!r} holds {listing(map(repr, spellings))}, which differ only in letter case or spacing.",
+                Message("Give {} if they are one label, or {} if not.", _MERGE, _KEEP),
             )
     if merged:
-        changes = listing(f"{variant!r} as {label!r}" for variant, label in merged.items())
-        notes.append(f"In {name!r}, read {changes}. To keep them apart, give label_case='keep'.")
+        changes = listing((f"{variant!r} as {label!r}" for variant, label in merged.items()), most=4)
+        note("In {columns}, read {}. To keep them apart, give {}.", changes, _KEEP)
     if apart:
-        kept = listing(map(repr, apart))
-        notes.append(f"In {name!r}, {kept} were kept apart. To make them one, give label_case='merge'.")
+        note("In {columns}, {} were kept apart. To make them one, give {}.", listing(map(repr, apart)), _MERGE)
     return merged
 
 

@@ -2,31 +2,30 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
 from itertools import pairwise
 
 import numpy as np
 import pyarrow.compute as pc
 
-from stepwise_stats.errors import StepwiseError, counted, listing
-from stepwise_stats.files.cells import Column, Grid, blanked, flags, is_figure
-from stepwise_stats.files.labels import MISSING
+from stepwise_stats.errors import StepwiseError, counted
+from stepwise_stats.files.cells import MISSING, SAMPLE_ROWS, Grid, TextColumn, blanked, flags, is_figure, numbered
+from stepwise_stats.files.needed import NeededColumns
 from stepwise_stats.files.settings import FileOptions
-from stepwise_stats.files.wanted import Wanted
+from stepwise_stats.messages import Message, Setting
 
-SAMPLE_ROWS = 100
-_MOST_REMARKS = 30
+_MOST_REMARKS, _MOST_HEADERS, _MOST_SKIPPED = 30, 5, 20
 
 
-def find_table(grid: Grid, options: FileOptions, wanted: Wanted, notes: list[str]) -> list[Column]:
+def find_table(grid: Grid, options: FileOptions, needed: NeededColumns, notes: list[str | Message]) -> list[TextColumn]:
     """The named columns of the grid, cut to the rows that hold data."""
-    beyond = [row for row in options.skip_rows if row > len(grid)]
-    if beyond:
-        raise StepwiseError(f"skip_rows={beyond} is past the end: there are {counted(len(grid), 'row')}.")
+    if beyond := [row for row in options.skip_rows if row > len(grid)]:
+        raise StepwiseError(Message("{} is past the end, which is row {}.", Setting("skip_rows", beyond), len(grid)))
     grid = grid.without(grid.blank_rows() | np.isin(grid.rows, options.skip_rows))
     if not len(grid):
         raise StepwiseError("It is empty.")
-    at = _header(grid, wanted) if options.header is None else _given_header(grid, options.header)
+    if options.header and options.header not in grid.rows:
+        raise StepwiseError(Message("{} is empty, skipped or past the end.", Setting("header", options.header)))
+    at = int(np.searchsorted(grid.rows, options.header)) if options.header else _header(grid, needed)
     header, body = grid[at : at + 1], grid[at + 1 :]
     names = [re.sub(r"\s*[\r\n]\s*", " ", name) for name in header.records()[0]]
     if not len(body):
@@ -34,21 +33,21 @@ def find_table(grid: Grid, options: FileOptions, wanted: Wanted, notes: list[str
     if at:
         notes.append(f"The column names were taken from row {header.rows[0]}, and the rows above left out.")
     if remarks := _remarks_below(body, names):
-        notes.append(f"Left out as remarks below the table: {_numbered('row', body.rows[-remarks:])}.")
+        notes.append(f"Left out as remarks below the table: {numbered('row', body.rows[-remarks:])}.")
         body = body[:-remarks]
     if (repeats := _repeats_of(header, body)).any():
-        notes.append(f"Left out as repeats of the column names: {_numbered('row', body.rows[repeats])}.")
+        notes.append(f"Left out as repeats of the column names: {numbered('row', body.rows[repeats])}.")
         body = body.without(repeats)
-    _refuse_uneven_rows(body, names, header)
-    columns = [Column(name, text, body.rows) for name, text in zip(names, body.columns, strict=True)]
+    if (headings := _headings_within(body, len(names))).any():
+        notes.append(f"Left out as headings within the table: {numbered('row', body.rows[headings])}.")
+        body = body.without(headings)
+    _refuse_uneven_rows(body, names, header, options)
+    _refuse_further_headers(body, names, options, needed)
+    columns = [TextColumn(name, text, body.rows) for name, text in zip(names, body.columns, strict=True)]
     nameless = [n for n, c in enumerate(columns, 1) if not c.name and blanked(c.text).null_count < len(body)]
     if nameless:
-        notes.append(f"Left out for having no name: {_numbered('column', nameless)}.")
+        notes.append(f"Left out for having no name: {numbered('column', nameless)}.")
     return [column for column in columns if column.name]
-
-
-def _numbered(noun: str, numbers: Collection[int]) -> str:
-    return f"{noun}{'s' * (len(numbers) > 1)} {listing(numbers)}"
 
 
 def _repeats_of(header: Grid, body: Grid) -> np.ndarray:
@@ -61,23 +60,17 @@ def _repeats_of(header: Grid, body: Grid) -> np.ndarray:
     return repeats & ~repeats.all()
 
 
-def _given_header(grid: Grid, row: int) -> int:
-    if row not in grid.rows:
-        raise StepwiseError(f"header={row} points at a row that is empty, skipped or past the end.")
-    return int(np.searchsorted(grid.rows, row))
-
-
-def _header(grid: Grid, wanted: Wanted) -> int:
-    records = grid[:SAMPLE_ROWS].records()
+def _header(grid: Grid, needed: NeededColumns) -> int:
+    records = grid.top()
     at = _first_full_row(records)
-    hits = [wanted.count_in(record) if wanted.named else 0 for record in records[: at + 30]]
+    hits = [needed.count_in(record) for record in records[: at + 30]]
     for position in sorted(range(len(hits)), key=lambda position: -hits[position]):
-        if hits[position] > hits[at] and not _is_data(records, position, wanted):
+        if hits[position] > hits[at] and not _is_data(records, position, needed):
             return position
-    if not hits[at] and _is_data(records, at, wanted) and not _counts_up(records[at]):
+    if not hits[at] and _is_data(records, at, needed) and not _counts_up(records[at]):
         raise StepwiseError(
-            f"Row {grid.rows[at]} should hold the column names, but looks like data. Add a row of names, "
-            f"or say which row has them, as in header={grid.rows[at]}."
+            f"Row {grid.rows[at]} should hold the column names, but looks like data.",
+            Message("Add a row of names, or say which row has them, as in {}.", Setting("header", int(grid.rows[at]))),
         )
     return at
 
@@ -94,11 +87,11 @@ def _first_full_row(records: list[list[str]]) -> int:
     return at - 1 if header_has_a_gap and any(map(is_figure, records[at])) else at
 
 
-def _is_data(records: list[list[str]], position: int, wanted: Wanted) -> bool:
+def _is_data(records: list[list[str]], position: int, needed: NeededColumns) -> bool:
     """Whether most of a row's cells are figures, or labels that come again below."""
     cells = [(at, cell) for at, cell in enumerate(records[position]) if cell]
     like_data = sum(
-        cell not in wanted.named and (is_figure(cell) or any(r[at] == cell for r in records[position + 1 :]))
+        cell not in needed.named and (is_figure(cell) or any(r[at] == cell for r in records[position + 1 :]))
         for at, cell in cells
     )
     repeated_header = records[position] in records[position + 1 :] and not any(is_figure(c) for _, c in cells)
@@ -118,8 +111,8 @@ def _remarks_below(body: Grid, names: list[str]) -> int:
     width, count = sum(map(bool, names)), 0
     tail = body[-min(_MOST_REMARKS, len(body)) :]
     set_apart = np.cumsum(np.diff(tail.rows, prepend=tail.rows[0]) > 1) > 0
-    for position, record in reversed(list(enumerate(tail.records()))):
-        cells = [(at, cell) for at, cell in enumerate(record) if cell]
+    for position in reversed(range(len(tail))):
+        cells = [(at, cell) for at, cell in enumerate(tail[position : position + 1].records()[0]) if cell]
         at, opening = cells[0]
         has_figures = any(is_figure(cell) for _, cell in cells)
         if len(cells) * 2 > width or is_figure(opening) or opening in MISSING or count + 1 == len(body):
@@ -132,7 +125,33 @@ def _remarks_below(body: Grid, names: list[str]) -> int:
     return count
 
 
-def _refuse_uneven_rows(body: Grid, names: list[str], header: Grid) -> None:
+def _headings_within(body: Grid, width: int) -> np.ndarray:
+    """A line of words after a blank one, in a table too wide for it to be a row."""
+    found = (body.fields == 1) & (np.diff(body.rows, prepend=body.rows[0]) > 1) & (width > 2)
+    return found & flags(pc.match_substring_regex(body.columns[0], r"^\pL[^;\t|]* [^;\t|]*$")) if found.any() else found
+
+
+def _refuse_further_headers(body: Grid, names: list[str], options: FileOptions, needed: NeededColumns) -> None:
+    """Rows of questions or units below the names have words where the rows after them have figures."""
+    records, missing = body.top(), {"", "?", *MISSING, *options.na}
+    columns = [
+        cells for name, *cells in zip(names, *records, strict=True) if name not in options.text and needed.uses(name)
+    ]
+    numeric = [cells for cells in columns if is_figure(cells[-1]) and cells[0] not in cells[1:]]
+    count = 0
+    for row in zip(*numeric, strict=True):
+        if any(map(is_figure, row)) or sum(cell not in missing for cell in row) <= max(1, len(row) / 2):
+            break
+        count += 1
+    if 0 < count <= _MOST_HEADERS:
+        rows = body.rows[:count].tolist()
+        raise StepwiseError(
+            f"There are words where the table has numbers in {numbered('row', rows)}, as in further rows of a header.",
+            Message("Give {} to leave out such questions or units.", options.adding("skip_rows", rows)),
+        )
+
+
+def _refuse_uneven_rows(body: Grid, names: list[str], header: Grid, options: FileOptions) -> None:
     """A row with a field too many or too few has values under the wrong names."""
     named = max(at for at, name in enumerate(names, 1) if name)
     uneven = body.fields < named
@@ -142,7 +161,9 @@ def _refuse_uneven_rows(body: Grid, names: list[str], header: Grid) -> None:
     if uneven.any():
         row, fields = body.rows[uneven.argmax()], body.fields[uneven.argmax()]
         remedy = "Quote any value that holds the separator" if fields > named else "Complete the row"
+        skip = options.adding("skip_rows", body.rows[uneven].tolist())
+        way = Message("give {}", skip) if uneven.sum() <= _MOST_SKIPPED else Message("give another {}", Setting("sep"))
         raise StepwiseError(
-            f"Row {row} has {counted(fields, 'field')}, but the header in row {header.rows[0]} has {named}. "
-            f"{remedy}, leave it out with skip_rows=[{row}], or name another separator, as in sep=';'."
+            f"Row {row} has {counted(fields, 'field')}, but the header in row {header.rows[0]} has {named}.",
+            Message("{}, or {}.", remedy, way),
         )

@@ -6,7 +6,7 @@ import stat
 import sys
 import zlib
 from collections import Counter
-from dataclasses import fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +16,13 @@ import pyarrow as pa
 
 from stepwise_stats.errors import StepwiseError, counted, listing, nearest, suggestion
 from stepwise_stats.files import delimited, typed
-from stepwise_stats.files.cells import Column, Grid, tidy
+from stepwise_stats.files.cells import Grid, TextColumn, tidy
 from stepwise_stats.files.columns import Converter
 from stepwise_stats.files.layout import find_table
+from stepwise_stats.files.needed import NeededColumns
 from stepwise_stats.files.settings import FileOptions
 from stepwise_stats.files.totals import refuse_totals
-from stepwise_stats.files.wanted import Wanted
+from stepwise_stats.messages import Message, Setting
 
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _UNREAD = {".json", ".jsonl", ".xml", ".html", ".pdf", ".docx", ".pkl", ".pickle", ".rds", ".rdata", ".zip"}
@@ -76,15 +77,10 @@ def read_table(
     """
     if not isinstance(path, str | os.PathLike):
         raise StepwiseError(f"read_table takes the path of a file, not {type(path).__name__}.")
-    frame = read_file(Path(path), FileOptions.of(options), Wanted.of(formula))
+    frame = Reading(FileOptions.of(options), NeededColumns.of(formula)).read(Path(path))
     if not quiet:
         print(*frame.attrs["notes"], sep="\n", file=sys.stderr)
     return frame
-
-
-def is_plain_csv(frame: pd.DataFrame) -> bool:
-    """Whether the file that gave this frame needed no tidying, so that any CSV reader gives the same table."""
-    return str(frame.attrs["notes"][-1]).endswith("(utf-8, separated by commas).")
 
 
 def existing(path: Path) -> Path:
@@ -102,54 +98,54 @@ def existing(path: Path) -> Path:
     return path
 
 
-def read_file(
-    path: Path,
-    options: FileOptions,
-    wanted: Wanted,
-    like: pd.DataFrame | None = None,
-    keep_unused_text: bool = False,
-) -> pd.DataFrame:
-    """Read a file. `like` is the model's own data, when this file holds further rows for that model."""
-    path = existing(path)
-    reading = _Reading(options, wanted, like, keep_unused_text)
-    try:
-        frame = reading.table(path)
-    except (StepwiseError, OSError) as error:
-        raise StepwiseError(f"Cannot read {path}. {getattr(error, 'strerror', None) or error}") from error
-    size = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
-    labels = {name: label for name, label in frame.attrs.get("labels", {}).items() if label}
-    frame.attrs["labels"] = reading.headings | labels
-    frame.attrs["notes"] = [f"Read {size} from {path.name} ({reading.source}).", *reading.notes]
-    return frame
-
-
-class _Reading:
+@dataclass
+class Reading:
     """One file on its way to a frame, and what is learnt about it on the way."""
 
-    def __init__(self, options: FileOptions, wanted: Wanted, like: pd.DataFrame | None, keep_unused_text: bool) -> None:
-        self.options, self.wanted, self.like, self.keep_unused_text = options, wanted, like, keep_unused_text
-        self.notes: list[str] = []
-        self.headings: dict[str, str] = {}
-        self.source = ""
-        self.sep: str | None = None
+    options: FileOptions
+    needed: NeededColumns
+    like: pd.DataFrame | None = None
+    """The model's own data, when this file holds further rows for that model."""
+    keep_unused_text: bool = False
+    notes: list[str | Message] = field(default_factory=list)
+    headings: dict[str, str] = field(default_factory=dict)
+    source: str = ""
+    encoding: str | None = None
+    sep: str | None = None
 
-    def table(self, path: Path) -> pd.DataFrame:
+    @property
+    def is_plain_csv(self) -> bool:
+        """Whether the file needed no tidying, so that any CSV reader gives the same table."""
+        return (self.encoding, self.sep, len(self.notes)) == ("utf-8", ",", 1)
+
+    def read(self, path: Path) -> pd.DataFrame:
+        path = existing(path)
         suffix = path.suffix.lower()
-        if suffix in _UNREAD:
-            raise StepwiseError(f"{suffix} is not read. Use CSV, Excel, Parquet, SAS, SPSS or Stata.")
-        frame = self._typed(path) if suffix in typed.FORMATS else self._untyped(path)
-        codes = pd.to_numeric(pd.Series(self.options.na, dtype=object), errors="coerce").dropna()
-        for name in frame.select_dtypes("number") if len(codes) else []:
-            frame[name] = frame[name].mask(frame[name].isin(codes))
+        try:
+            if suffix in _UNREAD:
+                raise StepwiseError(f"{suffix} is not read. Use CSV, Excel, Parquet, SAS, SPSS or Stata.")
+            frame = self._typed(path) if suffix in typed.FORMATS else self._untyped(path)
+        except (StepwiseError, OSError) as error:
+            reason = getattr(error, "message", None) or getattr(error, "strerror", None) or error
+            raise StepwiseError(Message("Cannot read {}. {}", path, reason)) from error
+        missing = [*self.options.na, *self.options.missing_codes]
+        for name, column in frame.select_dtypes("number").items() if self.options.missing_codes else []:
+            frame[name] = column.mask(column.isin(self.options.missing_codes))
+        for name, column in frame.select_dtypes("category").items() if missing else []:
+            frame[name] = column.cat.remove_categories([level for level in column.cat.categories if level in missing])
+        size = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
+        self.notes.insert(0, f"Read {size} from {path.name} ({self.source}).")
+        labels = {name: label for name, label in frame.attrs.get("labels", {}).items() if label}
+        frame.attrs |= {"labels": self.headings | labels, "notes": list(map(str, self.notes))}
         return frame
 
     def _untyped(self, path: Path) -> pd.DataFrame:
-        found = find_table(self._grid(path), self.options, self.wanted, self.notes)
+        found = find_table(self._grid(path), self.options, self.needed, self.notes)
         names = self._names([column.name for column in found])
         columns = [replace(column, name=name) for column, name in zip(found, names, strict=True) if name]
-        frame = pd.DataFrame(self._converted(columns, names))
-        refuse_totals(frame, columns)
-        return frame
+        converted = self._converted(columns, names)
+        refuse_totals(converted, columns, self.options)
+        return pd.DataFrame(converted)
 
     def _grid(self, path: Path) -> Grid:
         content = path.read_bytes()
@@ -157,7 +153,7 @@ class _Reading:
             from stepwise_stats.files.workbooks import read_workbook
 
             self._refuse_options_not_for("workbook")
-            grid, sheet = read_workbook(content, self.options, self.wanted)
+            grid, sheet = read_workbook(content, self.options, self.needed)
             self.source = f"sheet {sheet!r}"
             return grid
         if path.suffix.lower() == ".gz":
@@ -168,9 +164,9 @@ class _Reading:
         if not content or content.isspace():
             raise StepwiseError("It is empty.")
         self._refuse_options_not_for("text")
-        content, encoding = delimited.to_utf8(content, self.options.encoding)
+        content, self.encoding = delimited.to_utf8(content, self.options.encoding, self.notes)
         grid, self.sep = delimited.read_delimited(content, self.options.sep)
-        self.source = f"{encoding}, separated by {delimited.SEPARATORS.get(self.sep, repr(self.sep))}"
+        self.source = f"{self.encoding}, separated by {delimited.SEPARATORS.get(self.sep, repr(self.sep))}"
         return grid
 
     def _typed(self, path: Path) -> pd.DataFrame:
@@ -186,7 +182,9 @@ class _Reading:
             frame.attrs[key] = {spelling.get(name, name): text for name, text in frame.attrs[key].items()}
         rows = np.arange(1, len(frame) + 1)
         text = [
-            Column(str(name), pa.array(column.astype("string").astype(object), pa.string(), from_pandas=True), rows)
+            TextColumn(
+                str(name), pa.array(column.astype("string").astype(object), pa.string(), from_pandas=True), rows, False
+            )
             for name, column in frame.items()
             if name in self.options.text or pd.api.types.infer_dtype(column) == "string"
         ]
@@ -196,40 +194,39 @@ class _Reading:
 
     def _names(self, written: list[str]) -> list[str]:
         """The names as the formula spells them. One that is repeated but not used becomes empty."""
-        names = self.wanted.respell(written)
+        names = self.needed.respell(written)
         if changed := [f"{old!r} as {new!r}" for old, new in zip(written, names, strict=True) if old != new]:
             self.notes.append(f"Column names were matched: {listing(changed)}.")
         # "Sale price" reads better in a report than the sale_price that a formula needs.
         self.headings = {new: old for old, new in zip(written, names, strict=True) if " " in old and " " not in new}
         repeated = [name for name, count in Counter(names).items() if count > 1]
-        if used := [name for name in repeated if self.wanted.uses(name)]:
+        if used := [name for name in repeated if self.needed.uses(name)]:
             raise StepwiseError(
-                f"More than one column is named {listing(map(repr, used))}. Rename them; or, if the names "
-                "are in another row, give its number, as in header=2."
+                f"More than one column is named {listing(map(repr, used))}.",
+                Message("Rename them; or, if the names are in another row, give its number as {}.", Setting("header")),
             )
         if repeated:
             self.notes.append(f"Left out for having the same name: {listing(map(repr, repeated))}.")
         return ["" if name in repeated else name for name in names]
 
-    def _converted(self, columns: list[Column], names: list[str]) -> dict[str, Any]:
-        as_text = Wanted(frozenset(names)).respell(self.options.text)
+    def _converted(self, columns: list[TextColumn], names: list[str]) -> dict[str, Any]:
+        as_text = NeededColumns(frozenset(names)).respell(self.options.text)
         if self.like is None:
             for name in set(as_text).difference(names):
-                raise StepwiseError(f"text=[{name!r}] is not a column. {suggestion(name, names)}")
+                raise StepwiseError(Message("{} is not a column.", Setting("text", [name])), suggestion(name, names))
         if self.keep_unused_text:
-            as_text += [name for name in names if not self.wanted.uses(name)]
-        known = {
-            str(name): column.dropna().unique().tolist()
-            for name, column in ([] if self.like is None else self.like.items())
-            if name in names and self.wanted.uses(str(name)) and column.dtype.kind == "O"
-        }
-        labels = {name: found for name, found in known.items() if all(isinstance(f, str) for f in found)}
-        options = replace(self.options, text=as_text)
-        return Converter(options, self.wanted, self.notes, labels, self.sep).convert(columns)
+            as_text += [name for name in names if not self.needed.uses(name)]
+        like = {} if self.like is None else {n: self.like[n] for n in names if n in self.like and self.needed.uses(n)}
+        converter = Converter(self.options, self.needed, set(as_text), like, self.sep)
+        converted = converter.convert(columns)
+        self.notes += converter.notes()
+        return converted
 
     def _refuse_options_not_for(self, kind: str) -> None:
         """Further files share the first one's options, whatever their kind, so only the first is held to them."""
         for option in fields(self.options) if self.like is None else []:
             value = getattr(self.options, option.name)
             if value != option.default and kind not in _ONLY_FOR.get(option.name, {kind}):
-                raise StepwiseError(f"{option.name}={value!r} has no use in a {kind} file. Leave it out.")
+                raise StepwiseError(
+                    Message("{} has no use in a {} file. Leave it out.", Setting(option.name, value), kind)
+                )

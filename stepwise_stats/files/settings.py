@@ -1,10 +1,12 @@
 """The options that settle how a file is read, for `read_table` and the command line."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 from stepwise_stats.errors import StepwiseError, listing, suggestion
+from stepwise_stats.messages import Message, Setting
 from stepwise_stats.options import is_count
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -26,7 +28,7 @@ class FileOptions:
     decimal: str | None = _setting(None, "The decimal mark.", ".", ",")
     thousands: str | None = _setting(None, "The mark between thousands.", ",", ".", " ", "'")
     strip: Sequence[str] = _setting((), "Symbols or units to drop from numbers, such as $ or kg.")
-    na: Sequence[str] = _setting((), "Further values that mean missing, such as ? or -999.")
+    na: Sequence[str] = _setting((), "Further values that mean missing, such as none or -999.")
     text: Sequence[str] = _setting((), "Columns to read as labels, as they are written.")
     label_case: str | None = _setting(
         None, "Whether labels that differ only in letter case are one or two.", "merge", "keep"
@@ -69,7 +71,20 @@ class FileOptions:
         """The decimal mark, given outright or through the thousands mark."""
         return self.decimal or {",": ".", ".": ","}.get(self.thousands or "")
 
+    @property
+    def missing_codes(self) -> list[float]:
+        """The values of `na` that are numbers, so that -999 also finds -999.0."""
+        return [
+            float(value)
+            for value in self.na
+            if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|-?inf", value.lower())
+        ]
+
+    def adding(self, name: str, values: Sequence[Any]) -> Setting:
+        """Advice for an option that takes a list. It repeats what was given, which it would otherwise replace."""
+        return Setting(name, list(dict.fromkeys([*getattr(self, name), *values])))
+
     def _refuse(self, name: str, expected: str) -> None:
         value = getattr(self, name)
         shown = list(value) if isinstance(value, tuple) else value
-        raise StepwiseError(f"{name}={shown!r} is not valid. Use {expected}.")
+        raise StepwiseError(Message("{} is not valid. Use {}.", Setting(name, shown), expected))

@@ -1,11 +1,14 @@
 """A row of totals reads like any other row, and would then decide the whole fit."""
 
+from typing import Any
+
 import numpy as np
-import pandas as pd
 import pyarrow.compute as pc
 
 from stepwise_stats.errors import StepwiseError
-from stepwise_stats.files.cells import Column, flags
+from stepwise_stats.files.cells import TextColumn, flags, numbered
+from stepwise_stats.files.settings import FileOptions
+from stepwise_stats.messages import Message
 
 _WORD = "(?:(?:sub|grand )?total[es]?|sum|summe|gesamt|totaal|итого|合計|合计|합계)"
 _TOTAL = rf"(?i)(?:^|\PL){_WORD}(?:\PL|$)"
@@ -14,13 +17,13 @@ _MEAN = r"(?i)^(?:mean|average|avg)\b"
 _MOST_SUSPECTS = 50
 
 
-def refuse_totals(frame: pd.DataFrame, columns: list[Column]) -> None:
-    """Stop at a row that sums others, or that is the last and calls itself a total."""
-    numbers = [column.to_numpy() for _, column in frame.items() if column.dtype.kind in "if"]
-    if len(frame) < 3 or not numbers:
+def refuse_totals(converted: dict[str, Any], columns: list[TextColumn], options: FileOptions) -> None:
+    """Stop at the rows that sum others, or at the last if it calls itself a total."""
+    numbers = [np.asarray(values) for values in converted.values() if values.dtype.kind in "if"][:_MOST_SUSPECTS]
+    if not numbers or len(columns[0].rows) < 3:
         return
-    rows, last = columns[0].rows, len(frame) - 1
-    text = [column for column in columns if frame[column.name].dtype.kind == "O"]
+    last, rows = len(columns[0].rows) - 1, []
+    text = [column for column in columns if converted[column.name].dtype.kind == "O"]
     totals, means = _labelled(text, _TOTAL), _labelled(text, _MEAN)
     for position in sorted({0, last, *totals, *means}):
         above = slice(max((at + 1 for at in totals if at < position), default=0), position)
@@ -32,15 +35,16 @@ def refuse_totals(frame: pd.DataFrame, columns: list[Column]) -> None:
             found = _share(numbers, position, others, mean=True) > 0.5
         else:
             # With no label to go by, chance must be ruled out.
-            found = len(frame) > 5 and _share(numbers, position, others) > 0.5
-        if found:
-            raise StepwiseError(
-                f"Row {rows[position]} holds totals or averages of other rows. "
-                f"Leave it out with skip_rows=[{rows[position]}], or delete it."
-            )
+            found = last >= 5 and _share(numbers, position, others) > 0.5
+        rows += [int(columns[0].rows[position])] * bool(found)
+    if rows:
+        raise StepwiseError(
+            f"{numbered('Row', rows)} {'hold' if rows[1:] else 'holds'} totals or averages of other rows.",
+            Message("Give {} to leave them out.", options.adding("skip_rows", rows)),
+        )
 
 
-def _labelled(text: list[Column], pattern: str) -> list[int]:
+def _labelled(text: list[TextColumn], pattern: str) -> list[int]:
     """The rows with such a label, unless it is common enough to be an ordinary one."""
     positions: set[int] = set()
     for column in text:

@@ -1,15 +1,18 @@
 """Files that store their own types: Parquet and Feather, SAS, SPSS and Stata."""
 
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from stepwise_stats.errors import StepwiseError, listing
 from stepwise_stats.files.cells import tidy
 from stepwise_stats.files.extras import missing_extra
 from stepwise_stats.files.settings import FileOptions
+from stepwise_stats.messages import Message, Setting
 
 FORMATS = {
     ".parquet": ("Parquet", "read_parquet"),
@@ -23,9 +26,24 @@ FORMATS = {
     ".por": ("SPSS", "read_por"),
     ".dta": ("Stata", "read_dta"),
 }
+# Display formats that make a number a date, which ReadStat knows only in part: the start, the unit and its length.
+_CALENDARS = {
+    r"%-?t[cC]": ("1960", "ms", 1),
+    r"%-?t?d|(DATE(?!TIME|AMPM)|DDMMYY|MMDDYY|YYMM|YYMON|YYQ|MONYY|MMYY|WORDDAT|WEEKDAT|NLDATE|[BE]8601DA)": (
+        "1960",
+        "D",
+        1,
+    ),
+    r"%-?tm": ("1960", "M", 1),
+    r"%-?tq": ("1960", "M", 3),
+    r"%-?th": ("1960", "M", 6),
+    r"%-?tw": ("1960", "W", 1),
+    r"DATETIME|DATEAMPM|NLDATM|[BE]8601DT": ("1960", "s", 1),
+    r"MOYR|QYR|WKYR": ("1582-10-14", "s", 1),
+}
 
 
-def read_typed(path: Path, options: FileOptions, notes: list[str]) -> pd.DataFrame:
+def read_typed(path: Path, options: FileOptions, notes: list[str | Message]) -> pd.DataFrame:
     """The file's table, with its variable labels in `attrs["labels"]`."""
     program, reader = FORMATS[path.suffix.lower()]
     library = pd if hasattr(pd, reader) else _readstat(program)
@@ -43,10 +61,26 @@ def read_typed(path: Path, options: FileOptions, notes: list[str]) -> pd.DataFra
         # Whole numbers with gaps arrive as objects.
         if stored != "string" and pd.api.types.infer_dtype(frame[name]) in ("integer", "empty"):
             frame[name] = pd.to_numeric(frame[name])
+        shown = described.original_variable_types.get(name) or ""
+        for pattern, calendar in _CALENDARS.items():
+            if re.match(pattern, shown) and frame[name].dtype.kind in "if":
+                frame[name] = _dates(frame[name].to_numpy(float), *calendar)
     frame.attrs["labels"] = {name: text for name, text in described.column_names_to_labels.items() if text}
+    for name, labels in described.variable_value_labels.items():
+        missing = [
+            code for code, label in labels.items() if {tidy(label), code} & {*options.na, *options.missing_codes}
+        ]
+        frame[name] = frame[name].mask(frame[name].isin(missing))
     if options.value_labels:
         _apply_value_labels(frame, described.variable_value_labels, notes)
     return frame
+
+
+def _dates(counts: np.ndarray, start: str, unit: str, length: int) -> np.ndarray:
+    """The first moment of each period."""
+    if unit == "W":  # each of Stata's years has 52 weeks
+        return _dates(counts // 52, start, "Y", 1) + (counts % 52 * 7).astype("m8[D]")
+    return (np.datetime64(start) + np.floor(counts * length).astype(f"m8[{unit}]")).astype("M8[us]")
 
 
 def _readstat(program: str) -> Any:
@@ -57,12 +91,12 @@ def _readstat(program: str) -> Any:
     return pyreadstat
 
 
-def _apply_value_labels(frame: pd.DataFrame, labelled: dict[str, dict[Any, str]], notes: list[str]) -> None:
+def _apply_value_labels(frame: pd.DataFrame, labelled: dict[str, dict[Any, str]], notes: list[str | Message]) -> None:
     """A column is a factor when every code in it has a label. Labels on a few codes only mark a scale."""
     factors, scales = [], []
     for name, labels in labelled.items():
         codes = sorted(code for code in frame[name].dropna().unique() if code != "")
-        if not set(codes) <= labels.keys():
+        if not codes or not set(codes) <= labels.keys():
             scales += [f"{name!r} ({_described(c)} is {labels[c]!r})" for c in codes if c in labels][-1:]
             continue
         texts = [tidy(labels[code]) for code in codes]
@@ -73,16 +107,12 @@ def _apply_value_labels(frame: pd.DataFrame, labelled: dict[str, dict[Any, str]]
         if codes == [0, 1]:
             frame.attrs.setdefault("events", {})[name] = levels[1]
     if factors:
-        notes.append(
-            f"Taken as factors, from their value labels: {listing(factors, most=40)}. "
-            "To keep the codes, give value_labels=False."
-        )
+        note = "Taken as factors, from their value labels: {}. To keep the codes, give {}."
+        notes.append(Message(note, listing(factors, most=40), Setting("value_labels", False)))
     if scales:
-        notes.append(
-            f"Left as they are, since only some codes have labels: {listing(scales, most=40)}. "
-            "If a code means missing, give it as in na=['99']."
-        )
+        note = "Left as they are, since only some codes have labels: {}. If one means missing, give it to {}."
+        notes.append(Message(note, listing(scales, most=40), Setting("na")))
 
 
 def _described(code: Any) -> str:
-    return code if isinstance(code, str) else f"{code:g}"
+    return code if isinstance(code, str) else f"{code:.15g}"

@@ -8,16 +8,16 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from stepwise_stats.errors import StepwiseError, listing, suggestion
-from stepwise_stats.files.cells import Grid
-from stepwise_stats.files.layout import SAMPLE_ROWS
+from stepwise_stats.files.cells import SAMPLE_ROWS, Grid
+from stepwise_stats.files.needed import NeededColumns
 from stepwise_stats.files.settings import FileOptions
-from stepwise_stats.files.wanted import Wanted
+from stepwise_stats.messages import Message, Setting
 
 Rows = list[list[Any]]
 _LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
-def read_workbook(content: bytes, options: FileOptions, wanted: Wanted) -> tuple[Grid, str]:
+def read_workbook(content: bytes, options: FileOptions, needed: NeededColumns) -> tuple[Grid, str]:
     """The cells of the one sheet that holds the table, and that sheet's name."""
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
@@ -29,7 +29,7 @@ def read_workbook(content: bytes, options: FileOptions, wanted: Wanted) -> tuple
         raise StepwiseError(
             f"It cannot be opened as a workbook ({error}). Save it again as .xlsx, without a password."
         ) from error
-    name = _holding_the_table(sheets, wanted)
+    name = _holding_the_table(sheets, needed)
     mark = options.decimal_mark or "."
     return Grid.of([[_spelt(cell, mark) for cell in row] for row in sheets[name]]), name
 
@@ -58,11 +58,11 @@ def _rows(sheet: Any, merges: bool) -> Rows:
     return rows
 
 
-def _holding_the_table(sheets: dict[str, Rows], wanted: Wanted) -> str:
+def _holding_the_table(sheets: dict[str, Rows], needed: NeededColumns) -> str:
     def promise(rows: Rows) -> tuple[int, bool, bool]:
         top = [[str(cell) for cell in row if cell != ""] for row in rows[:SAMPLE_ROWS]]
         is_table = sum(len(cells) > 1 for cells in top) > 1
-        return max(map(wanted.count_in, top), default=0), is_table, any(top)
+        return max(map(needed.count_in, top), default=0), is_table, any(top)
 
     promises = {name: promise(rows) for name, rows in sheets.items()}
     best = max(promises.values(), default=None)
@@ -71,7 +71,8 @@ def _holding_the_table(sheets: dict[str, Rows], wanted: Wanted) -> str:
     names = [name for name, value in promises.items() if value == best]
     if len(names) > 1:
         raise StepwiseError(
-            f"The sheets {listing(map(repr, names))} all hold data. Choose one, as in sheet={names[0]!r}."
+            f"The sheets {listing(map(repr, names))} all hold data.",
+            Message("Choose one, as in {}.", Setting("sheet", names[0])),
         )
     return names[0]
 

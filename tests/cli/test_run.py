@@ -57,6 +57,24 @@ def test_flags_become_the_options_of_python(cli, flags, options):
     assert json.dumps(load("run.json").options, sort_keys=True) == json.dumps(options, sort_keys=True)
 
 
+@pytest.mark.parametrize(
+    ("flags", "setting", "is_firth"),
+    [
+        ([], "", False),
+        (["--firth"], "", True),
+        (["--no-firth"], "firth = true", False),
+        ([], "firth = true", True),
+        ([], 'firth = "auto"', False),
+    ],
+)
+def test_firth_is_a_switch_that_may_be_left_out(cli, flags, setting, is_firth):
+    pd.DataFrame({"y": [1] * 3 + [0] * 9}).assign(x=range(12)).to_csv("a.csv", index=False)
+    Path("a.toml").write_text(f'data = "a.csv"\nformula = "y ~ 1 + x"\nmax_steps = 0\n{setting}')
+    # Firth's estimate of one rate adds half an event and half a non-event.
+    odds = 3.5 / 9.5 if is_firth else 3 / 9
+    assert f"{odds:.5f}" in cli("run", "--config", "a.toml", *flags).out
+
+
 def test_the_event_is_named_as_it_is_written(cli):
     FISH.assign(weight=1 + (FISH["weight"] > 1000)).to_csv("fish.csv", index=False)
     assert "--event 1" in cli(*RUN, status=1).err
@@ -161,10 +179,15 @@ def test_a_misspelt_column_is_named(cli):
 
 
 def test_a_doubt_about_the_file_names_the_flag_that_settles_it(cli):
-    FISH.assign(food=FISH["food"].astype(str) + "%").to_csv("fish.csv", index=False)
-    assert "--strip '%'" in cli(*RUN, status=1).err
+    FISH.assign(food=FISH["food"].astype(str) + ["%", ""] * 100).to_csv("fish.csv", index=False)
+    assert "--strip %" in cli(*RUN, status=1).err
     assert f"{FIT.aic:.2f}" in cli(*RUN, "--strip", "%").out
     assert "food" not in cli(*RUN, "--exclude", "food", "--save", "run.json").out.split("Final model")[1][:80]
+
+
+def test_a_cell_that_looks_like_an_option_is_quoted_as_it_is(cli):
+    Path("a.csv").write_text("y,x\n1,2\n2,see seed=True here\n3,5\n4,1\n")
+    assert "holds 'see seed=True here' in row 3" in cli("run", "a.csv", "y ~ x", status=1).err
 
 
 def test_a_column_read_as_text_is_a_factor(cli):

@@ -130,3 +130,46 @@ def test_a_file_is_read_by_its_content_when_the_suffix_misleads(tmp_path):
     workbook(tmp_path / "book.csv", data=[["a", "b"], [1, 2]])
     for name in ("text.xls", "book.csv"):
         assert read_table(tmp_path / name, quiet=True).to_dict("list") == {"a": [1], "b": [2]}
+
+
+@pytest.mark.parametrize("suffix", ["sav", "dta"])
+@pytest.mark.parametrize("na", [9, "9", 9.0, "no answer"])
+def test_a_labelled_code_is_made_missing_by_its_number_or_its_label(tmp_path, suffix, na):
+    path, labels = tmp_path / f"a.{suffix}", {"sold": {0: "kept", 1: "sold", 9: "no answer"}, "kids": {9: "no answer"}}
+    survey = pd.DataFrame({"sold": [0, 9, 1], "kids": [2, 0, 9]})
+    getattr(pyreadstat, f"write_{suffix}")(survey, str(path), variable_value_labels=labels)
+    frame = read_table(path, quiet=True, na=[na])
+    assert (list(frame["sold"].cat.categories), frame["sold"].cat.codes.tolist()) == (["kept", "sold"], [0, -1, 1])
+    assert frame["kids"].fillna(-1).tolist() == [2, 0, -1]
+    assert frame.attrs["events"] == {"sold": "sold"}
+    assert read_table(path, quiet=True, na=[na], value_labels=False)["sold"].fillna(-1).tolist() == [0, -1, 1]
+
+
+def test_a_stored_category_can_be_made_missing(tmp_path):
+    pd.DataFrame({"g": pd.Categorical(["a", "none"]), "n": pd.Categorical([9, 1])}).to_feather(tmp_path / "a.feather")
+    frame = read_table(tmp_path / "a.feather", quiet=True, na=["none", 9])
+    assert frame.isna().to_dict("list") == {"g": [False, True], "n": [True, False]}
+
+
+@pytest.mark.parametrize(
+    ("write", "shown", "stored", "date"),
+    [
+        ("dta", "%tdDD/NN/CCYY", 18_282, "2010-01-20"),
+        ("dta", "%-tdMon_dd,_CCYY", -1, "1959-12-31"),
+        ("dta", "%tcDDmonCCYY_HH:MM", 1_579_598_122_000, "2010-01-20 09:15:22"),
+        ("dta", "%tw", 2_601, "2010-01-08"),
+        ("dta", "%tm", 601, "2010-02-01"),
+        ("dta", "%tmCCYY-NN", -1, "1959-12-01"),
+        ("dta", "%tq", 201, "2010-04-01"),
+        ("dta", "%th", 101, "2010-07-01"),
+        ("sav", "MOYR8", 13_481_683_200, "2010-01-01"),
+        ("xport", "MONYY7", 18_282, "2010-01-20"),
+    ],
+)
+def test_a_number_shown_as_a_date_is_a_date(tmp_path, write, shown, stored, date):
+    path = tmp_path / f"a.{write.replace('xport', 'xpt')}"
+    stored = pd.DataFrame({"t": [stored, None], "x": [stored, 1]}, dtype=float)
+    getattr(pyreadstat, f"write_{write}")(stored, str(path), variable_format={"t": shown})
+    frame = read_table(path, quiet=True)
+    assert frame["t"].tolist() == [pd.Timestamp(date), pd.NaT]
+    assert frame["x"].equals(stored["x"])

@@ -116,12 +116,22 @@ def test_floats_come_back_to_the_last_bit(tmp_path):
         ("cp932", ["東京のみなと", "大阪のまち"]),
         ("gb18030", ["北京市的中心", "上海市的港口"]),
         ("cp949", ["서울특별시", "부산광역시"]),
+        ("cp1252", ["café", "thé"]),
+        ("cp932", ["男性", "女性"]),
+        ("cp932", ["①男性", "②女性"]),
+        ("cp1250", ["Łódź", "Kraków"]),
     ],
 )
 def test_the_encoding_is_found_and_told(tmp_path, encoding, words):
     frame = read(tmp_path, text_of(pd.DataFrame({"x": range(10), "town": words * 5})).encode(encoding))
     assert frame["town"].tolist() == words * 5
     assert f"{encoding}, separated by commas" in frame.attrs["notes"][0]
+    assert f"gives {words[0]!r} and {words[1]!r}" in frame.attrs["notes"][1]
+    assert "encoding=" in frame.attrs["notes"][1]
+
+
+def test_pounds_are_read_though_one_sign_cannot_tell_the_encoding(tmp_path):
+    assert read(tmp_path, "x,y\n£1200,1\n£75.50,2\n".encode("cp1252"))["x"].tolist() == [1200, 75.5]
 
 
 def test_an_accent_far_down_a_file_is_not_garbled(tmp_path):
@@ -172,7 +182,7 @@ def test_dates_as_serial_numbers_get_a_note(tmp_path):
 
 
 def test_a_cell_may_hold_a_line_break(tmp_path, table):
-    table.loc[len(table) - 2, "région"] = "Up the river,\nby the mill"
+    table.loc[len(table) - 2, "région"] = "Up the river,\npast oaks, elms, ashes, limes, yews, firs\nto the mill"
     pd.testing.assert_frame_equal(read(tmp_path, text_of(table)), table)
 
 
@@ -191,7 +201,6 @@ def test_a_cell_may_hold_a_line_break(tmp_path, table):
         (["M", "m", "M"], {"label_case": "merge"}, ["M", "M", "M"]),
         (["TRUE", "false", ""], {}, [True, False, None]),
         (["007", "12", "3+"], {"text": ["G"]}, ["007", "12", "3+"]),
-        (["36 months", "60 months", "36 months"], {}, ["36 months", "60 months", "36 months"]),
         (["18-24", "25-64", "65+"], {}, ["18-24", "25-64", "65+"]),
         (["5", "-999.0", "?"], {"na": [-999, "?"]}, [5, None, None]),
     ],
@@ -206,12 +215,9 @@ DOUBTS = {
     "1,234": ('x,y\n"1,234",1\n"2,500",2\n', r"'1,234' in row 2.*decimal=.*thousands=", {"thousands": ","}, 1234),
     "1,234 as a fraction": ("x;y\n1,234;1\n2,500;2\n", "1234 or 1.234", {"decimal": ","}, 1.234),
     "1.234 beside 0,5": ("x;y\n1.234;0,5\n2.500;2\n", "1.234 or 1234", {"thousands": "."}, 1234),
-    "per cent": ("x,y\n12%,1\n7.5%,2\n", r"'12%' in row 2.*strip=\['%'\]", {"strip": "%"}, 12),
-    "money": ('x,y\n"$1,200.50",1\n$5,2\n', r"strip=\['\$'\]", {"strip": "$"}, 1200.5),
-    "units": ("x,y\n" + "".join(f"{n} kg,1\n" for n in range(60, 80)), r"strip=\['kg'\]", {"strip": "kg"}, 60),
     "a stray word": ("x,y\n3,1\n\nabsent,2\n4,2\n", r"'x' holds 'absent' in row 4", {"na": "absent"}, 3),
     "None among numbers": ("x,y\n3,1\nNone,2\n4,2\n", r"'None' in row 3", {"na": "None"}, 3),
-    "a units row": ("x,y\nkg,cm\n3,1\n4,2\n", r"skip_rows=\[2\] if the row holds units", {"skip_rows": 2}, 3),
+    "a units row": ("x,y\nkg,cm\n3,1\n4,2\n", r"skip_rows=\[2\].*units", {"skip_rows": 2}, 3),
     "a totals row": (f"g,x,y\n{ROWS}Total,28,140\n", r"Row 9 holds totals", {"skip_rows": [9]}, 1),
     "bare totals": (f"g,x,y\n{ROWS},28,140\n", r"Row 9 holds totals", {"skip_rows": [9]}, 1),
     "a subtotal": (f"g,x,y\n{ROWS}a total,28,140\nb,1,1\n", r"Row 9 holds totals", {"skip_rows": [9]}, 1),
@@ -238,15 +244,29 @@ def test_a_doubt_is_a_message_and_its_option_settles_it(tmp_path, doubt):
     assert read(tmp_path, content, **options)["x"].iloc[0] == first
 
 
-@pytest.mark.parametrize("formula", ["y ~ z", "y ~ . - x", "y ~ . - (z + x)"])
+@pytest.mark.parametrize(
+    "formula", ["y ~ z", "y ~ . - x", "y ~ . - (z + x)", "y ~ . - Q('x')", "y ~ . - `x`", "y ~ f(z, x='x')"]
+)
 def test_a_doubt_about_an_unused_column_is_no_error(tmp_path, formula):
-    assert read(tmp_path, "x,y,z\n12%,1,2\n7%,2,3\n", formula)["x"].tolist() == ["12%", "7%"]
+    assert read(tmp_path, "x,y,z\n12%,1,2\n$7,2,3\n", formula)["x"].tolist() == ["12%", "$7"]
 
 
-@pytest.mark.parametrize("formula", ["y ~ .", "y ~ I(z - x + 1)", "y ~ Q('x')", "y ~ z:`x`"])
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "y ~ .",
+        "y ~ I(z - x + 1)",
+        "y ~ Q('x')",
+        "y ~ z:`x`",
+        "y ~ . - x:z",
+        "y ~ x.shift(1)",
+        "y ~ .**2 - x",
+        "y ~ . - np.log(x)",
+    ],
+)
 def test_a_doubt_about_a_used_column_is_an_error(tmp_path, formula):
-    with pytest.raises(StepwiseError, match="12%"):
-        read(tmp_path, "x,y,z\n12%,1,2\n7%,2,3\n", formula)
+    with pytest.raises(StepwiseError, match=r"'\$7' in row 3"):
+        read(tmp_path, "x,y,z\n12%,1,2\n$7,2,3\n", formula)
 
 
 @pytest.mark.parametrize(
