@@ -7,11 +7,13 @@ read here. What stands between them is Python, and is handed to `resolve` unread
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Generic, TypeVar
 
 from stepwise_stats.errors import StepwiseError
 
 MAX_TERMS = 5_000
+MAX_DEPTH = 100
 # Subtraction may still bring a long expansion under the limit.
 _MAX_EXPANSION = 20 * MAX_TERMS
 
@@ -79,6 +81,8 @@ def split(formula: object) -> tuple[list[str], list[str]]:
 
 def expand(side: list[str], resolve: Callable[[str], F], dot: Callable[[], list[F]]) -> Expansion[F]:
     """Multiply out one side of a formula."""
+    if max(accumulate((token == "(") - (token == ")") for token in side), default=0) > MAX_DEPTH:
+        raise StepwiseError(f"The formula nests brackets more than {MAX_DEPTH} deep. Write its terms out.")
     reader = _Reader(side[::-1], resolve, dot)
     expansion = reader.sum()
     if reader.rest:

@@ -1,13 +1,11 @@
 """What `stepwise` returns."""
 
 import os
-import warnings
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from stepwise_stats import text
@@ -17,11 +15,13 @@ from stepwise_stats.assess.finding import as_table
 from stepwise_stats.assess.samples import Samples
 from stepwise_stats.assess.validation import Validation, validate
 from stepwise_stats.assess.verification import verify
-from stepwise_stats.errors import StepwiseError, StepwiseWarning, counted
+from stepwise_stats.errors import StepwiseError
 from stepwise_stats.features.columns import snapshot
+from stepwise_stats.features.evaluation import Rows
 from stepwise_stats.files.frames import as_frame
 from stepwise_stats.messages import Wording
 from stepwise_stats.model.fates import fate_table
+from stepwise_stats.model.frozen import Snags
 from stepwise_stats.options import Options, is_count
 from stepwise_stats.output import write_whole
 from stepwise_stats.record import Record
@@ -185,12 +185,9 @@ class StepwiseResult:
         the search filled missing values.
         """
         frame = as_frame(data)
-        prediction = self._selection.final.predict(frame)
-        if lost := int(np.isnan(prediction).sum()):
-            message = (
-                f"The prediction is NaN for {counted(lost, 'row')} with missing values. missing='flag' fills them."
-            )
-            warnings.warn(message, StepwiseWarning, stacklevel=2)
+        rows = Rows.of_frame(frame)
+        prediction = self._selection.final.frozen.predict(rows)
+        Snags.of(rows).warn()
         return pd.Series(prediction, frame.index, name="prediction")
 
     def summary(self) -> Summary:

@@ -5,7 +5,6 @@ import pandas as pd
 
 from stepwise_stats.features.columns import read
 from stepwise_stats.features.design import Design
-from stepwise_stats.features.encoder import match_levels
 from stepwise_stats.features.repeats import order_statistics
 
 _BINS = 10
@@ -32,7 +31,7 @@ def column_psi(design: Design, column: str, new: pd.Series, old_counts: np.ndarr
     old_values, new_values = (read(series, ref, kind).values for series in (design.column(column), new))
     if kind == "label":
         levels = tuple(old_values.categories)
-        matched = match_levels(new_values, levels)
+        matched = new_values.among(levels)
         unseen_apart = np.where(new_values.codes < 0, 0, np.where(matched < 0, len(levels), matched) + 1)
         return _psi(old_values.codes.astype(int) + 1, unseen_apart, old_counts, new_counts)
     if kind == "date":

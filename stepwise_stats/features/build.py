@@ -1,8 +1,9 @@
 """From a formula and a frame to a design. Rows are fixed first; only then does anything learn from them."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,10 @@ from stepwise_stats.errors import StepwiseError, counted
 from stepwise_stats.features.candidates import build_candidates, excluded_terms
 from stepwise_stats.features.coding import choose_subterms, code_term, count_columns
 from stepwise_stats.features.columns import Column, Table, read
+from stepwise_stats.features.copies import find_copies, kept_together
 from stepwise_stats.features.design import Design
 from stepwise_stats.features.encoder import Encoder
+from stepwise_stats.features.evaluation import Rows
 from stepwise_stats.features.factors import ColumnRef, Factor
 from stepwise_stats.features.matrix import assemble, check_size, recentre
 from stepwise_stats.features.response import Response
@@ -21,6 +24,8 @@ from stepwise_stats.features.rows import Gaps, RowSet, choose_rows
 from stepwise_stats.features.scope import Scope, read_columns, read_scope
 from stepwise_stats.features.splitting import split_rows
 from stepwise_stats.features.terms import Term
+from stepwise_stats.features.transform import Learnt, learn, learn_in_order, require_defined
+from stepwise_stats.features.tree import Input
 from stepwise_stats.files.frames import as_frame
 from stepwise_stats.messages import Message, Setting
 from stepwise_stats.options import DATA_OPTIONS, Options
@@ -40,21 +45,27 @@ def build_design(formula: str, data: Any, options: Options, caller: Mapping[str,
     terms = [term for term in terms if term not in passed_over]
     candidates = build_candidates(scope.index, excluded | passed_over, options)
 
-    encoder = Encoder(scope.evaluators)
-    rows = choose_rows(table, *_gaps(outcome, columns, encoder), options)
-    coded_one = (
-        (frame.attrs.get("events") or {}).get(scope.response.refs[0].column) if scope.response.is_column else None
-    )
-    response = Response.learn(scope.evaluators[scope.response], _take(outcome, rows), options, coded_one)
-    options.check_model(response.family)
-    y = response.encode(_take(outcome, rows))
-    used_columns = list(table.kept)
-    named = {ref.column for factor in (*scope.written, *scope.evaluators) for ref in factor.refs}.union(used_columns)
-    source = {name: table[name] for name in table.names if name in named}
-    rows, y, holdouts = _set_aside(source, rows, y, response, options)
-
     factors = list(dict.fromkeys(factor for term in terms for factor in term.factors))
-    values, contrasts = encoder.learn(factors, _take(columns, rows), rows.count, rows.counts, rows.policy == "flag")
+    encoder, everything = Encoder(scope.namespace), outcome | columns
+    in_order = {
+        factor: learnt
+        for factor in (scope.response, *factors)
+        if (learnt := learn_in_order(factor, everything, scope.namespace))
+    }
+    rows = choose_rows(table, *_gaps(scope.response, factors, everything, in_order, encoder), options)
+    response, y = _response(scope, _take(outcome, rows), _kept(in_order, rows), rows, options, frame.attrs)
+    options.check_model(response.family)
+    used_columns = list(table.kept)
+    offered = (factor for term in scope.index.terms for factor in term.factors)
+    named = {ref.column for factor in (*scope.written, *offered) for ref in factor.refs}.union(used_columns)
+    source = {name: table[name] for name in table.names if name in named}
+    # A later edit to any other column shows against the matrix.
+    source |= {name: source[name].copy() for name in (*response.columns, *options.role_columns)}
+    rows, y, holdouts = _set_aside(source, columns, rows, y, response, options)
+
+    values, contrasts = encoder.learn(
+        factors, _take(columns, rows), _kept(in_order, rows), rows.count, rows.counts, rows.policy == "flag"
+    )
     width = _code_terms(encoder, scope, terms, contrasts, rows.count, len(source))
     matrix = assemble(encoder, values, terms, y, np.zeros(width + 2))
     shift = recentre(matrix, response.family.least_squares) if scope.intercept else np.zeros(width + 2)
@@ -75,7 +86,8 @@ def build_design(formula: str, data: Any, options: Options, caller: Mapping[str,
         source=source,
         used_columns=used_columns,
         all_columns=dict(zip(table.names, frame.columns.tolist(), strict=True)),
-        numbers_as_text=frozenset(ref for ref, column in (outcome | columns).items() if column.from_text),
+        numbers_as_text=frozenset(ref for ref, column in everything.items() if column.from_text),
+        gaps={ref: int(gaps.sum()) for ref, column in columns.items() if (gaps := column.gaps()) is not None},
         labels={str(name): str(label) for name, label in dict(frame.attrs.get("labels") or {}).items()},
         holdouts=holdouts,
     )
@@ -93,10 +105,9 @@ def redesign(design: Design, before: Options, options: Options) -> Design:
         options.check_model(design.family)
         absent = {term: "" for term in design.scope.index.terms if term not in design.spans}
         return replace(design, candidates=build_candidates(design.scope.index, absent, options))
-    caller = {name: value for e in design.scope.evaluators.values() for name, value in e.namespace().items()}
     frame = design.frame(rows=slice(None))
     frame.attrs = {"labels": design.labels, "events": {design.scope.response.refs[0].column: design.response.event}}
-    return build_design(design.formula, frame, options, caller)
+    return build_design(design.formula, frame, options, design.scope.namespace.names())
 
 
 def named_holdouts(holdout: Any) -> dict[str, pd.DataFrame]:
@@ -108,29 +119,72 @@ def _take(columns: Mapping[ColumnRef, Column], rows: RowSet) -> dict[ColumnRef, 
     return {ref: column.take(rows.kept) for ref, column in columns.items()}
 
 
+def _kept(in_order: Mapping[Factor, Learnt], rows: RowSet) -> dict[Factor, Learnt]:
+    kept = {factor: learnt._replace(value=learnt.value[rows.kept]) for factor, learnt in in_order.items()}
+    for factor, learnt in kept.items():
+        require_defined(learnt.value, factor.label)
+    return kept
+
+
 def _gaps(
-    outcome: Mapping[ColumnRef, Column], columns: Mapping[ColumnRef, Column], encoder: Encoder
+    response: Factor,
+    factors: list[Factor],
+    columns: Mapping[ColumnRef, Column],
+    in_order: Mapping[Factor, Learnt],
+    encoder: Encoder,
 ) -> tuple[Gaps, Gaps]:
     """The gaps that always cost rows, and those that can be filled. Notes the empty columns, which cost none."""
+
+    def gaps_of(own: list[Factor]) -> Iterator[tuple[ColumnRef, np.ndarray]]:
+        for ref in dict.fromkeys(
+            ref for factor in own if not in_order or factor not in in_order for ref in factor.refs
+        ):
+            if not ref.keeps_missing and (gaps := columns[ref].gaps()) is not None:
+                yield ref, gaps
+
     costly: dict[str, np.ndarray] = {}
     fillable: dict[str, np.ndarray] = {}
-    for ref, column in outcome.items():
-        if not ref.keeps_missing and (gaps := column.gaps()) is not None:
-            if gaps.all():
-                raise StepwiseError(f"The response column {ref.column!r} is empty. Check the name and the file.")
-            costly[ref.column] = gaps
+    for ref, gaps in gaps_of([response]):
+        if gaps.all():
+            raise StepwiseError(f"The response column {ref.column!r} is empty. Check the name and the file.")
+        costly[ref.column] = gaps
     unusable = np.logical_or.reduce(list(costly.values())) if costly else False
-    for ref, column in columns.items():
-        if not ref.keeps_missing and (gaps := column.gaps()) is not None:
-            if (gaps | unusable).all():
-                encoder.empty.add(ref)
-            else:
-                (costly if column.kind == "date" else fillable)[ref.column] = gaps
+    for ref, gaps in gaps_of(factors):
+        if (gaps | unusable).all():
+            encoder.empty.add(ref)
+        else:
+            (costly if columns[ref].kind == "date" else fillable)[ref.column] = gaps
+    for factor, learnt in in_order.items():
+        costly[factor.label] = pd.isna(np.asarray(learnt.value)).reshape(len(learnt.value), -1).any(axis=1)
     return costly, fillable
 
 
+def _response(
+    scope: Scope,
+    columns: Mapping[ColumnRef, Column],
+    in_order: Mapping[Factor, Learnt],
+    rows: RowSet,
+    options: Options,
+    attributes: Mapping[Any, Any],
+) -> tuple[Response, np.ndarray]:
+    factor, coded_one = scope.response, None
+    inputs = [Input(ref, columns[ref].kind) for ref in factor.refs]
+    if factor.is_column:
+        coded_one = (attributes.get("events") or {}).get(inputs[0].ref.column)
+        if inputs[0].kind == "date":
+            raise StepwiseError(f"The response {factor.label} holds dates. Turn them into a number, such as days.")
+    learnt = in_order.get(factor) or learn(factor, inputs, Rows.of_columns(columns, rows.count), None, scope.namespace)
+    response = Response.learn(learnt, options, coded_one)
+    return response, response.coded(learnt.value)
+
+
 def _set_aside(
-    source: Mapping[str, pd.Series], rows: RowSet, y: np.ndarray, response: Response, options: Options
+    source: Mapping[str, pd.Series],
+    columns: Mapping[ColumnRef, Column],
+    rows: RowSet,
+    y: np.ndarray,
+    response: Response,
+    options: Options,
 ) -> tuple[RowSet, np.ndarray, dict[str, pd.DataFrame]]:
     """The rows and response left to fit on, and each holdout sample."""
     holdout = options.holdout
@@ -140,7 +194,9 @@ def _set_aside(
         return (rows, y, {name: _snapshot(name, sample, source) for name, sample in named_holdouts(holdout).items()})
     strata = response.family.outcome.strata(y)
     rng = np.random.default_rng(options.seed)
-    fitted, held = split_rows(np.array([1 - holdout, holdout]), rng, rows.count, rows.counts, strata, rows.clusters)
+    plain = (getattr(column.values, "codes", column.values)[rows.kept] for column in columns.values())
+    together = kept_together(find_copies(chain(plain, [y]), rows.counts), rows.clusters)
+    fitted, held = split_rows(np.array([1 - holdout, holdout]), rng, rows.count, rows.counts, strata, together)
     if held.sum() < 2 or fitted.sum() < 2 or np.ptp(y[fitted > 0]) == 0:
         raise StepwiseError(
             Message(

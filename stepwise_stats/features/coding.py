@@ -1,10 +1,10 @@
 """How each term becomes columns, under patsy's contrasts and with patsy's names."""
 
+import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from itertools import product
+from collections.abc import Hashable, Iterator, Mapping
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import patsy
@@ -14,51 +14,47 @@ from patsy.redundancy import pick_contrasts_for_term
 from stepwise_stats.errors import StepwiseError, listing
 from stepwise_stats.features.factors import ColumnRef, Factor
 from stepwise_stats.features.terms import Term, TermIndex
+from stepwise_stats.features.transform import Transform
 
 Subterm = dict[Factor, bool]
 """The categorical factors of one block of columns, and whether each has a column for every level."""
 
 
-class Shape(NamedTuple):
-    """What a factor turned out to be on the fitted rows."""
-
-    width: int = 1
-    levels: tuple[Any, ...] | None = None
-    commonest: int = 0
+Source = TypeVar("Source", bound=Hashable)
 
 
-class Part(NamedTuple):
+class Part(NamedTuple, Generic[Source]):
     """One factor's share of a product: a column of its numbers, or a value for each of its levels."""
 
-    factor: Factor
-    column: int | np.ndarray
+    factor: Source
+    column: Any
+
+
+def product(parts: tuple[Part[Source], ...], values: Mapping[Source, np.ndarray]) -> Any:
+    """`values` holds numbers (rows, width) or level codes (rows,)."""
+    pieces = [values[f][:, column] if isinstance(column, int) else column[values[f]] for f, column in parts]
+    return pieces[0] if len(pieces) == 1 else prod(pieces, start=np.float64(1))
 
 
 class Coding(NamedTuple):
     """The columns of one term: products of parts, then one indicator for each flagged column."""
 
     names: tuple[str, ...]
-    products: tuple[tuple[Part, ...], ...]
+    products: tuple[tuple[Part[Factor], ...], ...]
     indicators: tuple[ColumnRef, ...] = ()
 
     def columns(self, values: Mapping[Factor, np.ndarray], gaps: Mapping[ColumnRef, np.ndarray]) -> Iterator[Any]:
-        """Each column in turn. `values` holds numbers (rows, width) or level codes (rows,)."""
         for parts in self.products:
-            pieces = [
-                values[p.factor][:, p.column] if isinstance(p.column, int) else p.column[values[p.factor]]
-                for p in parts
-            ]
-            yield pieces[0] if len(pieces) == 1 else prod(pieces, start=np.float64(1))
+            yield product(parts, values)
         for ref in self.indicators:
             yield gaps.get(ref, 0.0)
 
 
 NOT_ESTIMABLE = np.zeros(1)
-_ONE_NUMBER = Shape()
 
 
 def choose_subterms(
-    terms: list[Term], index: TermIndex, shapes: Mapping[Factor, Shape], intercept: bool
+    terms: list[Term], index: TermIndex, shapes: Mapping[Factor, Transform], intercept: bool
 ) -> dict[Term, list[Subterm]]:
     """patsy's choice of full or reduced coding, refused where it would change as other terms move."""
 
@@ -101,7 +97,7 @@ def _depends_on_others(term: Term, bucket: list[Term], margins: list[Term]) -> E
     )
 
 
-def count_columns(term: Term, subterms: list[Subterm], shapes: Mapping[Factor, Shape]) -> int:
+def count_columns(term: Term, subterms: list[Subterm], shapes: Mapping[Factor, Transform]) -> int:
     """The most columns a term can have, before any is made."""
 
     def width(factor: Factor, subterm: Subterm) -> int:
@@ -116,19 +112,19 @@ def count_columns(term: Term, subterms: list[Subterm], shapes: Mapping[Factor, S
 def code_term(
     term: Term,
     subterms: list[Subterm],
-    shapes: Mapping[Factor, Shape],
+    shapes: Mapping[Factor, Transform],
     contrasts: Mapping[Factor, Any],
     flagged: tuple[ColumnRef, ...],
 ) -> Coding:
     first = term.factors[0]
-    if len(term.factors) == 1 and shapes[first] == _ONE_NUMBER and not flagged:
+    if len(term.factors) == 1 and shapes[first].width == 1 and shapes[first].levels is None and not flagged:
         return Coding((first.name,), ((Part(first, 0),),))
     names, products = [], []
     for subterm in subterms:
         factors = [factor for factor in term.factors if shapes[factor].levels is None or factor in subterm]
         choices = [_parts(factor, shapes[factor], contrasts.get(factor), subterm.get(factor)) for factor in factors]
         # The first factor varies fastest, as in patsy and R.
-        for combination in product(*reversed(choices)):
+        for combination in itertools.product(*reversed(choices)):
             names.append(":".join(name for name, _ in reversed(combination)))
             products.append(tuple(part for _, part in combination))
     if not names:
@@ -139,7 +135,7 @@ def code_term(
     return Coding((*names, *(first.name + mark for mark in marks)), tuple(products), flagged)
 
 
-def _parts(factor: Factor, shape: Shape, contrast: Any, full: bool | None) -> list[tuple[str, Part]]:
+def _parts(factor: Factor, shape: Transform, contrast: Any, full: bool | None) -> list[tuple[str, Part[Factor]]]:
     if shape.levels is None:
         suffixes = [""] if shape.width == 1 else [f"[{i}]" for i in range(shape.width)]
         return [(factor.name + suffix, Part(factor, i)) for i, suffix in enumerate(suffixes)]
@@ -157,7 +153,7 @@ def _parts(factor: Factor, shape: Shape, contrast: Any, full: bool | None) -> li
     return [(factor.name + suffix, Part(factor, by_column[i])) for i, suffix in enumerate(coded.column_suffixes)]
 
 
-def in_patsy_order(terms: list[Term], shapes: Mapping[Factor, Shape]) -> list[Term]:
+def in_patsy_order(terms: list[Term], shapes: Mapping[Factor, Transform]) -> list[Term]:
     """The order in which patsy lays out these terms, so that our tables line up with statsmodels'."""
     buckets: dict[frozenset[Factor], list[Term]] = {frozenset(): []}
     for term in terms:

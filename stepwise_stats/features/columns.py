@@ -1,7 +1,6 @@
 """A column of any pandas type as one of three plain kinds: numbers, labels or dates."""
 
 import math
-import re
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -12,18 +11,14 @@ from pandas.api import types
 
 from stepwise_stats.errors import StepwiseError, suggestion
 from stepwise_stats.features.factors import ColumnRef
+from stepwise_stats.features.labels import Labels
+from stepwise_stats.files.dates import looks_like_dates
 
 Kind = Literal["number", "label", "date"]
-Rows = np.ndarray | slice
+Positions = np.ndarray | slice
 
 # From pandas 3 on, data that is shared is copied when either side edits it.
 _COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
-_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_DATE_TEXT = re.compile(
-    rf"\s*(\d{{4}}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d{{4}}|\d\d)|\d\d?[-. ]*{_MONTH}[-., ]*\d{{2,4}}"
-    rf"|{_MONTH}\.? \d\d?,? \d{{4}})([ T].*)?",
-    re.IGNORECASE,
-)
 
 
 def snapshot(frame: pd.DataFrame) -> pd.DataFrame:
@@ -59,43 +54,34 @@ class Table:
 class Column:
     kind: Kind
     values: Any
-    """An array of numbers with NaN for gaps, a Categorical, or a pandas array of dates."""
+    """An array of numbers with NaN for gaps, `Labels`, or a pandas array of dates."""
     finite: bool = False
     """Known to be numbers with no gap and no infinity."""
     from_text: bool = False
 
-    def take(self, rows: Rows) -> "Column":
+    def take(self, rows: Positions) -> "Column":
         return self if isinstance(rows, slice) else Column(self.kind, self.values[rows], self.finite)
 
     def gaps(self) -> np.ndarray | None:
         """Where values are missing, or None if nowhere."""
         if self.finite:
             return None
-        missing = np.asarray(pd.isna(self.values))
+        missing = self.values.codes < 0 if self.kind == "label" else np.asarray(pd.isna(self.values))
         return missing if missing.any() else None
 
-    def is_identifier(self) -> bool:
-        """Whether these are labels that name rows rather than group them."""
-        if self.kind != "label" or len(self.values.categories) < 5:
-            return False
-        counts = np.bincount(self.values.codes + 1)[1:]
-        distinct, rows = np.count_nonzero(counts), counts.sum()
-        return bool(distinct >= 5 and distinct > rows * (0.5 if distinct > 50 else 0.9))
-
-    def for_code(self, reading: str) -> Any:
-        """What an expression sees. Numbers are float64, so that squares do not overflow."""
-        if self.kind == "number":
-            return pd.Series(self.values.astype(float, copy=False), copy=False)
-        if self.kind == "date" or reading == "levels" or self.values.ordered:
-            return pd.Series(self.values)
-        return pd.Series(np.asarray(self.values))
+    def filled(self, value: Any) -> "Column":
+        if (gaps := self.gaps()) is None:
+            return self
+        return Column(
+            self.kind, self.values.filled(value) if self.kind == "label" else np.where(gaps, value, self.values)
+        )
 
 
 def read(series: pd.Series, ref: ColumnRef, learned: Kind | None = None) -> Column:
     """Read a column. `learned` is the kind it had when the model was fitted."""
     dtype = series.dtype
     if ref.reading == "levels" or learned == "label":
-        return Column("label", as_labels(series, ref.column))
+        return Column("label", Labels.of(series, ref.column))
     if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
         values = np.asarray(series.values)
         return Column("number", values, dtype.kind != "f" or math.isfinite(np.vdot(values, values)))
@@ -105,9 +91,9 @@ def read(series: pd.Series, ref: ColumnRef, learned: Kind | None = None) -> Colu
         return Column("number", series.to_numpy(dtype=float, na_value=np.nan))
     if dtype.kind in "mM" or isinstance(dtype, pd.PeriodDtype):
         return Column("date", series.array)
-    labels = as_labels(series, ref.column)
+    labels = Labels.of(series, ref.column)
     is_text = not isinstance(dtype, pd.CategoricalDtype) and ref.reading == "auto"
-    if learned == "number" or (is_text and types.infer_dtype(labels.categories) != "boolean"):
+    if learned == "number" or (is_text and not labels.are_truths):
         if learned != "number" and _are_dates(labels.categories):
             return Column("date", series.array)
         numbers = _as_numbers(labels, ref.column, series.index, certain=learned == "number")
@@ -116,56 +102,42 @@ def read(series: pd.Series, ref: ColumnRef, learned: Kind | None = None) -> Colu
     return Column("label", labels)
 
 
-def as_labels(values: Any, name: str = "It") -> pd.Categorical:
-    """Labels with patsy's order of levels: a Categorical's own, else sorted."""
-    values = getattr(values, "array", values)
-    if isinstance(values, pd.Categorical):
-        return values
-    try:
-        codes, found = pd.factorize(values.to_numpy() if type(values) is pd.arrays.NumpyExtensionArray else values)
-    except TypeError:
-        raise StepwiseError(f"{name} holds lists or other containers. Give one value a cell.") from None
-    levels = list(np.asarray(found, dtype=object)) if found.dtype.kind not in "mM" else list(found)
-    order = sorted(range(len(levels)), key=lambda i: _sort_key(levels[i]))
-    position = np.append(np.argsort(order), -1)
-    return pd.Categorical.from_codes(position[codes], pd.Index([levels[i] for i in order], dtype=object))
-
-
-def spelling(level: Any) -> str:
-    """One spelling for 2, 2.0 and "2"."""
-    return str(int(level)) if isinstance(level, float) and level.is_integer() else str(level)
-
-
-def _sort_key(level: Any) -> tuple[bool, Any]:
-    is_number = types.is_number(level) or types.is_bool(level)
-    return (not is_number, level if is_number else str(level))
-
-
-def _are_dates(levels: pd.Index) -> bool:
+def _are_dates(levels: np.ndarray) -> bool:
     if types.infer_dtype(levels) in ("date", "datetime", "datetime64", "time", "timedelta", "period"):
         return True
-    sample = [level for level in levels[:: len(levels) // 200 + 1] if str(level).strip()]
-    return bool(sample) and all(isinstance(level, str) and _DATE_TEXT.fullmatch(level) for level in sample)
+    return looks_like_dates(pd.Index(levels[:: len(levels) // 100 + 1], dtype=object, tupleize_cols=False))
 
 
-def _as_numbers(labels: pd.Categorical, name: str, index: pd.Index, certain: bool) -> np.ndarray | None:
+def _as_numbers(labels: Labels, name: str, index: pd.Index, certain: bool) -> np.ndarray | None:
     """The numbers that these labels spell, or None if they are words."""
-    levels = np.asarray(labels.categories, dtype=object)
+    levels = labels.categories
     sample = levels[:: len(levels) // 200 + 1]
     if not certain and len(sample) and sum(_number(level) is not None for level in sample) < len(sample) / 2:
         return None
     numbers = [_number(level) for level in levels]
     words = [position for position, number in enumerate(numbers) if number is None]
     if not words:
+        if not certain and _would_merge(labels, numbers):
+            return None
         return np.array([*numbers, np.nan])[labels.codes]
     # A few codes such as 1, 2, 3+ are labels; a word among many numbers is a slip.
     if not certain and (len(levels) - len(words) <= 10 or len(words) > len(levels) / 5):
         return None
     row = np.flatnonzero(np.isin(labels.codes, words))[0]
     raise StepwiseError(
-        f"Column {name!r} holds numbers, but row {index[row]} has {labels[row]!r}. "
+        f"Column {name!r} holds numbers, but row {index[row]} has {levels[labels.codes[row]]!r}. "
         f"Correct it or make it missing; if the values are labels, write C({name})."
     )
+
+
+def _would_merge(labels: Labels, numbers: list[float | None]) -> bool:
+    """Whether these are codes such as 1.1 and 1.10, and not measurements typed with uneven decimals."""
+    spellings = {
+        level.strip(): number
+        for level, number in zip(labels.categories, numbers, strict=True)
+        if isinstance(level, str)
+    }
+    return len(set(spellings.values())) < len(spellings) <= len(labels) / 5
 
 
 def _number(level: Any) -> float | None:

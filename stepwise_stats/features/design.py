@@ -11,13 +11,14 @@ import pandas as pd
 from stepwise_stats.families import Family
 from stepwise_stats.features.candidates import Candidate
 from stepwise_stats.features.coding import in_patsy_order
-from stepwise_stats.features.columns import Table, read
 from stepwise_stats.features.encoder import Encoder, Values
+from stepwise_stats.features.evaluation import Rows
 from stepwise_stats.features.factors import ColumnRef, Factor
 from stepwise_stats.features.response import Response
 from stepwise_stats.features.rows import RowSet
 from stepwise_stats.features.scope import Scope
 from stepwise_stats.features.terms import Term
+from stepwise_stats.features.tree import Input
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,8 @@ class Design:
     all_columns: dict[str, Any]
     """The name of every column of the data, to the key that the caller's frame has for it."""
     numbers_as_text: frozenset[ColumnRef]
+    gaps: dict[ColumnRef, int]
+    """How many each column had, among all rows."""
     labels: dict[str, str]
     """Variable labels that came with the data."""
     holdouts: dict[str, pd.DataFrame]
@@ -91,7 +94,9 @@ class Design:
 
         pieces = [] if self.intercept else ["0"]
         for term in terms:
-            pieces.append(":".join(self._source(factor, filled=True) for factor in term.factors))
+            pieces.append(
+                ":".join(self._source(factor, not self.encoder.shapes[factor].follows_order) for factor in term.factors)
+            )
             for ref in self.encoder.codings[term].indicators:
                 pieces.append(f"{ref.source(self.all_columns)}.isna().astype(float)")
         left = self.response.source(self._source(self.scope.response, filled=False))
@@ -108,15 +113,21 @@ class Design:
 
         return factor.source(self.all_columns, spell)
 
+    def changed_columns(self) -> list[str]:
+        """The columns that no longer give this design. A frame made on the caller's array changes with that array."""
+        everything = Rows.of_frame(self.frame(rows=slice(None)))
+        rows, changed = everything if isinstance(self.rows.kept, slice) else everything.take(self.rows.kept), []
+        for ref, kind in self.encoder.kinds.items():
+            gaps = everything.column(Input(ref, kind)).gaps()
+            changed += [ref.column] * bool(self.gaps.get(ref, 0) != (0 if gaps is None else gaps.sum()))
+        for term, span in self.spans.items():
+            if all(self.encoder.shapes[factor].only_for is None for factor in term.factors):
+                values = self.encoder.evaluate(rows, [term])
+                columns = zip(span, self.encoder.codings[term].columns(values.factors, values.filled), strict=True)
+                same = all(((column - self.shift[place]) == self.matrix[:, place]).all() for place, column in columns)
+                changed += [] if same else term.columns
+        return list(dict.fromkeys(changed))
+
     def response_of(self, frame: pd.DataFrame) -> np.ndarray:
         """The coded response of any rows, NaN where it is missing."""
-        table = Table(frame)
-        columns = {ref: read(table[ref.column], ref) for ref in self.scope.response.refs}
-        known = np.ones(len(frame), bool)
-        for ref, column in columns.items():
-            if not ref.keeps_missing and (gaps := column.gaps()) is not None:
-                known &= ~gaps
-        y = np.full(len(frame), np.nan)
-        if known.any():
-            y[known] = self.response.encode({ref: column.take(known) for ref, column in columns.items()})
-        return y
+        return self.response.of(Rows.of_frame(frame))

@@ -15,7 +15,7 @@ from typing import Any, Literal, NamedTuple
 from patsy.tokens import normalize_token_spacing
 
 from stepwise_stats.errors import StepwiseError, suggestion
-from stepwise_stats.formula import BACKTICKED, STRING
+from stepwise_stats.formula import BACKTICKED, MAX_DEPTH, STRING
 
 _QUOTED = re.compile(f"{STRING}|({BACKTICKED})")
 _HANDLES_MISSING = {"fillna", "isna", "isnull", "notna", "notnull", "isnan", "nan_to_num"}
@@ -58,17 +58,38 @@ class Factor:
     def is_column(self) -> bool:
         return self.code == "_column0_"
 
+    def reads_now(self, column: str) -> bool:
+        """Whether it reads this column other than through a lag, such as `y.shift(1)`."""
+        names = {placeholder(position) for position, ref in enumerate(self.refs) if ref.column == column}
+        reads = 0
+        for node in ast.walk(ast.parse(self.code, mode="eval")) if names else ():
+            match node:
+                case ast.Name(name) if name in names:
+                    reads += 1
+                case ast.Call(ast.Attribute(ast.Name(name), "shift"), [] | [ast.Constant(int()), *_] as lag, keywords):
+                    lagged = all(getattr(given, "value", 0) > 0 for given in lag[:1])
+                    reads -= name in names and lagged and all(k.arg == "fill_value" for k in keywords)
+        return reads > 0
+
     def source(self, columns: Mapping[str, Any], spell: Callable[[ColumnRef, str], str]) -> str:
         """Code that statsmodels evaluates alike on a frame with these columns. `spell` may wrap a column."""
         spelt = {name: _function(name, columns) for name in self.free_names}
         spelt |= {placeholder(i): spell(ref, ref.source(columns)) for i, ref in enumerate(self.refs)}
-        if self.is_column:
-            return spelt[self.code]
-        tree = ast.parse(self.code, mode="eval")
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Name):
-                node.id = spelt.get(node.id, node.id)
-        return ast.unparse(tree)
+        return spelt[self.code] if self.is_column else _renamed(ast.parse(self.code, mode="eval").body, spelt)
+
+    def shown(self, name: Callable[[str], str]) -> str:
+        """As it was written, but for any I() around it, with these names for its columns."""
+        match expression := ast.parse(self.code, mode="eval").body:
+            case ast.Call(ast.Name("I"), [inner]):
+                expression = inner
+        return _renamed(expression, {placeholder(i): name(ref.column) for i, ref in enumerate(self.refs)})
+
+
+def _renamed(expression: ast.expr, names: Mapping[str, str]) -> str:
+    for node in ast.walk(expression):
+        if isinstance(node, ast.Name):
+            node.id = names.get(node.id, node.id)
+    return ast.unparse(expression)
 
 
 def placeholder(position: int) -> str:
@@ -91,6 +112,24 @@ def lift_backticks(text: str) -> tuple[str, dict[str, str]]:
         return f"_quoted{len(names) - 1}_"
 
     return _QUOTED.sub(lift, text), names
+
+
+def parse_expression(code: str) -> ast.Expression:
+    """Raises SyntaxError, or a StepwiseError for nesting that would exhaust Python's stack further on."""
+    try:
+        tree = ast.parse(f"({code})", mode="eval")
+        level: list[ast.AST] = [tree]
+        for _ in range(MAX_DEPTH):
+            if not (level := [child for node in level for child in ast.iter_child_nodes(node)]):
+                return tree
+    except (RecursionError, MemoryError):
+        pass
+    except ValueError as error:
+        raise SyntaxError(str(error)) from None
+    raise StepwiseError(
+        f"The expression {code[:40]}… is nested more than {MAX_DEPTH} operations deep.",
+        "Compute it as a column of the data.",
+    )
 
 
 def dotted_name(node: ast.AST) -> str | None:
@@ -122,7 +161,7 @@ class Resolver:
         if code.replace(".", "_").isidentifier() and code.partition(".")[0] not in self.columns:
             return Factor.of_column(self.column(code))
         try:
-            tree = ast.parse(f"({code})", mode="eval")
+            tree = parse_expression(code)
         except SyntaxError as error:
             raise StepwiseError(
                 f"Cannot read {text!r} in the formula ({error.msg}). Join terms with +, and put backticks "

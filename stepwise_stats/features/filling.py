@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from stepwise_stats.features.columns import Column
 from stepwise_stats.features.repeats import order_statistics
@@ -22,28 +21,15 @@ class Fill:
     """Whether the terms of this number carry a column that marks the filled rows."""
 
     @classmethod
-    def learn(cls, column: Column, counts: np.ndarray | None) -> "Fill":
-        present = ~np.asarray(pd.isna(column.values))
-        weights = None if counts is None else counts[present]
-        rows = int((~present).sum() if counts is None else counts[~present].sum())
+    def learn(cls, column: Column, gaps: np.ndarray, counts: np.ndarray | None) -> "Fill":
+        present, weights = column.values[~gaps], None if counts is None else counts[~gaps]
+        rows = int(gaps.sum() if counts is None else counts[gaps].sum())
         if column.kind == "number":
-            return cls(_median(column.values[present], weights), rows, indicator=rows >= FEWEST_TO_FLAG)
-        if rows >= FEWEST_TO_FLAG:
-            return cls(MISSING_LEVEL, rows)
-        return cls(column.values.categories[np.bincount(column.values.codes[present], weights).argmax()], rows)
-
-    def apply(self, column: Column, gaps: np.ndarray) -> Column:
-        if column.kind == "number":
-            return Column("number", np.where(gaps, self.value, column.values))
-        labels = column.values
-        if self.value not in labels.categories:
-            labels = labels.add_categories([self.value])
-        return Column("label", labels.fillna(self.value))
+            return cls(_median(present, weights), rows, indicator=rows >= FEWEST_TO_FLAG)
+        return cls(MISSING_LEVEL if rows >= FEWEST_TO_FLAG else present.categories[present.commonest(weights)], rows)
 
     def spell(self, column: str) -> str:
         """The same filling as code for a statsmodels formula."""
-        if not self.rows:
-            return column
         value = self.value.item() if isinstance(self.value, np.generic) else self.value
         return f"{column}{'.astype(object)' if isinstance(value, str) else ''}.fillna({value!r})"
 

@@ -9,9 +9,11 @@ from stepwise_stats.errors import StepwiseError
 from stepwise_stats.features.columns import Table
 from stepwise_stats.features.design import Design
 from stepwise_stats.features.encoder import Values
+from stepwise_stats.features.evaluation import Rows
 from stepwise_stats.features.matrix import assemble
 from stepwise_stats.features.rows import read_weights
 from stepwise_stats.features.terms import Term
+from stepwise_stats.messages import Message
 from stepwise_stats.options import Options
 
 
@@ -35,20 +37,20 @@ def code_holdout(design: Design, options: Options, name: str, terms: list[Term])
     try:
         return _code(design, options, design.holdouts[name], terms)
     except StepwiseError as error:
-        raise StepwiseError(f"In the holdout {name!r}: {error}") from None
+        raise StepwiseError(Message("In the holdout {!r}: {}", name, error.message)) from None
 
 
 def _code(design: Design, options: Options, frame: pd.DataFrame, terms: list[Term]) -> Holdout:
-    table = Table(frame)
-    columns, usable = design.encoder.read(table, terms)
-    y, weights = design.response_of(frame), read_weights(table, options)
-    usable &= ~np.isnan(y) & (True if weights is None else weights > 0)
-    rows = np.flatnonzero(usable)
-    if not len(rows):
+    rows = Rows.of_frame(frame)
+    values, y = design.encoder.evaluate(rows, terms), design.response.of(rows)
+    weights = read_weights(Table(frame), options)
+    usable = ~rows.hit_by("gap", "undefined") & (True if weights is None else weights > 0)
+    kept = np.flatnonzero(usable)
+    if not len(kept):
         raise StepwiseError("No row is complete, so nothing can be scored. Check its columns.")
-    values = design.encoder.evaluate({ref: c.take(rows) for ref, c in columns.items()}, len(rows), terms, lenient=True)
+    values = values if usable.all() else values.take(kept)
     present = np.array([0, *(column for term in terms for column in design.spans[term])])
-    matrix = assemble(design.encoder, values, terms, y[rows], design.shift[[*present, -1]])
-    unseen = int(np.count_nonzero(values.unseen))
-    weights = None if weights is None else weights[rows]
-    return Holdout(frame.iloc[rows], len(frame) - len(rows), unseen, values, present, matrix, y[rows], weights)
+    matrix = assemble(design.encoder, values, terms, y[kept], design.shift[[*present, -1]])
+    unseen = int(rows.hit_by("unseen")[kept].sum())
+    weights = None if weights is None else weights[kept]
+    return Holdout(frame.iloc[kept], len(frame) - len(kept), unseen, values, present, matrix, y[kept], weights)

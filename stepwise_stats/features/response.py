@@ -1,27 +1,39 @@
 """The response: which model it calls for, and which outcome is the event."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from stepwise_stats.errors import StepwiseError, listing
+from stepwise_stats.errors import StepwiseError, counted, listing
 from stepwise_stats.families import Family, family_named
-from stepwise_stats.features.columns import Column, spelling
-from stepwise_stats.features.evaluation import Evaluator, Labelled
-from stepwise_stats.features.factors import ColumnRef
+from stepwise_stats.features.evaluation import Rows
+from stepwise_stats.features.labels import Labels, spelling
+from stepwise_stats.features.transform import Learnt, Transform, Value, require_defined
+from stepwise_stats.features.tree import Call, Constant, Input
 from stepwise_stats.messages import Message, Setting
 from stepwise_stats.options import Options
 
 _OBVIOUS_PAIRS = [("0", "1"), ("false", "true"), ("no", "yes")]
 _FOLDED = {word for pair in _OBVIOUS_PAIRS for word in pair}
+_LOG_BASES = {"log": 1.0, "log1p": 1.0, "log2": math.log(2), "log10": math.log(10)}
+
+
+class Logarithm(NamedTuple):
+    """A response that is ln(column + offset) / scale."""
+
+    column: str
+    offset: float
+    scale: float
 
 
 @dataclass(frozen=True)
 class Response:
-    evaluator: Evaluator
+    transform: Transform
     family: Family
     events: tuple[Any, ...] = ()
     """The values coded 1: one, unless yes is spelt in several letter cases. Empty for a plain number."""
@@ -29,27 +41,41 @@ class Response:
 
     @property
     def label(self) -> str:
-        return self.evaluator.factor.label
+        return self.transform.label
 
     @property
     def event(self) -> Any:
         return self.events[0] if self.events else None
 
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(node.ref.column for node in self.transform.inputs))
+
+    @cached_property
+    def logarithm(self) -> Logarithm | None:
+        tree = self.transform.tree
+        if self.events or not isinstance(tree, Call) or tree.function not in _LOG_BASES:
+            return None
+        offset, scale = float(tree.function == "log1p"), _LOG_BASES[tree.function]
+        match tree.arguments[0]:
+            case Call("add", (Input() as logged, Constant(added)) | (Constant(added), Input() as logged)):
+                return Logarithm(logged.ref.column, offset + added, scale)
+            case logged:
+                return Logarithm(logged.ref.column if isinstance(logged, Input) else "", offset, scale)
+
+    @property
+    def can_be_undone(self) -> bool:
+        """Whether a prediction can be given in the units of the data."""
+        return bool(self.events or self.logarithm or isinstance(self.transform.tree, Input))
+
     @classmethod
-    def learn(
-        cls, evaluator: Evaluator, columns: Mapping[ColumnRef, Column], options: Options, coded_one: Any
-    ) -> "Response":
+    def learn(cls, learnt: Learnt, options: Options, coded_one: Any) -> "Response":
         """`coded_one` is the label of the code 1, if a file says that the response was stored as 0 and 1."""
-        label = evaluator.factor.label
-        if evaluator.factor.is_column and columns[evaluator.factor.refs[0]].kind == "date":
-            raise StepwiseError(f"The response {label} holds dates. Turn them into a number, such as days.")
-        value = _one_column(evaluator.learn(columns, None), label)
+        transform, label = learnt.transform, learnt.transform.label
+        value = _one_column(learnt.value, label)
         is_number = isinstance(value, np.ndarray)
         named = None if options.model == "auto" else family_named(options.model)
-        # Three distinct values at the top settle that it is no yes/no outcome.
-        head = pd.unique(value[:100])[:6].tolist()
-        found = head if is_number and len(head) > 2 else pd.unique(value).tolist()
-        found = [int(v) if isinstance(v, float) and v.is_integer() else v for v in found]
+        found = _outcomes(value)
         outcomes: dict[str, list[Any]] = {}
         for outcome in found:
             outcomes.setdefault(_key(outcome), []).append(outcome)
@@ -57,31 +83,46 @@ class Response:
             raise StepwiseError(
                 f"The response {label} is {found[0]!r} in every row used, so there is nothing to model."
             )
-        if len(outcomes) == 2 and not (is_number and named and not named.outcome.has_events and options.event is None):
+        as_number = is_number and named and not named.outcome.has_events and options.event is None
+        if len(outcomes) == 2 and not as_number:
             stored = coded_one is not None and options.event in (None, 1, "1") and "1" not in outcomes
             events = outcomes.pop(_event_key(label, outcomes, coded_one if stored else options.event, is_number))
             (others,) = outcomes.values()
-            return cls(evaluator, named or family_named("logit"), tuple(events), tuple(others))
+            return cls(transform, named or family_named("logit"), tuple(events), tuple(others))
+        if isinstance(value, np.ndarray) and not as_number and len(found) <= 5:
+            _refuse_stray_codes(label, value)
         if not is_number or (named and named.outcome.has_events) or options.event is not None:
             raise StepwiseError(
                 f"The response {label} takes the values {listing(map(repr, found), most=5)}. A yes/no outcome needs "
                 "exactly two, and OLS needs numbers.",
                 f"For one outcome against the rest, write I({label} == {found[0]!r}).",
             )
-        return cls(evaluator, named or family_named("ols"))
+        return cls(transform, named or family_named("ols"))
 
-    def encode(self, columns: Mapping[ColumnRef, Column]) -> np.ndarray:
-        value = _one_column(self.evaluator(columns), self.label)
+    def of(self, rows: Rows) -> np.ndarray:
+        """The coded response of any rows, NaN where it is missing."""
+        value = self.transform.value(rows)
+        gaps = rows.gaps(() if self.transform.follows_order else self.transform.inputs)
+        known: Any = slice(None) if gaps is None else ~gaps
+        require_defined(value[known], self.label)
+        y = np.full(rows.count, np.nan)
+        y[known] = self.coded(value[known])
+        return y
+
+    def coded(self, value: Value) -> np.ndarray:
+        column = _one_column(value, self.label)
         if not self.events:
-            return np.array(value, dtype=float)
-        codes, found = pd.factorize(value)
+            return np.array(column, dtype=float)
+        labels = column if isinstance(column, Labels) else Labels.of(column)
         coded = {_key(self.events[0]): 1.0, _key(self.others[0]): 0.0}
-        if strange := [outcome for outcome in found.tolist() if _key(outcome) not in coded]:
+        y = np.array([coded.get(_key(outcome), np.nan) for outcome in labels.categories])[labels.codes]
+        if np.isnan(y).any():
             raise StepwiseError(
-                f"The response {self.label} has the value {listing(map(repr, strange))}, but the model knows only "
-                f"{self.events[0]!r} and {self.others[0]!r}. Recode it."
+                f"The response {self.label} has the value {listing(map(repr, labels[np.isnan(y)].present()))}, but the "
+                f"model knows only {self.events[0]!r} and {self.others[0]!r}.",
+                "Recode it.",
             )
-        return np.array([coded[_key(outcome)] for outcome in found.tolist()])[codes]
+        return y
 
     def source(self, code: str) -> str:
         """The left side of a statsmodels formula, given the code that reads the response."""
@@ -90,12 +131,45 @@ class Response:
         return f"I({' + '.join(f'1 * ({code} == {event!r})' for event in self.events)})"
 
 
-def _one_column(value: np.ndarray | Labelled, label: str) -> Any:
-    if isinstance(value, Labelled):
-        return value.labels
+def _one_column(value: Value, label: str) -> Value:
+    if isinstance(value, Labels):
+        return value
     if value.shape[1] != 1:
         raise StepwiseError(f"The response {label} has {value.shape[1]} columns. Give one.")
     return value[:, 0]
+
+
+def _outcomes(value: Value) -> list[Any]:
+    """In order of appearance. Six numbers at the top settle that it is no yes/no outcome, and stand for the rest."""
+    if isinstance(value, Labels):
+        found = value.categories[pd.unique(value.codes)].tolist()
+    else:
+        head = pd.unique(value[:100])
+        found = (head if len(head) > 5 else pd.unique(value))[:6].tolist()
+    return [int(v) if isinstance(v, float) and v.is_integer() else v for v in found]
+
+
+def _refuse_stray_codes(label: str, value: np.ndarray) -> None:
+    """A yes/no outcome with a few codes such as 99 among it would otherwise be fitted as a quantity."""
+    distinct, sizes = np.unique(value, return_counts=True)
+    pair = np.sort(np.argsort(-sizes, kind="stable")[:2])
+    (low, high), strays = distinct[pair], np.delete(distinct, pair)
+    rows = int(sizes.sum() - sizes[pair].sum())
+    if (low, high) not in ((0, 1), (1, 2), (-1, 1)) or (strays % 1).any() or rows > len(value) / 10:
+        return
+    # A count goes on to the next value, about as often as a Poisson count would.
+    expected = sizes[pair[1]] ** 2 / (2 * sizes[pair[0]])
+    if strays.min() == high + 1 and (rows > expected / 10 or expected < 20) and strays.max() < 7:
+        return
+    shown = [int(stray) for stray in strays]
+    raise StepwiseError(
+        f"The response {label} is {low:g} or {high:g}, but {listing(shown)} in {counted(rows, 'row')}.",
+        Message(
+            "If that is a code for no answer, make it missing ({} when reading a file). If it is a quantity, pass {}.",
+            Setting("na", shown),
+            Setting("model", "ols"),
+        ),
+    )
 
 
 def _key(outcome: Any) -> str:

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from stepwise_stats.errors import StepwiseError, counted, listing
-from stepwise_stats.features.columns import Rows, Table, as_labels, read
+from stepwise_stats.features.columns import Positions, Table, read
 from stepwise_stats.features.factors import ColumnRef
+from stepwise_stats.features.labels import Labels
 from stepwise_stats.messages import Message, Setting
 from stepwise_stats.options import Options
 
@@ -22,7 +23,7 @@ _MOST_DROPPED = 0.05
 class RowSet:
     total: int
     """Rows in the data as given."""
-    kept: Rows
+    kept: Positions
     count: int
     lost: np.ndarray
     """Positions of the rows dropped for missing values."""
@@ -66,7 +67,7 @@ def choose_rows(table: Table, costly: Gaps, fillable: Gaps, options: Options) ->
     gaps = dict(costly)
     total = len(table.index)
     weights = read_weights(table, options)
-    labels = None if options.cluster is None else as_labels(table[str(options.cluster)], str(options.cluster)).codes
+    labels = None if options.cluster is None else Labels.of(table[str(options.cluster)], str(options.cluster)).codes
     if weights is not None and np.isnan(weights).any():
         gaps[str(options.weight_column)] = np.isnan(weights)
     if labels is not None and (labels < 0).any():

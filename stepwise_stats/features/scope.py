@@ -6,8 +6,9 @@ from typing import Any
 
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.features.columns import Column, Table, read
-from stepwise_stats.features.evaluation import Evaluator, visible_names
 from stepwise_stats.features.factors import ColumnRef, Factor, Resolver
+from stepwise_stats.features.identifiers import names_rows
+from stepwise_stats.features.namespace import Namespace, visible_names
 from stepwise_stats.features.terms import Term, TermIndex
 from stepwise_stats.formula import MAX_TERMS, expand, split, too_many_terms
 from stepwise_stats.options import Options
@@ -20,7 +21,7 @@ class Scope:
     intercept: bool
     written: frozenset[Factor]
     """The factors that the formula names outright, rather than through `.`."""
-    evaluators: dict[Factor, Evaluator]
+    namespace: Namespace
 
 
 def read_scope(formula: str, table: Table, options: Options, caller: Mapping[str, Any]) -> Scope:
@@ -41,11 +42,18 @@ def read_scope(formula: str, table: Table, options: Options, caller: Mapping[str
     factors = dict.fromkeys(factor for term in expansion for factor in term)
     if response in factors:
         raise StepwiseError(f"{response.label} is on both sides of the formula. Take it out of the right side.")
-    evaluators = {factor: Evaluator.bind(factor, names) for factor in (response, *factors)}
+    for factor in written.intersection(factors):
+        if all(factor.reads_now(ref.column) for ref in response.refs if response.reads_now(ref.column)):
+            raise StepwiseError(
+                f"{factor.label} reads the response, so it would predict rows from their own outcomes.",
+                "Take it out. To encode a factor by its outcomes, offer the factor itself.",
+            )
     # From here on, hold nothing of the caller's namespace that the formula does not use.
-    resolver.known_names = {name for factor in evaluators for name in factor.free_names}
+    resolver.known_names = {name for factor in (response, *factors) for name in factor.free_names}
     index = TermIndex(map(Term.of, expansion), resolver)
-    return Scope(response, index, expansion.intercept is not False, frozenset(written), evaluators)
+    return Scope(
+        response, index, expansion.intercept is not False, frozenset(written), Namespace.of(resolver.known_names, names)
+    )
 
 
 def _response(left: list[str], resolver: Resolver) -> Factor:
@@ -68,9 +76,10 @@ def read_columns(scope: Scope, terms: list[Term], table: Table) -> tuple[dict[Co
     for factor in dict.fromkeys(factor for term in terms for factor in term.factors):
         found = {ref: columns.get(ref) or read(table[ref.column], ref) for ref in factor.refs}
         (ref, column), *_ = found.items()
-        if not factor.is_column or not (column.kind == "date" or column.is_identifier()):
+        swept_up = factor not in scope.written
+        if not factor.is_column or not (column.kind == "date" or names_rows(ref.column, column, swept_up)):
             columns |= found
-        elif factor not in scope.written:
+        elif swept_up:
             unfit[factor] = "date" if column.kind == "date" else "identifier"
         elif column.kind == "date":
             raise StepwiseError(

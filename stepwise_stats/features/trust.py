@@ -6,7 +6,7 @@ import numpy as np
 import patsy.builtins
 
 from stepwise_stats.errors import StepwiseError
-from stepwise_stats.features.factors import dotted_name, lift_backticks
+from stepwise_stats.features.factors import dotted_name, lift_backticks, parse_expression
 from stepwise_stats.formula import expressions
 
 _NUMPY_MATHS = {name for name, value in vars(np).items() if isinstance(value, np.ufunc)} | {
@@ -28,14 +28,14 @@ def require_safe(formula: str) -> None:
     """
     for text in expressions(formula):
         try:
-            tree = ast.parse(f"({lift_backticks(text)[0]})", mode="eval")
+            tree = parse_expression(lift_backticks(text)[0])
         except SyntaxError:
             continue  # It can only be a column's name: nothing else that does not parse can run.
         if not all(map(_is_safe, ast.walk(tree))):
             raise StepwiseError(
                 f"The formula holds code that was not run: {text!r}. A formula from a file may use only columns, "
-                "arithmetic, patsy's functions and NumPy's maths. If you trust the file, pass trust=True "
-                "(--trust on the command line)."
+                "arithmetic, patsy's functions and NumPy's maths.",
+                "If you trust the file, pass trust=True (--trust on the command line).",
             )
 
 

@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from stepwise_stats.features.description import Description, describe
 from stepwise_stats.features.design import Design
 from stepwise_stats.features.terms import Term
 from stepwise_stats.fitting.covariance import Curvature
 from stepwise_stats.fitting.nested import CurrentModels, Nested
 from stepwise_stats.fitting.protocol import Fits, Layout, Moves
+from stepwise_stats.model.description import Description, describe
+from stepwise_stats.model.freezing import freeze
+from stepwise_stats.model.frozen import FrozenModel
 from stepwise_stats.search.figures import Figures
 from stepwise_stats.search.problem import Problem
 from stepwise_stats.search.weighing import log_pvalue, test_statistic, uses_f_test
@@ -192,15 +194,12 @@ class FittedModel:
         return self.problem.family.mean(self.linear_predictor)
 
     @cached_property
+    def frozen(self) -> FrozenModel:
+        return freeze(self.design, self.columns, self.estimates, lambda: self.fitted)
+
+    @cached_property
     def description(self) -> Description:
-        return describe(self.design, self.terms, self.columns)
-
-    def encode(self, frame: pd.DataFrame) -> np.ndarray:
-        """New rows as (rows, coefficients), with NaN where a row is incomplete."""
-        return self.description.encode(frame).to_numpy()
-
-    def predict(self, frame: pd.DataFrame) -> np.ndarray:
-        # On the shifted scale, so that a column far from zero costs no digits.
-        shift = self.design.shift
-        predictor = (self.encode(frame) - shift[self.columns]) @ self.coef[self.columns]
-        return self.problem.family.mean(predictor + shift[-1])
+        places = self.problem.term_of[self.columns]
+        return describe(
+            self.design, self.frozen, [self.design.terms[place] if place >= 0 else None for place in places]
+        )

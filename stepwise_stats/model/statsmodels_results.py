@@ -16,9 +16,9 @@ from statsmodels.genmod import generalized_linear_model as glm
 from statsmodels.regression import linear_model
 
 from stepwise_stats.errors import StepwiseError
-from stepwise_stats.features.description import Description
 from stepwise_stats.fitting import linalg
 from stepwise_stats.messages import Message, Setting
+from stepwise_stats.model.description import Description
 from stepwise_stats.model.fitted import FittedModel
 
 

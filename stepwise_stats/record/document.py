@@ -15,7 +15,7 @@ import pandas as pd
 
 from stepwise_stats.assess.assessment import Assessment
 from stepwise_stats.assess.finding import as_table
-from stepwise_stats.errors import StepwiseError
+from stepwise_stats.errors import StepwiseError, listing
 from stepwise_stats.model.fates import fate_table
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.record.fingerprint import fingerprint
@@ -73,7 +73,7 @@ class Record:
         selection, design = assessment.selection, assessment.selection.design
         given = {name: value for name, value in selection.options.given().items() if name not in _DISPLAY_OPTIONS}
         options = _held_by_json(given)
-        constants = {name: value for e in design.scope.evaluators.values() for name, value in e.constants.items()}
+        constants = design.scope.namespace.constants
         frames = design.holdouts if "holdout" not in options else {}
         return cls(
             formula=design.formula,
@@ -115,6 +115,11 @@ class Record:
 
 
 def data_fingerprint(selection: Selection) -> dict[str, Any]:
+    if changed := selection.design.changed_columns():
+        raise StepwiseError(
+            f"The column {listing(changed)} was changed in place after the search, so the run cannot be recorded.",
+            "Run it again, on data.copy() if the array behind the frame is to be edited later.",
+        )
     return fingerprint({name: selection.design.source[name] for name in selection.design.used_columns})
 
 

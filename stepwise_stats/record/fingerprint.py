@@ -24,7 +24,7 @@ def _digest(name: str, series: pd.Series) -> str:
         # Adding zero makes -0.0 into 0.0, and every NaN is written the same way.
         values = column.values.astype("<f8") + 0.0
         return hashlib.sha256(np.where(np.isnan(values), np.nan, values).data).hexdigest()
-    codes, labels = pd.factorize(column.values)
+    codes, labels = pd.factorize(np.asarray(column.values) if column.kind == "label" else column.values)
     texts = "\0".join(map(str, labels.tolist())).encode("utf-8", "surrogatepass")
     return hashlib.sha256(codes.astype("<i8").tobytes() + texts).hexdigest()
 

@@ -97,7 +97,8 @@ def test_an_unseen_level_is_scored_as_the_commonest_and_incomplete_rows_are_coun
     train, later = split
     odd = later.assign(g=later.g.mask(later.index < 610, "new"), b=later.b.mask(later.index > 894))
     result = everything("y ~ b + g", train, holdout=odd)
-    known = odd.dropna().replace({"g": {"new": train.g.mode()[0]}})
+    # Two levels tie here, and the one that occurs first stands in.
+    known = odd.dropna().replace({"g": {"new": train.g[train.g.isin(train.g.mode())].iloc[0]}})
     assert result.samples.performance.mae["holdout"] == pytest.approx(
         metrics.mean_absolute_error(known.y, result.predict(known))
     )

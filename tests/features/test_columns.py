@@ -187,3 +187,79 @@ def test_a_response_that_a_file_stored_as_0_and_1_needs_no_event():
     for event in (None, 1):
         assert_same_log(everything("event ~ b", labelled, event=event), everything("event ~ b", data), 1e-12)
     assert everything("event ~ b", labelled, event="Home").event == "Home"
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("id", np.arange(240) + 1),
+        ("PassengerId", np.arange(240.0)),
+        ("patient_id", np.arange(240) // 2 * 7),
+        ("person", [f"Person {i // 2}" for i in range(240)]),
+        ("customer_name", [f"Customer {i // 8}" for i in range(240)]),
+    ],
+)
+def test_row_numbers_and_names_are_left_out_under_dot_and_reach_no_report(data, name, values, tmp_path):
+    result = ss.stepwise("y ~ .", data.assign(**{name: values}))
+    assert result.terms.fate[name] == "left out"
+    assert_same_log(result, ss.stepwise("y ~ .", data), 0)
+    text = result.report(tmp_path / "report.html", validation=None).read_text(encoding="utf-8")
+    assert "Person " not in text and "Customer " not in text
+    assert name in ss.stepwise(f"y ~ a + {name}", data.assign(**{name: values}), max_steps=0).terms.index
+
+
+@pytest.mark.parametrize("name", ["paid", "lipid", "COVID", "year"])
+def test_a_count_whose_name_only_ends_in_id_stays(data, name):
+    assert ss.stepwise("y ~ .", data.assign(**{name: np.arange(240)})).terms.fate[name] != "left out"
+
+
+def test_codes_that_would_merge_as_numbers_stay_labels(data):
+    data["item"] = np.resize(["1.1", "1.10", "1.2"], 240)
+    assert list(everything("y ~ item", data).coefficients.index[1:]) == ["item[T.1.10]", "item[T.1.2]"]
+    data["typed"] = ["1.5", "1.50", *map(repr, data.a[2:])]
+    assert list(everything("y ~ typed", data).coefficients.index[1:]) == ["typed"]
+
+
+@pytest.mark.parametrize(("pair", "stray"), [((0, 1), 99), ((0, 1), -1), ((0, 1), 2), ((1, 2), 9), ((0, 1), -999)])
+def test_a_stray_code_in_a_yes_or_no_response_is_named(pair, stray):
+    data = simulated(0, rows=300)
+    data["event"] = np.array(pair)[data.event]
+    data.loc[[150, 290], "event"] = stray
+    with pytest.raises(ss.StepwiseError, match=f"but {stray} in 2 rows.*model='ols'"):
+        ss.stepwise("event ~ a", data)
+    assert ss.stepwise("event ~ a", data, model="ols").model == "ols"
+
+
+@pytest.mark.parametrize("mean", [0.03, 0.1, 0.3, 1])
+def test_a_small_count_is_no_stray_code(mean):
+    data = simulated(0, rows=5000).assign(claims=np.random.default_rng(0).poisson(mean, 5000))
+    assert ss.stepwise("claims ~ a", data).model == "ols"
+
+
+@pytest.mark.parametrize("term", ["odd", "C(odd)", "."])
+def test_columns_of_containers_work_or_are_refused_by_name(data, term):
+    import pyarrow as pa
+
+    assert everything(f"y ~ {term}", data.assign(odd=[(1, 2), (3, 4)] * 120)).predict(data.assign(odd=[(1, 2)] * 240))[
+        0
+    ]
+    lists = [[1], [2, 3]] * 120
+    for odd in (lists, pd.array(lists, pd.ArrowDtype(pa.list_(pa.int64())))):
+        with pytest.raises(ss.StepwiseError, match="odd holds lists"):
+            ss.stepwise(f"y ~ {term}", data.assign(odd=odd))
+
+
+def test_bands_have_plain_names(data):
+    result = everything("y ~ band", data.assign(band=pd.cut(data.n, [-1, 9, 19, 29])))
+    assert list(result.coefficients.index[1:]) == ["band[T.(9, 19]]", "band[T.(19, 29]]"]
+
+
+def test_a_flag_counts_as_a_number_in_arithmetic(data):
+    fit = plain_fit("ols", "y ~ I(t * a)", data)
+    np.testing.assert_allclose(everything("y ~ I(t * a)", data).coefficients.estimate, fit.params)
+
+
+def test_pairwise_tests_of_levels_work_on_the_final_model(data):
+    ours, theirs = everything("y ~ a + g", data).final_model, plain_fit("ols", "y ~ a + g", data)
+    pd.testing.assert_frame_equal(ours.t_test_pairwise("g").result_frame, theirs.t_test_pairwise("g").result_frame)
+    np.testing.assert_allclose(ours.get_prediction(data[:4]).se_mean, theirs.get_prediction(data[:4]).se_mean)

@@ -176,3 +176,34 @@ def test_ordinary_formulas_from_a_file_are_accepted():
         "I(y > 2) ~ . + `a b` + np.log1p(Sepal.Length) * C(g, Treatment('v')) + bs(x, knots=[1, 2]) + I(-x**2 / 3)"
     )
     assert require_safe(formula) is None
+
+
+@pytest.mark.parametrize("term", ["encoded(g, y)", "I(y > 10)", "y.shift(0)", "y.shift(-1)", "I(y - y.shift(1))"])
+@pytest.mark.parametrize("response", ["y", "np.log(y)"])
+def test_a_term_that_reads_the_response_is_refused(response, term):
+    def encoded(levels, outcome):
+        return outcome.groupby(levels).transform("mean")
+
+    with pytest.raises(ss.StepwiseError, match="reads the response"):
+        ss.stepwise(f"{response} ~ a + {term}", simulated(0))
+
+
+def test_a_change_score_can_be_adjusted_for_its_baseline():
+    assert everything("I(y - a) ~ a", simulated(0)).selected == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("right", "words"),
+    [
+        (f"I({' + '.join(['a'] * 400)})", "nested more than 100"),
+        (f"I({' + '.join(['a'] * 40000)})", "nested more than 100"),
+        ("(" * 300 + "a" + ")" * 300, "nests brackets"),
+        ("I" + "(" * 300 + "a" + ")" * 300, "Cannot read"),
+        ("bs(a, df=20000)", "limit of 500"),
+        ("cr(a, 20000)", "limit of 500"),
+    ],
+    ids=range(6),
+)
+def test_a_formula_past_a_limit_is_refused(right, words):
+    with pytest.raises(ss.StepwiseError, match=words):
+        ss.stepwise(f"y ~ {right}", simulated(0))

@@ -74,8 +74,11 @@ def test_predict_on_new_rows():
     with pytest.warns(ss.StepwiseWarning, match="NaN for 1 row"):
         gap = result.predict(data.assign(g=data.g.mask(data.index == 1)))
     np.testing.assert_allclose(gap, expected.mask(data.index == 1))
-    with pytest.raises(ss.StepwiseError, match="g has the level 'zebra'"):
-        result.predict(data.assign(g="zebra"))
+    odd = data[:5].assign(g=["zebra", "zebra", "u", None, "u"], b=[50, np.nan, np.inf, 50, 50])
+    words = r"NaN for 4 rows: 1 row with no value for g, 1 row with no value for b, 1 row with a level of g that the "
+    with pytest.warns(ss.StepwiseWarning, match=words + r"model never saw \('zebra'\) and 1 row where b is infinite"):
+        assert result.predict(odd).notna().tolist() == [False, False, False, False, True]
+    assert result.final_model.predict(odd).notna().tolist() == [False, False, False, False, True]
     with pytest.raises(ss.StepwiseError, match="no column 'b'"):
         result.predict(data.drop(columns="b"))
     with pytest.raises(ss.StepwiseError, match="'b' holds numbers, but row 0 has 'tall'"):
@@ -142,7 +145,7 @@ def test_new_rows_get_the_summaries_of_the_fitted_rows(term):
     )
 
 
-@pytest.mark.parametrize("term", ["a.rank()", "pd.qcut(a, 4)", "a.cumsum()", "scaled(a)"])
+@pytest.mark.parametrize("term", ["a.rank()", "a.cumsum()", "scaled(a)"])
 def test_a_transform_that_depends_on_the_other_rows_scores_only_those(term):
     def scaled(x):
         return x / x.max()
@@ -152,3 +155,68 @@ def test_a_transform_that_depends_on_the_other_rows_scores_only_those(term):
     np.testing.assert_allclose(result.predict(data), result.final_model.fittedvalues)
     with pytest.raises(ss.StepwiseError, match="depends on the other rows"):
         result.predict(data[:100])
+
+
+def test_a_gap_in_a_column_that_had_none_is_not_filled(gappy):
+    result = everything("y ~ a + c", gappy, missing="flag")
+    assert result.predict(pd.DataFrame({"a": [np.nan, 3], "c": [0, np.nan]})).notna().tolist() == [True, False]
+
+
+def test_new_rows_get_the_quantile_bins_of_the_fitted_rows():
+    data = simulated(0)
+    result, fitted = everything("y ~ pd.qcut(a, 4)", data), plain_fit("ols", "y ~ pd.qcut(a, 4)", data).fittedvalues
+    np.testing.assert_allclose(result.predict(data[:3]), fitted[:3])
+    assert result.predict(pd.DataFrame({"a": [1e9]}))[0] == pytest.approx(fitted[data.a.idxmax()])
+
+
+@pytest.mark.parametrize(
+    ("term", "lost"),
+    [
+        ("a.shift(1, fill_value=0)", 0),
+        ("a.shift(1)", 1),
+        ("a.diff(2)", 2),
+        ("a.rolling(3).mean()", 2),
+        ("y.shift()", 1),
+    ],
+)
+def test_a_lag_is_taken_before_any_row_is_dropped(term, lost):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(100, 3)), columns=list("abe"))
+    data["y"] = 2 * data.a.shift(1, fill_value=0) + data.e / 10
+    data.loc[5::12, "b"] = np.nan
+    result, fit = everything(f"y ~ {term} + b", data, missing="drop"), plain_fit("ols", f"y ~ {term} + b", data)
+    assert result.nobs == 92 - lost
+    np.testing.assert_allclose(result.coefficients.estimate, fit.params)
+    np.testing.assert_allclose(result.predict(data).dropna(), fit.fittedvalues)
+    assert everything(f"y ~ {term} + b", data, missing="flag").nobs == 100 - lost
+
+
+def test_a_differenced_response_is_taken_before_any_row_is_dropped():
+    data = simulated(0)
+    data.loc[5::40, "b"] = np.nan
+    np.testing.assert_allclose(
+        everything("y.diff() ~ b", data).coefficients.estimate, plain_fit("ols", "y.diff() ~ b", data).params
+    )
+
+
+@pytest.mark.parametrize("held", [np.asarray, np.asfortranarray])
+@pytest.mark.parametrize("cell", [(0, 1), (7, 0), (3, 2)])
+def test_a_record_never_fingerprints_data_that_the_run_did_not_see(held, cell, tmp_path):
+    values = held(np.random.default_rng(0).normal(size=(50, 3)))
+    values[3, 2] = np.nan
+    original = pd.DataFrame(values.copy(), columns=list("yab"))
+    result = ss.stepwise("y ~ a + b", pd.DataFrame(values, columns=list("yab"), copy=False))
+    values[cell] = 9
+    try:
+        path = result.save(tmp_path / "run.json")
+    except ss.StepwiseError as error:
+        assert f"{'yab'[cell[1]]} was changed in place" in str(error)
+    else:
+        assert ss.replay(path, original).nobs == 49
+
+
+def test_copies_of_a_row_stay_on_one_side_of_a_holdout_fraction():
+    data = simulated(0, rows=100)
+    result = ss.stepwise("y ~ a + b", pd.concat([data] * 3), holdout=0.3)
+    assert result.nobs == 210
+    assert set(result.diagnostics.residuals.index.value_counts()) == {3}

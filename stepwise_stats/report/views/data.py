@@ -155,9 +155,9 @@ class Data:
         self.events = round(self.mean * self.used)
         self.sd = math.sqrt(np.average((design.y - self.mean) ** 2, weights=rows.weights))
         self.unit = names.unit(design.response.label)
-        response = design.scope.response
+        logarithm = design.response.logarithm
         # The column whose natural logarithm is modelled, since a reader thinks in that column's units.
-        self.logged = response.refs[0].column if response.code == "np.log(_column0_)" else ""
+        self.logged = logarithm.column if logarithm and logarithm[1:] == (0, 1) else ""
         self.candidates = names.terms(candidate.label for candidate in design.candidates)
         self.parameters = len(design.names) - 1
 

@@ -161,7 +161,7 @@ class Effects:
             )
 
     def _coded(self, variable: Variable, values: list[Any], held: dict[str, Any] | None = None) -> np.ndarray:
-        return self._final.encode(self._data.cases([(held or {}) | {variable.name: value} for value in values]))
+        return self._final.frozen.encode(self._data.cases([(held or {}) | {variable.name: value} for value in values]))
 
     def _value(self, variable: Variable, value: Any) -> str:
         is_amount = variable.kind == "number" and variable.name not in self._names.content.levels

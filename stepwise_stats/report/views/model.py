@@ -7,6 +7,7 @@ import numpy as np
 
 from stepwise_stats.assess.assessment import Assessment
 from stepwise_stats.errors import StepwiseError
+from stepwise_stats.features.evaluation import Rows
 from stepwise_stats.report.views.data import Data
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.report.views.rule import Rule
@@ -74,7 +75,7 @@ class Final:
             changes[-1][variable.name] = np.nan
         try:
             frame = self._data.cases(changes)
-            coded, predictions = model.encode(frame), model.predict(frame)
+            coded, predictions = model.frozen.encode(frame), model.frozen.predict(Rows.of_frame(frame))
         except StepwiseError:
             return None
         return {

@@ -1,6 +1,5 @@
 """The reader's names for columns, terms, levels and coefficients."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
@@ -10,25 +9,17 @@ import numpy as np
 
 from stepwise_stats.errors import StepwiseError, suggestion
 from stepwise_stats.features.coding import Part
-from stepwise_stats.features.columns import spelling
 from stepwise_stats.features.design import Design
-from stepwise_stats.features.factors import Factor, placeholder
+from stepwise_stats.features.factors import Factor
+from stepwise_stats.features.labels import spelling
 from stepwise_stats.features.terms import Term
+from stepwise_stats.features.tree import Bins, Call, Constant, Input, Spline
 from stepwise_stats.messages import Message, Name, Setting
 from stepwise_stats.report.content import Content
 
-# How a factor's code reads, with the column's name in the braces.
-_READINGS = {
-    r"C\(_column0_[,)].*": "{}",
-    r"np\.log\(_column0_\)": "log {}",
-    r"np\.log1p\(_column0_\)": "log(1 + {})",
-    r"np\.log2\(_column0_\)": "log₂ {}",
-    r"np\.log10\(_column0_\)": "log₁₀ {}",
-    r"np\.sqrt\(_column0_\)": "√{}",
-    r"I\(_column0_ \*\* 2\)": "{} squared",
-    r"I\(_column0_ \*\* 3\)": "{} cubed",
-    r"(bs|cr|cc)\(_column0_,.*": "{} (curve)",
-}
+# How a function of one column reads, with the column's name in the braces.
+_READINGS = {"log": "log {}", "log1p": "log(1 + {})", "log2": "log₂ {}", "log10": "log₁₀ {}", "sqrt": "√{}"}
+_READINGS |= {"square": "{} squared"}
 _OPTIONS = {
     "signs": "the signs",
     "max_vif": "the VIF cap",
@@ -71,17 +62,20 @@ class Names:
     def factor(self, factor: Factor) -> str:
         if factor.label in self.labels:
             return self.labels[factor.label]
-        labels = [self.column(ref.column) for ref in factor.refs]
-        if factor.is_column:
-            return labels[0]
-        for code, reading in _READINGS.items():
-            if re.fullmatch(code, factor.code):
-                return reading.format(labels[0])
+        if factor.is_column or [ref.reading for ref in factor.refs] == ["levels"]:
+            return self.column(factor.refs[0].column)
+        is_response = factor == self.design.scope.response
+        transform = self.design.response.transform if is_response else self.design.encoder.shapes.get(factor)
+        match tree := transform and transform.tree:
+            case Call(function, (Input(ref),)) if function in _READINGS:
+                return _READINGS[function].format(self.column(ref.column))
+            case Call("power", (Input(ref), Constant(3))):
+                return f"{self.column(ref.column)} cubed"
+            case Spline() | Bins() if len(factor.refs) == 1:
+                return f"{self.column(factor.refs[0].column)} ({'curve' if isinstance(tree, Spline) else 'bands'})"
         if not any(ref.column in self.labels for ref in factor.refs):
             return factor.label
-        by_placeholder = {placeholder(position): label for position, label in enumerate(labels)}
-        code = re.sub(r"^I\((.*)\)$", r"\1", factor.code)
-        return re.sub(r"_column\d+_", lambda match: by_placeholder.get(match[0], match[0]), code)
+        return factor.shown(self.column)
 
     @cached_property
     def _terms(self) -> dict[str, str]:
@@ -131,7 +125,7 @@ class Names:
     def coefficient(self, name: str) -> str:
         return self._coefficients.get(name, name)
 
-    def _product(self, term: Term, parts: tuple[Part, ...], name: str) -> str:
+    def _product(self, term: Term, parts: tuple[Part[Factor], ...], name: str) -> str:
         pieces = []
         for part in parts:
             factor, shape = part.factor, self.design.encoder.shapes[part.factor]

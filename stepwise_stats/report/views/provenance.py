@@ -26,8 +26,7 @@ class Provenance:
     @property
     def needs(self) -> list[str]:
         """The names in `call` that its reader must define, besides `data`."""
-        evaluators = self._selection.design.scope.evaluators.values()
-        own = {name for evaluator in evaluators for name in evaluator.constants}
+        own = set(self._selection.design.scope.namespace.constants)
         return [*self.record.not_recorded, *sorted(own.difference(self.record.constants))]
 
     @property

@@ -1,0 +1,34 @@
+"""Cutting a fitted model loose from its training data."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from stepwise_stats.features.coding import Part
+from stepwise_stats.features.design import Design
+from stepwise_stats.features.transform import Transform
+from stepwise_stats.features.tree import Call, Input
+from stepwise_stats.model.frozen import FrozenModel
+
+
+def freeze(design: Design, columns: np.ndarray, estimates: np.ndarray, fitted: Callable[[], np.ndarray]) -> FrozenModel:
+    """`columns` are those of the design's matrix that have the `estimates`. `fitted` gives the fitted values."""
+    wanted = set(columns.tolist())
+    products: dict[int, tuple[Part[Transform], ...]] = {0: ()}
+    for term, span in design.spans.items():
+        if not wanted.isdisjoint(span):
+            coding = design.encoder.codings[term]
+            own = [tuple(Part(design.encoder.shapes[p.factor], p.column) for p in parts) for parts in coding.products]
+            own += [(Part(_indicator(design.encoder.input(ref)), 0),) for ref in coding.indicators]
+            products |= zip(span, own, strict=True)
+    smearing = 1.0
+    if logarithm := design.response.logarithm:
+        smearing = float(np.average(np.exp((design.y - fitted()) * logarithm.scale), weights=design.rows.counts))
+    names = tuple(design.names[column] for column in columns)
+    return FrozenModel(design.family, design.response, names, tuple(products[c] for c in columns), estimates, smearing)
+
+
+def _indicator(node: Input) -> Transform:
+    unfilled = replace(node, ref=node.ref._replace(keeps_missing=True), fill=None)
+    return Transform(node.ref.column, Call("float", (Call("isna", (unfilled,)),)))

@@ -1,0 +1,193 @@
+"""A model that stands alone: transforms, coefficients and a link. It scores rows without the training data."""
+
+import warnings
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple, get_args
+
+import numpy as np
+import pandas as pd
+
+from stepwise_stats.errors import StepwiseError, StepwiseWarning, counted, listing
+from stepwise_stats.families import Family
+from stepwise_stats.features.coding import Part, product
+from stepwise_stats.features.evaluation import Cause, Rows, Snag
+from stepwise_stats.features.response import Response
+from stepwise_stats.features.transform import Transform
+from stepwise_stats.features.tree import Spline
+from stepwise_stats.messages import Message, Name, Setting, joined
+
+KINDS = ("mean", "link", "response")
+_MOST_LEVELS_NAMED = 3
+_WORDS: dict[Cause, str] = {
+    "gap": "{rows} with no value for {name}",
+    "unseen": "{rows} with a level of {name} that the model never saw ({levels})",
+    "undefined": "{rows} where {name} is infinite or undefined",
+}
+
+
+class Addend(NamedTuple):
+    """One product in the linear predictor."""
+
+    weight: float
+    parts: tuple[Part[Transform], ...]
+
+
+@dataclass
+class Snags:
+    """How many rows hit each snag. A row that cannot be scored counts under its first."""
+
+    rows: Counter[Snag] = field(default_factory=Counter)
+    levels: dict[str, list[Any]] = field(default_factory=dict)
+    """A few of each transform's new levels."""
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Snags":
+        snags, lost = cls(levels=rows.unseen), np.zeros(rows.count if rows.snags else 0, bool)
+        for snag in sorted(rows.snags, key=lambda snag: get_args(Cause).index(snag.cause)):
+            snags.rows += {snag: int((rows.snags[snag] & ~lost).sum())}
+            lost |= rows.snags[snag] & (snag.cause != "extrapolated")
+        return snags
+
+    def add(self, other: "Snags") -> None:
+        self.rows += other.rows
+        for name, levels in other.levels.items():
+            self.levels[name] = list(dict.fromkeys([*self.levels.get(name, []), *levels]))[: _MOST_LEVELS_NAMED + 1]
+
+    @property
+    def unscored(self) -> int:
+        return sum(count for snag, count in self.rows.items() if snag.cause in _WORDS)
+
+    def causes(self) -> list[Message]:
+        """Why rows have no score."""
+        return [
+            Message(_WORDS[cause], rows=counted(count, "row"), name=Name(name), levels=self._named_levels(name))
+            for (cause, name), count in self.rows.items()
+            if cause in _WORDS
+        ]
+
+    def _named_levels(self, name: str) -> str:
+        levels = self.levels.get(name, [])
+        return ", ".join([*map(repr, levels[:_MOST_LEVELS_NAMED]), *["…"] * (len(levels) > _MOST_LEVELS_NAMED)])
+
+    def warn(self, stacklevel: int = 2) -> None:
+        if self.unscored:
+            message = Message("The prediction is NaN for {}: {}.", counted(self.unscored, "row"), joined(self.causes()))
+            warnings.warn(StepwiseWarning(message), stacklevel=stacklevel + 1)
+        for (cause, name), count in self.rows.items():
+            if cause == "extrapolated":
+                message = Message("{} was extrapolated past its outer knots for {}.", Name(name), counted(count, "row"))
+                warnings.warn(StepwiseWarning(message, "Such predictions can be far off."), stacklevel=stacklevel + 1)
+
+
+@dataclass(frozen=True, eq=False)
+class FrozenModel:
+    family: Family
+    response: Response
+    names: tuple[str, ...]
+    columns: tuple[tuple[Part[Transform], ...], ...]
+    """What each coefficient multiplies: a product of parts, none for the intercept."""
+    coefficients: np.ndarray
+    smearing: float = 1.0
+    """The mean of the exponentiated residuals, if the response is a logarithm."""
+
+    @cached_property
+    def transforms(self) -> list[Transform]:
+        return list(dict.fromkeys(part.factor for parts in self.columns for part in parts))
+
+    @property
+    def data_columns(self) -> list[str]:
+        return list(dict.fromkeys(node.ref.column for transform in self.transforms for node in transform.inputs))
+
+    def require_closed(self) -> None:
+        if opaque := [transform.label for transform in self.transforms if transform.is_opaque]:
+            raise own_code(opaque)
+
+    @cached_property
+    def addends(self) -> list[Addend]:
+        """The linear predictor in few products: a factor's levels become one lookup, and a spline one curve."""
+        groups: dict[Any, list[tuple[float, int, tuple[Part[Transform], ...]]]] = {}
+        for number, (weight, parts) in enumerate(zip(self.coefficients.tolist(), self.columns, strict=True)):
+            sizes = [_foldable_size(part.factor) for part in parts]
+            lead = int(np.argmax(sizes)) if any(sizes) else -1
+            rest = tuple((p.factor, np.asarray(p.column).tobytes()) for i, p in enumerate(parts) if i != lead)
+            groups.setdefault(number if lead < 0 else (parts[lead].factor, rest), []).append((weight, lead, parts))
+        return [_folded(members) for members in groups.values()]
+
+    def linear_predictor(self, rows: Rows) -> np.ndarray:
+        """NaN where a row cannot be scored, and `rows` then notes why."""
+        total, values = np.zeros(rows.count), {}
+        with np.errstate(all="ignore"):
+            for weight, parts in self.addends:
+                for part in parts:
+                    if part.factor not in values:
+                        values[part.factor] = part.factor(rows)
+                total += weight * product(parts, values)
+        return _without(total, rows)
+
+    def predict(self, rows: Rows, kind: str = "mean") -> np.ndarray:
+        self.check_kind(kind)
+        predictor = self.linear_predictor(rows)
+        if kind == "link":
+            return predictor
+        mean, logarithm = self.family.mean(predictor), self.response.logarithm
+        if kind == "mean" or logarithm is None:
+            return mean
+        with np.errstate(over="ignore"):
+            return np.exp(mean * logarithm.scale) * self.smearing - logarithm.offset
+
+    def check_kind(self, kind: Any) -> None:
+        if not isinstance(kind, str) or kind not in KINDS:
+            raise StepwiseError(
+                Message("{} is not valid. Use {}.", Setting("kind", kind), listing(map(repr, KINDS), "or"))
+            )
+        if kind == "response" and not self.response.can_be_undone:
+            raise StepwiseError(
+                Message("{} can undo only a logarithm, and not {}.", Setting("kind", kind), self.response.label),
+                Message("{} predicts on that scale.", Setting("kind", "mean")),
+            )
+
+    def encode(self, frame: pd.DataFrame) -> np.ndarray:
+        """New rows as (rows, coefficients), with NaN and a warning where one cannot be scored."""
+        rows = Rows.of_frame(frame)
+        values = {transform: transform(rows) for transform in self.transforms}
+        matrix = np.empty((rows.count, len(self.columns)), order="F")
+        with np.errstate(all="ignore"):
+            for column, parts in zip(matrix.T, self.columns, strict=True):
+                column[:] = product(parts, values)
+        Snags.of(rows).warn(stacklevel=3)
+        return _without(matrix, rows)
+
+
+def own_code(labels: list[str]) -> StepwiseError:
+    return StepwiseError(
+        Message("{} runs Python code of its own, which neither a record nor SQL can hold.", joined(map(Name, labels))),
+        "Compute it as a column of the data and run the search again, or score with the result's predict().",
+    )
+
+
+def _without(values: np.ndarray, rows: Rows) -> np.ndarray:
+    if rows.snags:
+        values[rows.unscorable] = np.nan
+    return values
+
+
+def _foldable_size(transform: Transform) -> int:
+    return len(transform.levels or ()) or transform.width * isinstance(transform.tree, Spline)
+
+
+def _folded(members: list[tuple[float, int, tuple[Part[Transform], ...]]]) -> Addend:
+    """Columns that differ only in their part at `lead`, each with its weight, as one."""
+    weight, lead, parts = members[0]
+    if lead < 0:
+        return Addend(weight, parts)
+    transform = parts[lead].factor
+    if isinstance(transform.tree, Spline) and not transform.levels:
+        weights = np.zeros(transform.width)
+        for weight, place, own in members:
+            weights[own[place].column] += weight
+        folded = Part(replace(transform, tree=transform.tree.combined(weights), width=1), 0)
+    else:
+        folded = Part(transform, np.sum([weight * own[place].column for weight, place, own in members], axis=0))
+    return Addend(1.0, (*parts[:lead], folded, *parts[lead + 1 :]))
