@@ -5,8 +5,6 @@ import numpy as np
 from stepwise_stats.families import Family
 from stepwise_stats.outcomes.measures import MEASURES, Measure, average
 
-_SEPARATED_LOG_ODDS = 15.0
-
 
 def calibration_slope(family: Family, y: np.ndarray, predictor: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     """The slope of the response refitted on each linear predictor (models, rows). Below 1, it is too extreme."""
@@ -48,20 +46,3 @@ def calibration_intercept(
 def measure_named(family: Family, name: str) -> Measure:
     refitting = {"calibration_slope": calibration_slope, "calibration_intercept": calibration_intercept}
     return MEASURES.get(name) or (lambda y, predictor, weights: refitting[name](family, y, predictor, weights))
-
-
-def resampled_measure(family: Family, name: str, nobs: float) -> Measure:
-    """The measure as validation takes it.
-
-    A rare level is often separated in a resample. Its log odds are then wherever the iterations stopped, and one
-    such row would decide a slope or a log loss. So they count as the odds of half a row in the whole sample.
-    """
-    measure = measure_named(family, name)
-    if not family.separable or name not in ("calibration_slope", "log_loss"):
-        return measure
-
-    def tamed(y: np.ndarray, predictor: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-        limit = np.copysign(min(np.log(2 * nobs), _SEPARATED_LOG_ODDS), predictor)
-        return measure(y, np.where(np.abs(predictor) > _SEPARATED_LOG_ODDS, limit, predictor), weights)
-
-    return tamed

@@ -1,142 +1,125 @@
-"""The whole search rerun on a batch of resamples, folds or shuffles. One batch is one parallel job."""
+"""Procedures rerun on a batch of resamples, folds or shuffles. One batch is one parallel job."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from stepwise_stats.assess import resamples
-from stepwise_stats.assess.calibration import resampled_measure
-from stepwise_stats.features.fallback import LevelFallback
+from stepwise_stats.assess.calibration import measure_named
+from stepwise_stats.assess.procedures import Linear, Models, Procedure, Tested, Training
+from stepwise_stats.assess.resamples import Resampler
 from stepwise_stats.fitting import linalg
-from stepwise_stats.outcomes.measures import MEASURES
-from stepwise_stats.search.choosing import chosen_steps
+from stepwise_stats.fitting.completion import Completion
+from stepwise_stats.fitting.data import ALL
+from stepwise_stats.outcomes.measures import MEASURES, fold_score
 from stepwise_stats.search.figures import measure_fits
-from stepwise_stats.search.log import Stop
-from stepwise_stats.search.loop import search
 from stepwise_stats.search.problem import Problem
 
 
-@dataclass
-class Reruns:
-    """What the search did in the lanes of a batch that did not fail."""
-
-    numbers: np.ndarray
-    inside: np.ndarray
-    coef: np.ndarray
-    kept: np.ndarray
-    path: np.ndarray
-    """The coefficients at each step of the original path, ending at the rerun's own end: (lanes, steps, width)."""
-    full: np.ndarray | None
-    """Those of the model with every candidate, if it can be fitted."""
+class Fold(NamedTuple):
+    rows: np.ndarray
+    weights: np.ndarray
+    predictors: np.ndarray
+    """(procedures, rows)"""
 
 
 @dataclass
 class Batch:
-    """The outcome of a job. Its arrays have one entry for each lane that did not fail."""
+    """The outcome of a job, with one entry for each lane in which the search could run."""
 
-    numbers: np.ndarray
+    numbers: np.ndarray = field(default_factory=lambda: np.empty(0, int))
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
-    tested: list[np.ndarray] = field(default_factory=list)
-    """For each fold: the response, the weights, and the final and the full model's predictors on its test rows."""
-    unseen: int = 0
+    folds: list[Fold] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, numbers: np.ndarray, training: Training, **arrays: np.ndarray) -> "Batch":
+        """With what the search chose, beside `arrays`."""
+        (inside, fits), sound = training.choice, training.rerun.sound
+        arrays |= {"inside": inside, "kept": fits.kept, "coef": training.coef}
+        return cls(numbers[sound], {name: array[sound] for name, array in arrays.items()})
+
+    @classmethod
+    def joined(cls, batches: Sequence["Batch"]) -> "Batch":
+        batches = [batch for batch in batches if len(batch.numbers)] or [cls()]
+        return cls(
+            np.concatenate([batch.numbers for batch in batches]),
+            {name: np.concatenate([batch.arrays[name] for batch in batches]) for name in batches[0].arrays},
+            [fold for batch in batches for fold in batch.folds],
+        )
 
 
-def _rerun(problem: Problem, numbers: np.ndarray, steps: int, with_full: bool) -> tuple[Problem, Reruns]:
-    """Lanes fail if their response is constant, or if their starting model cannot be scored."""
-    sample = problem.data
-    varies = problem.null_deviance > 1e-12 * sample.gram[:, -1, -1]
-    varies &= sample.nobs > 1
-    if not varies.all() and varies.any():
-        return _rerun(replace(problem, data=sample.pick(varies)), numbers[varies], steps, with_full)
-    path, stop = [], np.zeros(sample.lanes, int)
-    for round_ in search(problem, whole_log=False):
-        path.append(round_.position)
-        stop = round_.verdict.stop
-    sound = varies & (stop != Stop.UNFIT) & (problem.options.by_pvalue | ~np.isnan(path[0].score))
-    lanes = np.flatnonzero(sound)
-    chosen = chosen_steps(problem, path)[lanes]
-    inside, coef, kept = (
-        np.array(arrays) for arrays in zip(*((p.inside, p.fits.coef, p.fits.kept) for p in path), strict=True)
-    )
-    full = None
-    if with_full and sample.width < sample.nobs.min():
-        everything = np.ones_like(inside[0])
-        full = (coef[0] if problem.start.all() else problem.scorer(sample, everything).current.coef)[lanes]
-    reached = np.where(np.arange(steps) == steps - 1, -1, np.minimum(np.arange(steps), len(path) - 1))
-    along = coef[reached][:, lanes].transpose(1, 0, 2)
-    if not sound.all():
-        problem = replace(problem, data=sample.pick(lanes))
-    return problem, Reruns(numbers[lanes], inside[chosen, lanes], coef[chosen, lanes], kept[chosen, lanes], along, full)
+@dataclass(frozen=True, eq=False)
+class Reruns:
+    """Its methods are the jobs. Each takes the numbers of the resamples, folds or shuffles to work on."""
 
+    resampler: Resampler
+    completion: Completion
+    procedures: Mapping[str, Procedure]
+    steps: int
+    """The length of the original path."""
 
-def bootstrap(
-    problem: Problem, fallback: LevelFallback, seed: int, numbers: range, given: np.ndarray | None, steps: int
-) -> Batch:
-    """With `steps` above 0, also Harrell's optimism: each model's figure on its resample less that on the data."""
-    data, family = problem.data, problem.family
-    counts = resamples.bootstrap_counts(data, seed, numbers, given)
-    resampled, reruns = _rerun(problem.on_lanes(counts), np.array(numbers), steps, with_full=steps > 0)
-    batch = Batch(reruns.numbers, {"inside": reruns.inside, "coef": reruns.coef, "kept": reruns.kept})
-    if not steps or not len(reruns.numbers):
-        return batch
-    assert resampled.data.counts is not None
-    recoded = [fallback.recode(data._matrix, np.arange(data.rows), own) for own in resampled.data.counts]
-    recoded_lanes = [(lane, rows, matrix) for lane, (rows, matrix) in enumerate(recoded) if len(rows)]
-    batch.unseen = sum(len(rows) for _, rows, _ in recoded_lanes)
+    def _training(self, problem: Problem, numbers: range) -> tuple[np.ndarray, Training]:
+        """The numbers of the lanes whose response varies, and those lanes."""
+        data = problem.data
+        varies = (problem.null_deviance > 1e-12 * data.gram[:, -1, -1]) & (data.nobs > 1)
+        if not varies.all():
+            problem = replace(problem, data=data.pick(varies))
+        return np.array(numbers)[varies], Training(problem, self.completion)
 
-    def optimism(coef: np.ndarray, names: tuple[str, ...]) -> np.ndarray:
-        predictor = data.predictor(coef)
-        for lane, rows, matrix in recoded_lanes:
-            predictor[lane, rows] = matrix[:, :-1] @ coef[lane]
-        gaps = []
-        for name in names:
-            measure = resampled_measure(family, name, data.nobs[0])
-            own = 1 if name == "calibration_slope" else measure(data.y, predictor, resampled.data.weights)
-            gaps.append(own - measure(data.y, predictor, data.weights))
-        return np.stack(gaps, axis=1)
+    def bootstrap(self, numbers: range, given: np.ndarray | None, with_optimism: bool) -> Batch:
+        """Harrell's optimism is each model's figure on its resample less that on the data."""
+        problem = self.resampler.problem
+        data, names = problem.data, problem.family.outcome.measures
+        usable, training = self._training(problem.on_lanes(self.resampler.bootstrap_counts(numbers, given)), numbers)
+        if not len(usable):
+            return Batch()
+        if not with_optimism:
+            return Batch.of(usable, training)
 
-    batch.arrays["final"] = optimism(reruns.coef, family.outcome.measures)
-    batch.arrays["full"] = (
-        batch.arrays["final"] * np.nan if reruns.full is None else optimism(reruns.full, family.outcome.measures)
-    )
-    batch.arrays["path"] = np.hstack(
-        [optimism(reruns.path[:, step], family.outcome.measures[:1]) for step in range(steps)]
-    )
-    return batch
+        def optimism(models: Models, names: Sequence[str]) -> np.ndarray:
+            predictor, gaps = models.predictor(ALL, Tested(ALL, data)), []
+            for name in names:
+                measure = measure_named(problem.family, name)
+                # On its own rows, least squares has the slope 1.
+                known = name == "calibration_slope" and isinstance(models, Linear) and problem.family.least_squares
+                own = 1 if known else measure(data.y, predictor, training.problem.data.weights)
+                gaps.append(own - measure(data.y, predictor, data.weights))
+            return np.where(np.isnan(predictor[:, :1]), np.nan, np.stack(gaps, axis=1))
 
+        gaps = np.stack([optimism(procedure(training), names) for procedure in self.procedures.values()], axis=1)
+        path = [optimism(Linear(coef), names[:1]) for coef in training.along(self.steps).transpose(1, 0, 2)]
+        return Batch.of(usable, training, optimism=gaps, path=np.hstack(path))
 
-def fold_measure(problem: Problem) -> str:
-    """What each fold reports along the path: AUC is averaged over folds, and R² pooled from their errors."""
-    return "auc" if problem.family.outcome.has_events else "rmse"
+    def cross_validate(self, numbers: range) -> Batch:
+        """`scores` has the headline measure of each procedure and then of each step, times the fold's `size`."""
+        problem, (trained, held_out) = self.resampler.problem, self.resampler.split(numbers)
+        data, name = problem.data, problem.family.outcome.measures[0]
+        usable, training = self._training(problem.on_lanes(trained), numbers)
+        if not len(usable):
+            return Batch()
+        models, along = [procedure(training) for procedure in self.procedures.values()], training.along(self.steps)
+        folds, scores, sizes = [], np.empty((len(usable), len(models) + self.steps)), np.empty(len(usable))
+        for lane in np.flatnonzero(training.rerun.sound).tolist():
+            counts = held_out[usable[lane] - numbers.start]
+            rows = np.flatnonzero(counts)
+            tested = Tested(rows, data.take(rows))
+            weights = counts[rows] * (1 if data.precision is None else data.precision[rows])
+            folds.append(
+                Fold(rows, weights, np.vstack([own.predictor(slice(lane, lane + 1), tested) for own in models]))
+            )
+            for some in linalg.blocks(self.steps, linalg.MODEST // len(rows)):
+                predictors = np.vstack([folds[-1].predictors, tested.data.predictor(along[lane, some])])
+                own = np.r_[: len(models), len(models) + some.start : len(models) + some.stop]
+                scores[lane, own], sizes[lane] = fold_score(
+                    name, tested.data.y, predictors, None if data.weights is None else weights, training.baseline[lane]
+                )
+        return replace(Batch.of(usable, training, scores=scores, size=sizes), folds=folds)
 
-
-def cross_validate(problem: Problem, fallback: LevelFallback, seed: int, numbers: range, steps: int) -> Batch:
-    data = problem.data
-    everything = 1.0 if data.counts is None else data.counts
-    held_out = resamples.held_out_counts(problem, seed, numbers)
-    _, reruns = _rerun(problem.on_lanes(everything - held_out), np.array(numbers), steps, with_full=True)
-    batch, measure = Batch(reruns.numbers), MEASURES[fold_measure(problem)]
-    along = np.empty((len(reruns.numbers), steps))
-    for lane, number in enumerate(reruns.numbers):
-        counts = held_out[number - numbers.start]
-        rows = np.flatnonzero(counts)
-        test = data.take(rows)
-        matrix = test._matrix
-        unseen, recoded = fallback.recode(data._matrix, rows, np.ravel(everything - counts))
-        matrix[unseen] = recoded
-        batch.unseen += len(unseen)
-        weights = counts[rows] * (1 if data.precision is None else data.precision[rows])
-        for some in linalg.blocks(steps, linalg.MODEST // len(rows)):
-            predictors = test.predictor(reruns.path[lane, some])
-            along[lane, some] = measure(matrix[:, -1], predictors, None if data.weights is None else weights[None])
-        full = reruns.coef[lane] * np.nan if reruns.full is None else reruns.full[lane]
-        batch.tested.append(np.vstack([matrix[:, -1], weights, np.array([reruns.coef[lane], full]) @ matrix[:, :-1].T]))
-    batch.arrays["path"] = along
-    return batch
-
-
-def shuffle(problem: Problem, seed: int, numbers: range) -> Batch:
-    noise, reruns = _rerun(resamples.shuffled(problem, seed, numbers), np.array(numbers), 0, with_full=False)
-    lanes = np.arange(len(reruns.numbers))
-    apparent = measure_fits(MEASURES[problem.family.outcome.measures[0]], noise.data, lanes, reruns.coef)
-    return Batch(reruns.numbers, {"inside": reruns.inside, "apparent": apparent, "nobs": noise.data.nobs[lanes]})
+    def shuffle(self, numbers: range) -> Batch:
+        usable, training = self._training(self.resampler.shuffled(numbers), numbers)
+        if not len(usable):
+            return Batch()
+        data, measure = training.problem.data, MEASURES[training.problem.family.outcome.measures[0]]
+        apparent = measure_fits(measure, data, np.arange(data.lanes), training.coef)
+        return Batch.of(usable, training, apparent=apparent, nobs=data.nobs)

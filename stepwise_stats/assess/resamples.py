@@ -1,17 +1,18 @@
 """Resamples and folds as counts of rows. Each is drawn from its own seed, wherever it is worked on."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from stepwise_stats.errors import StepwiseError, counted
+from stepwise_stats.features.copies import first_rows, kept_together
 from stepwise_stats.features.repeats import evenly_spaced
 from stepwise_stats.features.splitting import split_rows
 from stepwise_stats.fitting import linalg
-from stepwise_stats.fitting.data import ModelData
 from stepwise_stats.options import is_count
-from stepwise_stats.search.folds import Folds
 from stepwise_stats.search.problem import Problem
 
 FOLDS = 10
@@ -40,9 +41,7 @@ def automatic_count(problem: Problem) -> int:
     data, options = problem.data, problem.options
     reads_rows = options.criterion == "auc" or callable(options.criterion) or options.cv is not None
     reads_rows |= bool(options.robust) and options.by_pvalue
-    effort = max(1 if problem.family.least_squares else 100, 30 * reads_rows) * (
-        1 if problem.folds is None else len(problem.folds.train)
-    )
+    effort = max(1 if problem.family.least_squares else 100, 30 * reads_rows) * max(1, _inner_folds(problem))
     effort *= 100 if options.engine == "statsmodels" else 1
     work = max(data.rows * effort, 50 * data.width) * max(data.width, 20) ** 2
     return next((count for count in _LADDER if count * work <= _BUDGET), _LADDER[-1])
@@ -50,79 +49,102 @@ def automatic_count(problem: Problem) -> int:
 
 def lanes_at_once(problem: Problem) -> int:
     data = problem.data
-    shadows = 1 if problem.folds is None else 1 + len(problem.folds.train)
+    shadows = 1 + _inner_folds(problem)
     return int(np.clip(linalg.MODEST // (shadows * max(4 * data.rows, 4 * data.width**2)), 1, 250))
 
 
-def bootstrap_counts(data: ModelData, seed: int, numbers: range, given: np.ndarray | None) -> np.ndarray:
-    """`given` holds the row positions of just these resamples."""
-    counts = np.empty((len(numbers), data.rows))
-    for lane, number in enumerate(numbers):
-        rng = np.random.default_rng([seed, _BOOTSTRAP, number])
-        if given is not None:
-            counts[lane] = np.bincount(given[lane], minlength=data.rows)
-        elif data.clusters is not None:
-            counts[lane] = _redrawn(rng, int(data.clusters.max()) + 1)[data.clusters]
-        elif data.counts is None:
-            counts[lane] = _redrawn(rng, data.rows)
-        else:
-            counts[lane] = rng.multinomial(int(data.nobs[0]), data.counts[0] / data.nobs[0])
-    by_whole_rows = given is not None or data.clusters is not None
-    return counts * data.counts if by_whole_rows and data.counts is not None else counts
+def _inner_folds(problem: Problem) -> int:
+    return 0 if problem.folds is None else len(problem.folds.train)
+
+
+@dataclass(frozen=True, eq=False)
+class Resampler:
+    problem: Problem
+    seed: int
+    copies: np.ndarray | None
+
+    @cached_property
+    def units(self) -> np.ndarray | None:
+        """Codes of the rows that stay together. They go by first appearance, so that labels have no say."""
+        together = kept_together(self.copies, self.problem.data.clusters)
+        return None if together is None else pd.factorize(together)[0]
+
+    @cached_property
+    def folds(self) -> int:
+        """Ten, unless there are too few units, rows or rare outcomes to go round."""
+        data, units = self.problem.data, self.units
+        most = data.nobs[0] if units is None else units.max() + 1
+        if self.problem.family.outcome.has_events:
+            events = data.gram[0, 0, -1]
+            sides = [events, most - events]
+            if units is not None:
+                sides = [len(np.unique(units[data.y == side])) for side in (0, 1)]
+            most = min(sides)
+        return int(np.clip(most, 2, FOLDS))
+
+    def bootstrap_counts(self, numbers: range, given: np.ndarray | None) -> np.ndarray:
+        """`given` holds the row positions of just these resamples."""
+        data = self.problem.data
+        counts = np.empty((len(numbers), data.rows))
+        for lane, number in enumerate(numbers):
+            rng = np.random.default_rng([self.seed, _BOOTSTRAP, number])
+            if given is not None:
+                counts[lane] = np.bincount(given[lane], minlength=data.rows)
+            elif self.units is not None:
+                counts[lane] = _redrawn(rng, int(self.units.max()) + 1)[self.units]
+            elif data.counts is None:
+                counts[lane] = _redrawn(rng, data.rows)
+            else:
+                counts[lane] = rng.multinomial(int(data.nobs[0]), data.counts[0] / data.nobs[0])
+        by_whole_rows = given is not None or self.units is not None
+        return counts * data.counts if by_whole_rows and data.counts is not None else counts
+
+    def split(self, numbers: range) -> tuple[np.ndarray, np.ndarray]:
+        """How often each of these folds trains and tests on each row. Folds are numbered on through the repeats."""
+        data, folds = self.problem.data, self.folds
+        counts = None if data.counts is None else data.counts[0]
+        strata = self.problem.family.outcome.strata(data.y)
+        parts = {
+            repeat: split_rows(
+                np.full(folds, 1 / folds),
+                np.random.default_rng([self.seed, _CROSS_VALIDATION, repeat]),
+                data.rows,
+                counts,
+                strata,
+                self.units,
+            )
+            for repeat in {number // folds for number in numbers}
+        }
+        tested = np.array([parts[number // folds][number % folds] for number in numbers], float)
+        return (1.0 if counts is None else counts) - tested, tested
+
+    def shuffled(self, numbers: range) -> Problem:
+        """The problem with one lane for each shuffle of the response.
+
+        Copies get one response, clusters of responses move together, and a table of counts is written out first.
+        """
+        data, folds = self.problem.data, self.problem.folds
+        if data.counts is not None and self.copies is None:
+            rows = evenly_spaced(data.counts[0], max(_MOST_SHUFFLED_COPIES, data.rows))
+            data, folds = replace(data, counts=None).take(rows), folds and folds.take(rows)
+        copies = np.arange(data.rows) if self.copies is None else self.copies
+        first = first_rows(copies)
+        clusters = None if data.clusters is None else pd.factorize(data.clusters[first])[0]
+        # Each row keeps its own precision, so it is the standardised deviations that move.
+        middle = 0 if data.precision is None else np.average(data.y, weights=data.precision)
+        scale = 1 if data.precision is None else data.precision[first] ** 0.5
+        deviations, responses = (data.y[first] - middle) * scale, np.empty((len(numbers), len(first)))
+        for response, number in zip(responses, numbers, strict=True):
+            rng = np.random.default_rng([self.seed, _SHUFFLE, number])
+            if clusters is None:
+                response[:] = rng.permutation(deviations)
+            else:
+                donors = np.argsort(rng.permutation(clusters.max() + 1)[clusters], kind="stable")
+                response[np.argsort(clusters, kind="stable")] = deviations[donors]
+        counts = None if data.counts is None else data.counts.repeat(len(numbers), axis=0)
+        data = replace(data, counts=counts, responses=(middle + responses / scale).take(copies, axis=1))
+        return replace(self.problem, data=data, folds=folds)
 
 
 def _redrawn(rng: np.random.Generator, count: int) -> np.ndarray:
     return np.bincount(rng.integers(count, size=count), minlength=count)
-
-
-def fold_count(problem: Problem) -> int:
-    """Ten, unless there are too few clusters, rows or rare outcomes to go round."""
-    data = problem.data
-    most = data.nobs[0] if data.clusters is None else data.clusters.max() + 1
-    if problem.family.outcome.has_events:
-        most = min(most, data.gram[0, 0, -1], data.nobs[0] - data.gram[0, 0, -1])
-    return int(np.clip(most, 2, FOLDS))
-
-
-def held_out_counts(problem: Problem, seed: int, numbers: range) -> np.ndarray:
-    """The rows that each of these folds holds out. Folds are numbered on through the repeats."""
-    data, folds = problem.data, fold_count(problem)
-    counts = None if data.counts is None else data.counts[0]
-    strata = problem.family.outcome.strata(data.y)
-    parts = {
-        repeat: split_rows(
-            np.full(folds, 1 / folds),
-            np.random.default_rng([seed, _CROSS_VALIDATION, repeat]),
-            data.rows,
-            counts,
-            strata,
-            data.clusters,
-        )
-        for repeat in {number // folds for number in numbers}
-    }
-    return np.array([parts[number // folds][number % folds] for number in numbers], float)
-
-
-def shuffled(problem: Problem, seed: int, numbers: range) -> Problem:
-    """The problem with one lane for each shuffle of the response.
-
-    Repeated rows are written out first, and clusters of responses move together.
-    """
-    data, folds = problem.data, problem.folds
-    if data.counts is not None:
-        copies = evenly_spaced(data.counts[0], max(_MOST_SHUFFLED_COPIES, data.rows))
-        data = replace(data, counts=None).take(copies)
-        folds = folds and Folds(folds.train[:, copies], folds.test[:, copies], folds.pooled)
-    # Each row keeps its own precision, so it is the standardised deviations that move.
-    middle, scale = (
-        (0, 1) if data.precision is None else (np.average(data.y, weights=data.precision), data.precision**0.5)
-    )
-    deviations, responses = (data.y - middle) * scale, np.empty((len(numbers), data.rows))
-    for response, number in zip(responses, numbers, strict=True):
-        rng = np.random.default_rng([seed, _SHUFFLE, number])
-        if data.clusters is None:
-            response[:] = rng.permutation(deviations)
-        else:
-            donors = np.argsort(rng.permutation(data.clusters.max() + 1)[data.clusters], kind="stable")
-            response[np.argsort(data.clusters, kind="stable")] = deviations[donors]
-    return replace(problem, data=replace(data, responses=middle + responses / scale), folds=folds)

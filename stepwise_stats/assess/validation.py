@@ -2,22 +2,26 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from stepwise_stats.assess import reruns, resamples
-from stepwise_stats.assess.calibration import measure_named, resampled_measure
+from stepwise_stats.assess import resamples
+from stepwise_stats.assess.calibration import measure_named
+from stepwise_stats.assess.deciding_rows import DecidingRows, deciding_rows
 from stepwise_stats.assess.finding import as_table
-from stepwise_stats.assess.reruns import Batch
+from stepwise_stats.assess.procedures import Procedure, Tested, Training, the_full_model, the_search
+from stepwise_stats.assess.reruns import Batch, Reruns
 from stepwise_stats.assess.validation_findings import validation_findings
 from stepwise_stats.errors import StepwiseError, counted
-from stepwise_stats.features.fallback import LevelFallback
 from stepwise_stats.fitting import linalg
+from stepwise_stats.fitting.completion import Completion
+from stepwise_stats.fitting.data import ALL
+from stepwise_stats.fitting.protocol import Fits
 from stepwise_stats.messages import Message, Setting
 from stepwise_stats.model.fitted import FittedModel
 from stepwise_stats.model.selection import Selection
@@ -25,6 +29,7 @@ from stepwise_stats.options import is_count
 from stepwise_stats.outcomes import measures
 from stepwise_stats.progress import with_progress
 from stepwise_stats.search.figures import measure_fits
+from stepwise_stats.search.folds import copies_of
 
 MAX_RESAMPLES = 100_000
 _MOST_SHUFFLES = 100
@@ -67,58 +72,51 @@ def _count_given(positions: Any) -> int:
 
 
 def validate(
-    selection: Selection, given: Any = "auto", method: str = "cv", n_jobs: int | None = None, seed: int = 0
+    selection: Selection,
+    given: Any = "auto",
+    method: str = "cv",
+    n_jobs: int | None = None,
+    seed: int = 0,
+    others: Mapping[str, Procedure] | None = None,
 ) -> "Validation":
+    """`others` meet the same folds as the search and the full model, and each gets a column of `performance`."""
     check_settings(given, method, n_jobs, seed)
-    problem, fallback, steps = selection.problem, LevelFallback.of(selection.design), len(selection.rounds)
+    problem, design = selection.problem, selection.design
+    procedures = {"corrected": the_search, "full_model": the_full_model, **(others or {})}
     count, positions = resamples.read_resamples(problem, given)
-    size = resamples.lanes_at_once(problem)
-    jobs: list[tuple[Any, ...]] = [
-        (
-            reruns.bootstrap,
-            fallback,
-            seed,
-            own,
-            None if positions is None else positions[own],
-            steps * (method == "bootstrap"),
-        )
-        for own in _ranges(count, size)
-    ]
-    folds = resamples.fold_count(problem) if method == "cv" else 0
+    resampler = resamples.Resampler(problem, seed, copies_of(design))
+    reruns = Reruns(resampler, Completion.of(design, problem.data), procedures, len(selection.rounds))
+    folds = resampler.folds if method == "cv" else 0
     repeats = max(1, round(count / folds)) if folds else 0
-    jobs_of_folds = [(reruns.cross_validate, fallback, seed, own, steps) for own in _ranges(repeats * folds, size)]
-    batches = _run(selection, jobs + jobs_of_folds, n_jobs)
-    boots, tests = _joined(batches[: len(jobs)]), _joined(batches[len(jobs) :])
+    jobs = [
+        partial(reruns.bootstrap, own, None if positions is None else positions[own], with_optimism=not folds)
+        for own in _batched(selection, count)
+    ]
+    of_folds = [partial(reruns.cross_validate, own) for own in _batched(selection, repeats * folds)]
+    batches = _run(selection, jobs + of_folds, n_jobs)
+    boots, tests = Batch.joined(batches[: len(jobs)]), Batch.joined(batches[len(jobs) :])
     if not len(boots.numbers) or (folds and not len(tests.numbers)):
         raise StepwiseError(
             f"The search failed in every {'fold' if len(boots.numbers) else 'resample'}, for a constant response or "
             "too few rows for the starting model.",
-            "Start smaller, or pass validation=None to report().",
+            Message("Start smaller, or write the report with {}.", Setting("validation", None)),
         )
-    return Validation(selection, method, count, folds, repeats, seed, n_jobs, boots, tests)
+    return Validation(selection, method, count, folds, repeats, seed, n_jobs, reruns, boots, tests)
 
 
-def _ranges(count: int, size: int) -> Iterator[range]:
-    return (range(count)[some] for some in linalg.blocks(count, size))
+def _batched(selection: Selection, count: int) -> Iterator[range]:
+    """Batches are fixed by the problem alone, so the figures do not depend on who works on them."""
+    return (range(count)[some] for some in linalg.blocks(count, resamples.lanes_at_once(selection.problem)))
 
 
-def _run(selection: Selection, jobs: list[tuple[Any, ...]], n_jobs: int | None) -> list[Batch]:
-    from joblib import Parallel, delayed
+def _run(selection: Selection, jobs: list[partial[Batch]], n_jobs: int | None) -> list[Batch]:
+    from joblib import Parallel, delayed, parallel
 
-    calls = (delayed(work)(selection.problem, *arguments) for work, *arguments in jobs)
-    # Batches are fixed by the problem alone, so the figures do not depend on who works on them.
-    done = Parallel(n_jobs=n_jobs, return_as="generator")(calls)
-    return list(with_progress(done, selection.options.progress, "batch", len(jobs)))
-
-
-def _joined(batches: list[Batch]) -> Batch:
-    batches = [batch for batch in batches if len(batch.numbers)] or [Batch(np.empty(0, int))]
-    return Batch(
-        np.concatenate([batch.numbers for batch in batches]),
-        {name: np.concatenate([batch.arrays[name] for batch in batches]) for name in batches[0].arrays},
-        [fold for batch in batches for fold in batch.tested],
-        sum(batch.unseen for batch in batches),
+    streams = parallel.get_active_backend()[0].supports_return_generator
+    done = Parallel(n_jobs=n_jobs, return_as="generator" if streams else "list")(
+        delayed(job.func)(*job.args, **job.keywords) for job in jobs
     )
+    return list(with_progress(done, selection.options.progress, "batch", len(jobs)))
 
 
 def _four_digits(value: float) -> str:
@@ -151,6 +149,7 @@ class Validation:
     repeats: int
     seed: int
     n_jobs: int | None
+    _reruns: Reruns
     _boots: Batch
     _tests: Batch
     as_html: Callable[["Validation"], str] | None = None
@@ -166,10 +165,18 @@ class Validation:
         """Resamples and folds in which the search could not run. They are left out of every figure."""
         return self.resamples + self.folds * self.repeats - len(self._boots.numbers) - len(self._tests.numbers)
 
-    @property
+    @cached_property
+    def copies(self) -> np.ndarray | None:
+        """How often each distinct row occurs, if some rows are copies of others."""
+        codes, counts = self._reruns.resampler.copies, self.selection.design.rows.counts
+        return None if codes is None else np.bincount(codes, counts)
+
+    @cached_property
     def unseen(self) -> int:
-        """How often a scored row had a level that its model had not seen, so that the commonest stood in."""
-        return self._boots.unseen + self._tests.unseen
+        """In how many folds and resamples the chosen terms had an effect that the rows did not determine."""
+        layout, leaves_open = self.selection.problem.layout, self._reruns.completion.leaves_open
+        choices = (batch.arrays for batch in (self._boots, self._tests) if batch.arrays)
+        return sum(sum(map(leaves_open, own["kept"], layout.columns_inside(own["inside"]))) for own in choices)
 
     @cached_property
     def full_model(self) -> FittedModel | None:
@@ -185,42 +192,66 @@ class Validation:
     @cached_property
     def performance(self) -> pd.DataFrame:
         """For each measure: `apparent`, `optimism`, `corrected`, and the corrected figure of the `full_model`."""
-        names = self.selection.problem.family.outcome.measures
-        apparent = self._apparent(self.selection.final)
+        names, procedures = self.selection.problem.family.outcome.measures, list(self._reruns.procedures)
+        apparent = self._apparent("corrected")
         if self.method == "bootstrap":
-            corrected = apparent - _mean(self._boots.arrays["final"])
-            full = self._apparent(self.full_model) - _mean(self._boots.arrays["full"])
+            figures = np.array([apparent, *map(self._apparent, procedures[1:])]) - _mean(self._boots.arrays["optimism"])
         else:
-            corrected, full = np.array([self._cross_validated(name) for name in names]).T
-        columns = {"apparent": apparent, "optimism": apparent - corrected, "corrected": corrected, "full_model": full}
+            figures = np.array([self._over_folds[: len(procedures)], *map(self._pooled, names[1:])]).T
+        columns = {
+            "apparent": apparent,
+            "optimism": apparent - figures[0],
+            **dict(zip(procedures, figures, strict=True)),
+        }
         table = pd.DataFrame(columns, index=pd.Index(names, name="measure"))
         # Predictions that do not vary have no slope to calibrate.
         table.loc[np.isnan(apparent), "corrected"] = np.nan
         return table
 
-    def _apparent(self, model: FittedModel | None) -> np.ndarray:
-        family, data = self.selection.problem.family, self.selection.problem.data
-        if model is None:
-            return np.full(len(family.outcome.measures), np.nan)
-        predictor = model.linear_predictor[None] - data.shift[-1]
-        return np.array(
-            [measure_named(family, name)(data.y, predictor, data.weights)[0] for name in family.outcome.measures]
+    def _apparent(self, procedure: str) -> np.ndarray:
+        problem, reruns = self.selection.problem, self._reruns
+        data, names = problem.data, problem.family.outcome.measures
+        if procedure in ("corrected", "full_model"):
+            model = self.selection.final if procedure == "corrected" else self.full_model
+            predictor = np.full((1, 1), np.nan) if model is None else model.linear_predictor[None] - data.shift[-1]
+        else:
+            predictor = reruns.procedures[procedure](Training(problem, reruns.completion)).predictor(
+                ALL, Tested(ALL, data)
+            )
+        if np.isnan(predictor).any():
+            return np.full(len(names), np.nan)
+        return np.array([measure_named(problem.family, name)(data.y, predictor, data.weights)[0] for name in names])
+
+    @cached_property
+    def _over_folds(self) -> np.ndarray:
+        """The headline measure of each procedure, and then after each step."""
+        with np.errstate(invalid="ignore"):
+            return self._tests.arrays["scores"].sum(axis=0) / self._tests.arrays["size"].sum()
+
+    def _pooled(self, name: str) -> np.ndarray:
+        """A measure of each procedure, on all the predictions of a repeat together."""
+        problem, repeat = self.selection.problem, self._tests.numbers // self.folds
+        figures = np.full((self.repeats, len(self._reruns.procedures)), np.nan)
+        whole = ~np.isnan(self._tests.arrays["scores"][:, : figures.shape[1]]).any(axis=0)
+        for number in np.unique(repeat):
+            folds = (self._tests.folds[fold] for fold in np.flatnonzero(repeat == number))
+            rows, weights, predictors = map(np.hstack, zip(*folds, strict=True))
+            measure = measure_named(problem.family, name)
+            figures[number, whole] = measure(problem.data.y[rows], predictors[whole], weights[None])
+        return _mean(figures)
+
+    @property
+    def typical(self) -> float:
+        """The headline measure in the median fold, which a few rows cannot decide. NaN under the bootstrap."""
+        sizes = self._tests.arrays.get("size", np.empty(0))
+        return (
+            float(np.median(self._tests.arrays["scores"][sizes > 0, 0] / sizes[sizes > 0])) if sizes.any() else np.nan
         )
 
-    def _by_repeat(self) -> list[np.ndarray]:
-        repeat = self._tests.numbers // self.folds
-        return [np.flatnonzero(repeat == number) for number in np.unique(repeat)]
-
-    def _cross_validated(self, name: str) -> np.ndarray:
-        """Of the final and the full model. Pooling would bias AUC, since each fold's model has its own level."""
-        measure, tested = (
-            resampled_measure(self.selection.problem.family, name, self.selection.nobs),
-            self._tests.tested,
-        )
-        parts = tested if name == "auc" else (np.hstack([tested[fold] for fold in own]) for own in self._by_repeat())
-        models = 1 if self.full_model is None or any(np.isnan(fold[3, 0]) for fold in tested) else 2
-        found = _mean([measure(part[0], part[2 : 2 + models], part[1:2]) for part in parts])
-        return np.append(found, [np.nan] * (2 - models))
+    @cached_property
+    def deciding_rows(self) -> DecidingRows | None:
+        """The few rows that decide the cross-validated error, if there are such."""
+        return deciding_rows(self.selection, self._reruns, self._tests) if self.folds else None
 
     @cached_property
     def path(self) -> pd.DataFrame:
@@ -228,18 +259,11 @@ class Validation:
 
         A rerun that has stopped stands still, and the last row is where every rerun ended.
         """
-        steps, data = self.selection.steps, self.selection.problem.data
-        coef = np.vstack([round_.position.fits.coef for round_ in self.selection.rounds])
-        apparent = measure_fits(measures.MEASURES[self.measure], data, np.zeros(len(coef), int), coef)
-        if self.method == "bootstrap":
-            corrected = apparent - _mean(self._boots.arrays["path"])
-        elif reruns.fold_measure(self.selection.problem) == self.measure:
-            corrected = _mean(self._tests.arrays["path"])
-        else:
-            sizes = np.array([fold[1].sum() for fold in self._tests.tested])
-            error = np.average(self._tests.arrays["path"] ** 2, axis=0, weights=sizes)
-            corrected = 1 - error * data.gram[0, 0, 0] / self.selection.problem.null_deviance[0]
-        return steps[["step", "action", "term"]].assign(apparent=apparent, corrected=corrected)
+        problem = self.selection.problem
+        fits = problem.estimates(Fits.stack([round_.position.fits for round_ in self.selection.rounds]))
+        apparent = measure_fits(measures.MEASURES[self.measure], problem.data, fits.lanes, fits.coef)
+        corrected = self._over_folds[-len(apparent) :] if self.folds else apparent - _mean(self._boots.arrays["path"])
+        return self.selection.steps[["step", "action", "term"]].assign(apparent=apparent, corrected=corrected)
 
     @cached_property
     def selections(self) -> pd.DataFrame:
@@ -274,7 +298,11 @@ class Validation:
         and Dunkler (2018).
         """
         design, full = self.selection.design, self.full_model
-        draws, frequency = self._boots.arrays["coef"].copy(), self._boots.arrays["kept"].mean(axis=0)
+        draws, kept = self._boots.arrays["coef"].copy(), self._boots.arrays["kept"]
+        columns = self.selection.problem.layout.columns_inside(self._boots.arrays["inside"])
+        for completed in np.flatnonzero((draws * ~kept).any(axis=1)):
+            draws[completed] = self._reruns.completion.reduced(draws[completed], columns[completed])
+        frequency = (kept | (draws != 0)).mean(axis=0)
         draws[:, 0] += design.shift[-1] - draws @ design.shift[:-1]
         table = pd.DataFrame(
             {"term": ["Intercept", *(term.label for term, span in design.spans.items() for _ in span)]}, design.names
@@ -293,9 +321,9 @@ class Validation:
     @cached_property
     def noise(self) -> pd.DataFrame:
         """What the same search finds in a shuffled response, one row a shuffle. Computed on first use."""
-        size = resamples.lanes_at_once(self.selection.problem)
-        jobs = [(reruns.shuffle, self.seed, own) for own in _ranges(min(self.resamples, _MOST_SHUFFLES), size)]
-        found = _joined(_run(self.selection, jobs, self.n_jobs)).arrays
+        batches = _batched(self.selection, min(self.resamples, _MOST_SHUFFLES))
+        jobs = [partial(self._reruns.shuffle, own) for own in batches]
+        found = Batch.joined(_run(self.selection, jobs, self.n_jobs)).arrays
         columns = {"n_terms": found["inside"].sum(axis=1), self.measure: found["apparent"]}
         return pd.DataFrame(columns | {"terms": self._labelled(found["inside"]), "nobs": found["nobs"].astype(int)})
 

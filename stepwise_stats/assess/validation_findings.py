@@ -20,24 +20,29 @@ _STABLE_TERM, _STABLE_MODEL = 0.6, 0.2
 
 
 def validation_findings(validation: "Validation") -> Iterator[Finding]:
+    for check in (_performance, _few_rows_decide, _stability, _copies, _resampling):
+        yield from check(validation)
+
+
+def _performance(validation: "Validation") -> Iterator[Finding]:
     label, chance = MEASURE_LABELS[validation.measure], validation.selection.problem.family.outcome.chance
-    apparent, optimism, corrected, full = validation.performance.loc[validation.measure]
-    free = validation.inclusion[validation.inclusion["selected"]]
-    if len(free) and corrected <= chance:
-        yield Finding(
-            "no_better_than_noise",
-            "serious",
-            f"On new rows the search does no better than chance: {label} is {corrected:.3f}, against "
-            f"{apparent:.3f} on the fitted rows.",
-        )
-    elif len(free) and (by_noise := _share_of_noise_as_good(validation, apparent)) > 0.05:
+    row, chose = validation.performance.loc[validation.measure], bool(validation.selection.selected)
+    apparent, corrected, full = row["apparent"], row["corrected"], row["full_model"]
+    if chose and (by_noise := _share_of_noise_as_good(validation, apparent)) > 0.05:
         yield Finding(
             "no_better_than_noise",
             "serious",
             f"The same search reaches the apparent {label} of {apparent:.3f} in {by_noise:.0%} of shuffles of the "
             "response, where there is nothing to find.",
         )
-    if len(free) and optimism > _LARGE_OPTIMISM * (apparent - chance):
+    elif chose and corrected <= chance and not (validation.deciding_rows and validation.typical > chance):
+        yield Finding(
+            "no_better_than_noise",
+            "serious",
+            f"On new rows the search does no better than chance: {label} is {corrected:.3f}, against "
+            f"{apparent:.3f} on the fitted rows.",
+        )
+    if chose and apparent - corrected > _LARGE_OPTIMISM * (apparent - chance):
         yield Finding(
             "large_optimism",
             "caution",
@@ -51,10 +56,36 @@ def validation_findings(validation: "Validation") -> Iterator[Finding]:
             f"The model with every candidate predicts better: {label} {full:.3f}, against {corrected:.3f}. The "
             "selection buys simplicity, not accuracy.",
         )
+
+
+def _few_rows_decide(validation: "Validation") -> Iterator[Finding]:
+    if few := validation.deciding_rows:
+        one = len(few.rows) == 1
+        yield Finding(
+            "few_rows_decide",
+            "caution",
+            Message(
+                "{} {} {:.0%} of the cross-validated error. When left out, {} predicted far off, through {}. {} is "
+                "{:.3f} over all folds, and {:.3f} in the typical one.",
+                counted(len(few.rows), "row"),
+                "makes" if one else "make",
+                few.share,
+                "it is" if one else "they are",
+                joined(map(Name, few.columns)),
+                MEASURE_LABELS[validation.measure],
+                validation.performance.loc[validation.measure, "corrected"],
+                validation.typical,
+            ),
+            "Merge rare levels, transform far-off values, or exclude such a column.",
+        )
+
+
+def _stability(validation: "Validation") -> Iterator[Finding]:
+    chosen = validation.inclusion[validation.inclusion["selected"]]
     recurs = validation.models.loc[validation.models["selected"], "frequency"].sum()
     shaky = [
         Message("{} ({:.0%})", Name(term), frequency)
-        for term, frequency in free["frequency"].items()
+        for term, frequency in chosen["frequency"].items()
         if frequency < _STABLE_TERM
     ]
     share = f"{recurs:.0%}" if recurs >= 0.01 else "under 1%" if recurs else "none"
@@ -70,27 +101,48 @@ def validation_findings(validation: "Validation") -> Iterator[Finding]:
                 Message(" Least secure: {}.", joined(shaky[::-1], most=5)) if shaky else "",
             ),
         )
+
+
+def _copies(validation: "Validation") -> Iterator[Finding]:
+    if validation.copies is not None:
+        rows, distinct = validation.selection.nobs, len(validation.copies)
+        many = rows > 1.1 * distinct
+        yield Finding(
+            "copied_rows",
+            "caution" if many else "note",
+            f"Only {distinct:,} of the {rows:,} rows are distinct, and the rest match them too closely for chance. So "
+            "a row and its copies share a fold and a resample."
+            + " The search and its tests count every copy, which overstates the evidence."
+            * many,
+            "Drop the copies, unless they are separate cases.",
+        )
+
+
+def _resampling(validation: "Validation") -> Iterator[Finding]:
+    total = validation.resamples + validation.folds * validation.repeats
     if validation.failed:
-        total = validation.resamples + validation.folds * validation.repeats
         yield Finding(
             "failed_resamples",
             "serious" if validation.failed > total / 10 else "note",
-            f"The search could not run in {validation.failed} of {total} resamples and folds, which are left out.",
+            f"The search could not run in {validation.failed:,} of {total:,} resamples and folds, which are left out.",
         )
     if validation.unseen:
         yield Finding(
             "unseen_levels",
             "note",
-            f"A row had a level that its resample lacked {counted(validation.unseen, 'time')}. The commonest level "
-            "stood in.",
+            f"In {validation.unseen:,} of {total:,} resamples and folds, no row determined some effect of a chosen "
+            "term, such as that of a rare level. The average effect stood in.",
         )
 
 
 def _share_of_noise_as_good(validation: "Validation", apparent: float) -> float:
     """No shuffling is needed if noise could not fit so well even with every candidate."""
     figures, sample = validation.selection.final.figures, validation.selection.problem.data
-    ratio = np.maximum(2 * (figures.llf - figures.null_llf), 0)
+    copies = validation.copies
+    # Copies inflate the likelihood ratio, and leave fewer rows in effect.
+    inflation = 1 if copies is None else np.average(copies, weights=copies)
+    ratio = np.maximum(2 * (figures.llf - figures.null_llf), 0) / inflation
     beyond_noise = log_chi2_tail(ratio, np.array([sample.width]))[0] < np.log(1e-6)
-    if beyond_noise and sample.clusters is None and sample.nobs[0] > 5 * sample.width:
+    if beyond_noise and sample.clusters is None and sample.nobs[0] / inflation > 5 * sample.width:
         return 0.0
-    return float((validation.noise[validation.measure] >= apparent).mean())
+    return float((validation.noise[validation.measure] >= apparent - 1e-12).mean())

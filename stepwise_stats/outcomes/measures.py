@@ -91,3 +91,20 @@ def _ordered_pairs(keys: np.ndarray, weights: np.ndarray | None, outcome_bit: in
 
 
 MEASURES: dict[str, Measure] = {m.__name__: m for m in (r2, rmse, mae, auc, log_loss, brier)}
+
+
+def fold_score(
+    name: str, y: np.ndarray, predictor: np.ndarray, weights: np.ndarray | None, baseline: float
+) -> tuple[np.ndarray, float]:
+    """A headline measure on one fold, times the fold's size, and that size. Sums of the two combine folds.
+
+    R² is against `baseline`, the training mean: the held-out rows' own mean is a rival that no model could have. AUC
+    is averaged, since each fold's model has its own level, which would bias the AUC of pooled predictions.
+    """
+    if name == "r2":
+        total = len(y) if weights is None else weights.sum()
+        errors = average((np.vstack([np.full(len(y), baseline), predictor]) - y) ** 2, weights) * total
+        return errors[0] - errors[1:], errors[0]
+    missing = np.isnan(predictor[:, 0])
+    scores = MEASURES[name](y, np.where(missing[:, None], 0, predictor), None if weights is None else weights[None])
+    return np.where(missing, np.nan, np.nan_to_num(scores)), float(not np.isnan(scores).all())

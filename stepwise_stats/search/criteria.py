@@ -70,9 +70,17 @@ class Criterion:
 def make_criterion(problem: Problem, name: Name, inside: np.ndarray) -> Criterion:
     if problem.options.cv is None or not can_cross_validate(name):
         return Criterion(problem, name)
-    if problem.folds is None:
-        return _LeaveOneOut(problem, name)
-    return _CrossValidated(problem, name, problem.folds, inside)
+    folds = problem.folds
+    assert folds is not None
+    return _CrossValidated(problem, name, folds, inside) if len(folds.train) else _LeaveOneOut(problem, name, folds)
+
+
+def _inside_after(nested: Nested, which: slice) -> np.ndarray:
+    """The candidates in the model after each of these moves: (moves, candidates)."""
+    moves = nested.moves.pick(which)
+    inside = nested.start.inside[moves.lanes]
+    inside[np.arange(len(inside)), moves.candidates] = moves.adding
+    return inside
 
 
 @dataclass(frozen=True)
@@ -114,8 +122,8 @@ class _CrossValidated(Criterion):
         data, self.folds, self.count = problem.data, folds, len(folds.train)
         counts = np.ones((data.lanes, data.rows)) if data.counts is None else data.counts
         training = replace(data, counts=None).pick(np.arange(data.lanes).repeat(self.count))
-        training = training.with_counts((counts[:, None] * folds.train).reshape(-1, data.rows))
-        self.scorer = problem.scorer(training, np.repeat(inside, self.count, axis=0))
+        self.training = training.with_counts((counts[:, None] * folds.train).reshape(-1, data.rows))
+        self.scorer = problem.scorer(self.training, np.repeat(inside, self.count, axis=0))
         self.tests = [self._test_rows(data, share) for share in folds.test]
 
     @staticmethod
@@ -127,7 +135,7 @@ class _CrossValidated(Criterion):
         return rows, test.with_counts(share[rows] * (np.ones((data.lanes, 1)) if test.counts is None else test.counts))
 
     def of_current(self, here: CurrentModels) -> np.ndarray:
-        return self._score(here.scorer.current.lanes, self.scorer.current.coef)
+        return self._score(here.scorer.current.lanes, self._predicting(self.scorer.current, here.inside))
 
     def of_moves(self, nested: Nested) -> np.ndarray:
         moves, data = nested.moves, self.problem.data
@@ -135,8 +143,16 @@ class _CrossValidated(Criterion):
         size = linalg.MODEST // max(self.count * data.width, data.rows * self.folds.pooled)
         for some in linalg.blocks(len(scores), size):
             fits = self.scorer.weigh(self._in_folds(moves.pick(some)), coefficients=True)
-            scores[some] = self._score(moves.lanes[some], fits.coef)
+            scores[some] = self._score(moves.lanes[some], self._predicting(fits, _inside_after(nested, some)))
         return scores
+
+    def _predicting(self, fits: Fits, inside: np.ndarray) -> np.ndarray:
+        """The coefficients that score each fold's test rows. `inside` has one row for all the folds of a model."""
+        fits = self.problem.estimates(fits, self.training)
+        if self.folds.completion is None:
+            return fits.coef
+        columns = self.problem.layout.columns_inside(inside).repeat(self.count, axis=0)
+        return self.folds.completion.complete(self.training, fits, columns)
 
     def take(self, moves: Moves) -> None:
         self.scorer.take(self._in_folds(moves))
@@ -184,34 +200,40 @@ class _CrossValidated(Criterion):
 class _LeaveOneOut(Criterion):
     """Least squares without a row predicts it with the error e / (1 - h), where h is its leverage."""
 
-    def __init__(self, problem: Problem, name: Name) -> None:
+    def __init__(self, problem: Problem, name: Name, folds: Folds) -> None:
         super().__init__(problem, name)
         self.needs_coefficients = True
+        self.copies, self.completion = folds.copies, folds.completion
         self.without: dict[tuple[int, int], ModelData] = {}
 
     def of_current(self, here: CurrentModels) -> np.ndarray:
-        return self._score(here.scorer.current, here.leverage)
+        return self._score(here.scorer.current, here.leverage, here.inside)
 
     def of_moves(self, nested: Nested) -> np.ndarray:
         scores = np.empty(len(nested.df))
         for some in linalg.blocks(len(scores), linalg.MODEST // self.problem.data.rows):
             part = Nested(nested.start, nested.moves.pick(some), nested.fits.pick(some))
-            scores[some] = self._score(part.fits, part.leverage())
+            scores[some] = self._score(part.fits, part.leverage(), _inside_after(nested, some))
         return scores
 
-    def _score(self, fits: Fits, leverage: np.ndarray) -> np.ndarray:
-        data = self.problem.data
-        # A resample's copies of a row leave together; with freq_weights they are rows of their own.
-        if data.counts is not None and self.problem.options.freq_weights is None:
+    def _score(self, fits: Fits, leverage: np.ndarray, inside: np.ndarray) -> np.ndarray:
+        data, copies = self.problem.data, self.copies
+        # Copies of a row leave together, as do a resample's repeats. A table's counts are rows of their own.
+        if data.counts is not None and (self.problem.options.freq_weights is None or copies is not None):
             leverage = leverage * data.counts[fits.lanes]
+        if copies is not None:
+            leverage = np.array([np.bincount(copies, own)[copies] for own in leverage])
         weights = data.weights_of(fits.lanes)
         alone = (leverage > 1 - 1e-8) & (True if weights is None else weights > 0)
         y = data.y_of(fits.lanes)
         residual = y - data.predictor(fits.coef)
         predictor = y - residual / np.where(leverage > 1 - 1e-8, 1, 1 - leverage)
         for model, row in zip(*np.nonzero(alone), strict=True):
-            refit = least_squares(self._sample_without(fits.lanes[model], row), 0, np.flatnonzero(fits.kept[model]))
-            predictor[model, row] = data.take(np.array([row])).predictor(refit.coef)[0, 0]
+            without = self._sample_without(fits.lanes[model], row)
+            refit = least_squares(without, 0, np.flatnonzero(fits.kept[model]))
+            columns = self.problem.layout.columns_inside(inside[[model]])
+            coef = refit.coef if self.completion is None else self.completion.complete(without, refit, columns)
+            predictor[model, row] = data.take(np.array([row])).predictor(coef)[0, 0]
         return self.measure(y, predictor, weights)
 
     def _sample_without(self, lane: int, row: int) -> ModelData:
@@ -219,6 +241,6 @@ class _LeaveOneOut(Criterion):
         if (lane, row) not in self.without:
             data = self.problem.data
             counts = np.ones((1, data.rows)) if data.counts is None else data.counts[[lane]]
-            counts[0, row] = 0
+            counts[0, row if self.copies is None else self.copies == self.copies[row]] = 0
             self.without[lane, row] = data.pick(np.array([lane])).with_counts(counts)
         return self.without[lane, row]

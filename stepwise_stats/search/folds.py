@@ -1,15 +1,18 @@
 """The folds of `cv`, as the share of each row that each fold trains and tests on."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from stepwise_stats.errors import StepwiseError, counted
+from stepwise_stats.features.copies import find_copies, kept_together
 from stepwise_stats.features.design import Design
 from stepwise_stats.features.repeats import written_out
 from stepwise_stats.features.splitting import split_rows
+from stepwise_stats.fitting.completion import Completion
 from stepwise_stats.fitting.data import ModelData
 from stepwise_stats.messages import Message, Setting
 from stepwise_stats.options import Options, is_count
@@ -20,28 +23,46 @@ MAX_REFITTED_LOO = 2_000
 @dataclass(frozen=True)
 class Folds:
     train: np.ndarray
-    """(folds, rows). A resample multiplies these, so copies of a row share a fold."""
+    """(folds, rows). A resample multiplies these, so its repeats of a row share a fold. The leave-one-out of least
+    squares needs no refits, and has no folds."""
     test: np.ndarray
     pooled: bool = False
     """Measure all predictions together, rather than average over the folds."""
+    copies: np.ndarray | None = None
+    completion: Completion | None = None
+    """None if there is no factor, and so no coding for a score to depend on."""
+
+    def take(self, rows: np.ndarray) -> "Folds":
+        """For a table of counts that is written out. It has no copies."""
+        return replace(self, train=self.train[:, rows], test=self.test[:, rows])
+
+
+def copies_of(design: Design) -> np.ndarray | None:
+    """The codes of `find_copies` for the fitted rows."""
+    names = dict.fromkeys(column for term in design.terms for column in term.columns)
+    return find_copies(chain([design.y], map(design.column, names)), design.rows.counts)
 
 
 def make_folds(design: Design, data: ModelData, options: Options) -> Folds | None:
-    """None without `cv`, and for the leave-one-out of OLS, which needs no refits."""
     rows, cv = design.rows, options.cv
     if cv is None:
         return None
-    if isinstance(cv, str):
-        closed_form = design.family.least_squares and rows.clusters is None and options.engine == "fast"
-        return None if closed_form else _one_out(design)
-    folds = _random_folds(design, cv, options.seed) if is_count(cv) else _from_splitter(design, data, cv)
-    _check_measurable(folds, design, options)
-    return folds
+    copies = copies_of(design) if isinstance(cv, str) or is_count(cv) else None
+    units = kept_together(copies, rows.clusters)
+    if not isinstance(cv, str):
+        folds = _random_folds(design, units, cv, options.seed) if is_count(cv) else _from_splitter(design, data, cv)
+        _check_measurable(folds, design, options)
+    elif design.family.least_squares and rows.clusters is None and options.engine == "fast":
+        folds = Folds(np.empty((0, rows.count)), np.empty((0, rows.count)), pooled=True)
+    else:
+        folds = _one_out(design, units)
+    has_factor = any(shape.levels for shape in design.encoder.shapes.values())
+    return replace(folds, copies=copies, completion=Completion.of(design, data) if has_factor else None)
 
 
-def _one_out(design: Design) -> Folds:
+def _one_out(design: Design, together: np.ndarray | None) -> Folds:
     rows = design.rows
-    units = np.arange(rows.count) if rows.clusters is None else rows.clusters
+    units = np.arange(rows.count) if together is None else together
     if units.max() >= MAX_REFITTED_LOO:
         raise StepwiseError(
             Message(
@@ -53,13 +74,14 @@ def _one_out(design: Design) -> Folds:
             )
         )
     test = np.arange(units.max() + 1)[:, None] == units
-    one_copy = 1 if rows.counts is None or rows.clusters is not None else 1 / rows.counts
+    one_copy = 1 if rows.counts is None or together is not None else 1 / rows.counts
     return Folds(1 - test * one_copy, test, pooled=True)
 
 
-def _random_folds(design: Design, count: int, seed: int) -> Folds:
+def _random_folds(design: Design, together: np.ndarray | None, count: int, seed: int) -> Folds:
     rows = design.rows
-    units, unit = (rows.nobs, "row") if rows.clusters is None else (int(rows.clusters.max()) + 1, "cluster")
+    units, unit = (rows.nobs, "row") if together is None else (int(together.max()) + 1, "distinct row")
+    unit = unit if rows.clusters is None else "cluster"
     if count > units:
         raise StepwiseError(
             Message(
@@ -68,7 +90,7 @@ def _random_folds(design: Design, count: int, seed: int) -> Folds:
         )
     strata = design.family.outcome.strata(design.y)
     rng = np.random.default_rng(seed)
-    test = split_rows(np.full(count, 1 / count), rng, rows.count, rows.counts, strata, rows.clusters)
+    test = split_rows(np.full(count, 1 / count), rng, rows.count, rows.counts, strata, together)
     test = test if rows.counts is None else test / rows.counts
     return Folds(1 - test, test)
 

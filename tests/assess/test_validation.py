@@ -1,18 +1,28 @@
+from functools import partial
+
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit, logit
 from sklearn import metrics
 
 import stepwise_stats as ss
 from stepwise_stats.assess import resamples
+from stepwise_stats.assess.procedures import OnRows
+from stepwise_stats.assess.validation import validate
 from tests.search.test_properties import OPTIONS
-from tests.support import BIRTHWT, RESPONSES, codes, plain_fit, real, simulated
+from tests.support import BIRTHWT, RESPONSES, codes, message, plain_fit, real, simulated
 
 RIGHT = "~ a + b + c + np.log(p) + g + h + a:g + g:h"
 
 
 def drawn(rows, count, seed=0):
     return np.random.default_rng(seed).integers(rows, size=(count, rows))
+
+
+def held_out(validation):
+    return validation._reruns.resampler.split(range(validation.folds * validation.repeats))[1]
 
 
 @pytest.mark.parametrize("rows", [60, 1500])
@@ -51,20 +61,29 @@ def test_the_bootstrap_is_harrells_loop(model, name, measure):
 
 
 @pytest.mark.parametrize("model", RESPONSES)
-def test_cross_validation_reruns_the_search_in_each_fold_and_scores_unseen_levels_as_the_commonest(model):
+def test_cross_validation_reruns_the_search_in_each_fold_and_scores_unseen_levels_as_the_average(model):
     y, data = RESPONSES[model], simulated(1)
     data.loc[5, "g"] = "a_alone"
     formula = f"{y} ~ a + b + c + g"
-    result = ss.stepwise(formula, data, include=["g"], direction="forward")
+    result = ss.stepwise(
+        formula, data, include=["g"], direction="forward", **{"firth": False} if model == "logit" else {}
+    )
     validation, parts = result.validate(10), []
-    for held in resamples.held_out_counts(result._selection.problem, 0, range(10)) > 0:
+    shares = data.g[data.g != "a_alone"].value_counts(normalize=True)
+    for held in held_out(validation) > 0:
         train, test = data[~held], data[held]
-        test = test.assign(g=test.g.where(test.g.isin(train.g), train.g.mode()[0]))
-        parts.append(test.assign(p=ss.stepwise(formula, train, include=["g"], direction="forward").predict(test)))
+        fit = plain_fit(model, ss.stepwise(formula, train, include=["g"], direction="forward").formula, train)
+        linear = fit.predict if model == "ols" else partial(fit.predict, which="linear")
+        z = linear(test.assign(g=test.g.where(test.g.isin(train.g), "u")))
+        z = z.where(test.g.isin(train.g), sum(share * linear(test.assign(g=g)) for g, share in shares.items()))
+        parts.append(test.assign(p=z if model == "ols" else expit(z), mean=train[y].mean()))
     pooled, corrected = pd.concat(parts), validation.performance.corrected
-    assert validation.unseen == 1
+    assert "unseen_levels" in codes(validation.findings)
     if model == "ols":
-        assert corrected.r2 == pytest.approx(metrics.r2_score(pooled.y, pooled.p))
+        assert corrected.r2 == pytest.approx(
+            1 - ((pooled.y - pooled.p) ** 2).sum() / ((pooled.y - pooled["mean"]) ** 2).sum()
+        )
+        assert corrected.rmse == pytest.approx(metrics.root_mean_squared_error(pooled.y, pooled.p))
         assert corrected.calibration_slope == pytest.approx(plain_fit("ols", "y ~ p", pooled).params.p)
     else:
         assert corrected.auc == pytest.approx(np.mean([metrics.roc_auc_score(part.event, part.p) for part in parts]))
@@ -101,7 +120,7 @@ def test_on_pure_noise_the_default_finds_nothing(model, name, low, high):
     assert flagged >= 20
 
 
-@pytest.mark.parametrize("options", [{}, {"freq_weights": "f"}, {"weights": "w"}, {"cluster": "site"}])
+@pytest.mark.parametrize("options", [{}, {"weights": "w"}, {"cluster": "site"}])
 def test_noise_enters_at_the_rate_of_the_test(options):
     result = ss.stepwise(
         "y ~ a + b + c + d + p", simulated(0), criterion="pvalue", p_enter=0.2, direction="forward", **options
@@ -114,15 +133,103 @@ def test_noise_enters_at_the_rate_of_the_test(options):
 
 def test_clusters_are_resampled_whole_and_repeats_as_rows():
     data = simulated(0)
-    clustered = ss.stepwise("y ~ a", data, cluster="site")._selection.problem
-    for counts in (
-        *resamples.bootstrap_counts(clustered.data, 0, range(3), None),
-        *resamples.held_out_counts(clustered, 0, range(3)),
-    ):
+    clustered = ss.stepwise("y ~ a", data, cluster="site").validate(10)
+    for counts in (*clustered._reruns.resampler.bootstrap_counts(range(3), None), *held_out(clustered)):
         assert (pd.Series(counts).groupby(data.site).nunique() == 1).all()
-    weighted = ss.stepwise("y ~ a + b + c", data, freq_weights="f").validate(20).performance
-    repeated = ss.stepwise("y ~ a + b + c", data.loc[data.index.repeat(data.f)]).validate(20).performance
-    pd.testing.assert_frame_equal(weighted, repeated)
+    for formula in ("y ~ a + b + c", "event ~ g + h"):
+        weighted = ss.stepwise(formula, data, freq_weights="f").validate(20).performance
+        repeated = ss.stepwise(formula, data.loc[data.index.repeat(data.f)]).validate(20).performance
+        pd.testing.assert_frame_equal(weighted, repeated)
+
+
+@pytest.mark.parametrize("written_out", [True, False])
+@pytest.mark.parametrize("y", RESPONSES.values())
+def test_copies_share_a_fold_a_resample_and_a_shuffle(y, written_out):
+    data, options = simulated(2, 60), {"start": "full", "max_steps": 0}
+    once = ss.stepwise(f"{y} ~ a + b + c + d", data, **options).validate(20)
+    tripled, more = (pd.concat([data] * 3), {}) if written_out else (data.assign(f=3), {"freq_weights": "f"})
+    thrice = ss.stepwise(f"{y} ~ a + b + c + d", tripled, **options, **more).validate(20)
+    pd.testing.assert_frame_equal(thrice.performance, once.performance)
+    pd.testing.assert_series_equal(thrice.coefficients["low"], once.coefficients["low"])
+    pd.testing.assert_series_equal(thrice.noise[once.measure], once.noise[once.measure])
+    assert "Only 60 of the 180 rows are distinct" in message(thrice.findings, "copied_rows")
+    assert "copied_rows" not in codes(once.findings)
+
+
+def test_tripled_noise_is_not_taken_for_signal():
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 16))).add_prefix("x")
+    validation = ss.stepwise("x0 ~ .", pd.concat([noise] * 3)).validate(50)
+    assert validation.performance.corrected.r2 < -0.1
+    assert "no_better_than_noise" in codes(validation.findings)
+
+
+def test_a_table_of_counts_is_split_like_the_cases_it_counts():
+    table = simulated(0, 2000).value_counts(["event", "g", "h"]).reset_index()
+    validation = ss.stepwise("event ~ g + h", table, freq_weights="count").validate(10)
+    assert held_out(validation).all() and "copied_rows" not in codes(validation.findings)
+    assert (validation.noise.nobs == 2000).all()
+
+
+def test_a_search_that_finds_nothing_explains_nothing():
+    validation = ss.stepwise("y ~ a", simulated(0, 20), max_steps=0).validate(20)
+    assert validation.performance.corrected.r2 == pytest.approx(0, abs=1e-12)
+    assert validation.path.corrected.tolist() == pytest.approx([0], abs=1e-12)
+
+
+@pytest.mark.filterwarnings("ignore::stepwise_stats.StepwiseWarning")
+@pytest.mark.parametrize("method", ["cv", "bootstrap"])
+@pytest.mark.parametrize(
+    ("y", "options"),
+    [("y", {}), ("y", {"weights": "w"}), ("y", {"freq_weights": "f"}), ("event", {}), ("event", {"firth": True})],
+)
+def test_a_procedure_on_raw_rows_agrees_with_the_lanes(y, options, method):
+    formula, data = f"{y} ~ a + b + c + g + rare", simulated(3, 150)
+    # One event in a rare level, so that some folds are separated.
+    data["rare"] = data.index.isin([*data.index[data.event == 0][:14], data.event.idxmax()]).astype(int)
+
+    def fitting(**more):
+        def fit(rows):
+            result = ss.stepwise(formula, rows, **options, **more)
+            return lambda new: (result.predict if y == "y" else lambda rows: logit(result.predict(rows)))(new)
+
+        return OnRows(fit, data)
+
+    others = {"search": fitting(), "full": fitting(start="full", max_steps=0)}
+    table = validate(ss.stepwise(formula, data, **options)._selection, 10, method, others=others).performance
+    np.testing.assert_allclose(table[["search", "full"]], table[["corrected", "full_model"]], rtol=1e-6)
+
+
+def test_rows_that_a_procedure_cannot_score_get_the_training_mean():
+    data = simulated(0)
+    others = {"silent": OnRows(lambda rows: lambda new: np.full(len(new), np.nan), data)}
+    table = validate(ss.stepwise("y ~ a + b", data)._selection, 10, others=others).performance
+    assert table.silent.r2 == pytest.approx(0, abs=1e-12)
+
+
+def houses(rng):
+    """Simulated. The price of a pool is in its area, but of the few houses with one, two share a grade."""
+    data = pd.DataFrame(rng.normal(size=(300, 3)), columns=["size", "age", "e"])
+    data["area"], data["pool"] = [400, 650, 500, 505] + [0] * 296, ["good", "good", "fair", "fair"] + ["none"] * 296
+    return data.assign(price=3 * data["size"] + data.age + data.e + np.r_[8, 10, 2, 9, np.zeros(296)])
+
+
+def test_a_few_rows_that_decide_the_error_are_traced_to_their_columns(tmp_path):
+    result = ss.stepwise(
+        "price ~ size + age + area + pool", houses(np.random.default_rng(0)), start="full", max_steps=0
+    )
+    validation = result.validate(50)
+    assert validation.performance.corrected.r2 < 0 and validation.typical == pytest.approx(10 / 11, abs=0.04)
+    assert set(validation.deciding_rows.columns) == {"area", "pool"} and set(validation.deciding_rows.rows) <= {0, 1}
+    assert "area" in message(validation.findings, "few_rows_decide")
+    assert "no_better_than_noise" not in codes(validation.findings)
+    page = result.report(tmp_path / "report.html").read_text(encoding="utf-8")
+    assert f"{validation.typical:.0%}" in page.partition("What to expect in new cases")[2].partition("</p>")[0]
+
+
+def test_an_odd_response_blames_no_column():
+    data = simulated(0)
+    data.loc[0, "y"] += 60
+    assert ss.stepwise("y ~ a + b + c", data, start="full", max_steps=0).validate(20).deciding_rows is None
 
 
 @pytest.mark.parametrize(
@@ -162,8 +269,13 @@ def test_the_figures_are_the_same_for_any_number_of_jobs(in_small_batches):
     assert not in_small_batches.validate(20, seed=1).performance.equals(in_small_batches.validate(20).performance)
 
 
+def test_the_figures_are_the_same_on_the_multiprocessing_backend(in_small_batches):
+    expected = in_small_batches.validate(20)
+    with joblib.parallel_config(backend="multiprocessing"):
+        assert_same_figures(in_small_batches.validate(20, n_jobs=2), expected)
+
+
 def test_the_figures_are_the_same_on_a_dask_cluster(in_small_batches):
-    import joblib
     from distributed import Client, LocalCluster
 
     expected = in_small_batches.validate(20)

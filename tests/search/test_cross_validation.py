@@ -1,8 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import model_selection as splitters
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.metrics import mean_absolute_error
+from sklearn.metrics import log_loss, mean_absolute_error
 
 import stepwise_stats as ss
 from tests.support import assert_same_log, plain_fit, simulated
@@ -69,6 +70,40 @@ def test_a_fold_count_is_seeded_stratified_and_keeps_clusters_whole():
     assert (folds() == folds(seed=0)).all() and (folds() != folds(seed=1)).any()
     assert (folds().sum(axis=0) == 1).all() and np.ptp(folds() @ data.event) <= 1
     assert (data.assign(fold=folds(cluster="site").argmax(axis=0)).groupby("site").fold.nunique() == 1).all()
+
+
+@pytest.mark.parametrize(
+    ("y", "options"),
+    [
+        ("y", {"criterion": "rmse", "cv": 5}),
+        ("y", {"criterion": "rmse", "cv": "loo"}),
+        ("y", {"criterion": "rmse", "cv": "loo", "engine": "statsmodels"}),
+        ("event", {"criterion": "auc", "cv": 4}),
+        ("event", {"criterion": "log_loss", "cv": "loo"}),
+    ],
+)
+def test_copies_of_a_row_share_a_fold(y, options):
+    data = simulated(0, 50)
+    data.loc[3, "g"] = "alone" if y == "y" else "u"
+    once, written, counted = (
+        ss.add1(f"{y} ~ a + b + g", rows, **options, **more).score
+        for rows, more in [(data, {}), (pd.concat([data] * 3), {}), (data.assign(f=3), {"freq_weights": "f"})]
+    )
+    np.testing.assert_allclose([written, counted], [once, once], rtol=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore::stepwise_stats.StepwiseWarning")
+def test_a_separated_fold_predicts_with_firths_estimates():
+    data, cv = simulated(0, 120), splitters.KFold(4)
+    data["rare"] = data.index.isin([*data.index[data.event == 0][::8], data.event.idxmax()]).astype(int)
+    fits = [
+        (ss.stepwise("event ~ b + rare", data.iloc[a], start="full", max_steps=0), data.iloc[b])
+        for a, b in cv.split(data)
+    ]
+    assert sum("separation" in set(fit.findings.code) for fit, _ in fits) == 1
+    found = ss.stepwise("event ~ b + rare", data, start=["b"], max_steps=0, criterion="log_loss", cv=cv).candidates
+    expected = np.mean([log_loss(test.event, fit.predict(test)) for fit, test in fits])
+    assert found.set_index("term").score["rare"] == pytest.approx(expected)
 
 
 def test_cv_can_choose_along_a_path_that_another_criterion_made():

@@ -24,6 +24,18 @@ class Resampled:
     def headline(self) -> dict[str, Any]:
         return self.measures[self.validation.measure]
 
+    @property
+    def typical(self) -> float | None:
+        """The headline measure in the typical fold, if a few rows have pulled the overall one well below it."""
+        validation, chance = self.validation, self.validation.selection.problem.family.outcome.chance
+        apart = validation.deciding_rows and validation.typical > max(self.headline["corrected"] + 0.01, chance)
+        return validation.typical if apart else None
+
+    @property
+    def deciding_columns(self) -> list[str]:
+        few = self.validation.deciding_rows
+        return [self._names.column(column) for column in few.columns] if few else []
+
     @cached_property
     def inclusion(self) -> list[dict[str, Any]]:
         design = self.validation.selection.design

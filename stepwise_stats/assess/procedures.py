@@ -1,0 +1,167 @@
+"""A procedure takes training rows to a model that scores other rows. Validation judges procedures, not models.
+
+It is handed a batch of training samples, as lanes. The search and the full model fit all lanes at once on the
+design's matrix. `OnRows` makes a procedure of anything else, such as one that learns its columns from the response.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import pandas as pd
+
+from stepwise_stats.errors import StepwiseError
+from stepwise_stats.features.repeats import written_out
+from stepwise_stats.fitting.completion import Completion
+from stepwise_stats.fitting.data import Index, ModelData
+from stepwise_stats.fitting.protocol import Fits
+from stepwise_stats.search.choosing import chosen_steps
+from stepwise_stats.search.log import Position, Stop
+from stepwise_stats.search.loop import search
+from stepwise_stats.search.problem import Problem
+
+
+class Tested(NamedTuple):
+    """Rows to score: their positions among those that the search used, and their columns."""
+
+    rows: Index
+    data: ModelData
+
+
+class Models(Protocol):
+    def predictor(self, lanes: Index, tested: Tested) -> np.ndarray:
+        """Linear predictors (lanes, rows), less the response's shift; NaN for a lane that has no model."""
+
+
+class Linear(NamedTuple):
+    coef: np.ndarray
+    """(lanes, width)"""
+
+    def predictor(self, lanes: Index, tested: Tested) -> np.ndarray:
+        return tested.data.predictor(self.coef[lanes])
+
+
+class Rerun(NamedTuple):
+    """The search in each lane. The arrays lead with the lanes."""
+
+    path: list[Position]
+    sound: np.ndarray
+    """False where the starting model could not be scored."""
+    chosen: np.ndarray
+    last: np.ndarray
+    """The step after which the lane stood still."""
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """A batch of training samples, with the work that procedures share."""
+
+    problem: Problem
+    completion: Completion
+
+    @cached_property
+    def rerun(self) -> Rerun:
+        problem, path, stop = self.problem, [], np.empty(0)
+        for round_ in search(problem, whole_log=False):
+            path.append(round_.position)
+            stop = round_.verdict.stop
+        sound = (stop != Stop.UNFIT) & (problem.options.by_pvalue | ~np.isnan(path[0].score))
+        last = np.diff([position.inside for position in path], axis=0).any(axis=2).sum(axis=0)
+        return Rerun(path, sound, np.minimum(chosen_steps(problem, path), last), last)
+
+    def at(self, steps: np.ndarray, lanes: np.ndarray) -> tuple[np.ndarray, Fits]:
+        """The candidates inside and the fits, at these steps of these lanes."""
+        path, places = self.rerun.path, steps * self.problem.data.lanes + lanes
+        inside = np.concatenate([position.inside for position in path])
+        return inside[places], Fits.stack([position.fits for position in path]).pick(places)
+
+    def predicting(self, inside: np.ndarray, fits: Fits) -> np.ndarray:
+        """The coefficients (models, width) with which these fits score new rows."""
+        problem = self.problem
+        return self.completion.complete(problem.data, problem.estimates(fits), problem.layout.columns_inside(inside))
+
+    @cached_property
+    def choice(self) -> tuple[np.ndarray, Fits]:
+        return self.at(self.rerun.chosen, np.arange(self.problem.data.lanes))
+
+    @cached_property
+    def coef(self) -> np.ndarray:
+        """Of each lane's final model: (lanes, width)."""
+        return self.predicting(*self.choice)
+
+    def along(self, count: int) -> np.ndarray:
+        """Coefficients (lanes, count, width) after each of so many steps, the last being where each lane ended."""
+        rerun = self.rerun
+        steps = np.minimum(np.append(np.arange(count - 1), len(rerun.path)), rerun.last[:, None])
+        coef, others = self.coef[:, None].repeat(count, axis=1), steps != rerun.chosen[:, None]
+        if others.any():
+            coef[others] = self.predicting(*self.at(steps[others], np.nonzero(others)[0]))
+        return coef
+
+    @cached_property
+    def baseline(self) -> np.ndarray:
+        """The linear predictor of each lane's mean response."""
+        gram = self.problem.data.gram
+        return self.problem.family.link(gram[:, 0, -1] / gram[:, 0, 0])
+
+
+Procedure = Callable[[Training], Models]
+
+
+def the_search(training: Training) -> Models:
+    return Linear(training.coef)
+
+
+def the_full_model(training: Training) -> Models:
+    problem = training.problem
+    data, everything = problem.data, np.ones((problem.data.lanes, len(problem.start)), bool)
+    if data.width >= data.nobs.min():
+        return Linear(np.full((data.lanes, data.width), np.nan))
+    fits = training.rerun.path[0].fits if problem.start.all() else problem.scorer(data, everything).current
+    return Linear(training.predicting(everything, fits))
+
+
+Scoring = Callable[[pd.DataFrame], Any]
+"""Takes raw rows to their linear predictors, with NaN for any that it cannot score."""
+
+
+@dataclass(frozen=True, eq=False)
+class OnRows:
+    """The procedure that calls `fit` on the raw rows of each training sample."""
+
+    fit: Callable[[pd.DataFrame], Scoring]
+    frame: pd.DataFrame
+    """The rows that the search used."""
+
+    def __call__(self, training: Training) -> Models:
+        data, name = training.problem.data, training.problem.options.freq_weights
+        lanes = np.ones((1, data.rows)) if data.counts is None else data.counts
+        return _Scorings([self._fitted(counts, name) for counts in lanes], self.frame, training.baseline)
+
+    def _fitted(self, counts: np.ndarray, freq_weights: Any) -> Scoring | None:
+        if freq_weights is None:
+            rows = self.frame.iloc[written_out(len(counts), counts)]
+        else:
+            rows = self.frame.assign(**{str(freq_weights): counts})[counts > 0]
+        try:
+            return self.fit(rows)
+        except StepwiseError:
+            return None
+
+
+class _Scorings(NamedTuple):
+    scorings: list[Scoring | None]
+    frame: pd.DataFrame
+    baseline: np.ndarray
+
+    def predictor(self, lanes: Index, tested: Tested) -> np.ndarray:
+        """A row that a model cannot score gets the training mean, so that every procedure meets every row."""
+        rows, lanes = self.frame.iloc[tested.rows], np.arange(len(self.scorings))[lanes]
+        predictors = np.full((len(lanes), len(rows)), np.nan)
+        for predictor, lane in zip(predictors, lanes, strict=True):
+            if (scoring := self.scorings[lane]) is not None:
+                scores = np.asarray(scoring(rows), float) - tested.data.shift[-1]
+                predictor[:] = np.where(np.isnan(scores), self.baseline[lane], scores)
+        return predictors
