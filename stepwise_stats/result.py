@@ -160,7 +160,7 @@ class StepwiseResult:
     @cached_property
     def diagnostics(self) -> Diagnostics:
         """Residuals, influence and specification tests of the final model."""
-        return Diagnostics(self._selection)
+        return Diagnostics(self.samples)
 
     @property
     def final_model(self) -> Any:

@@ -31,7 +31,8 @@ class Assessment:
 
     def __init__(self, selection: Selection) -> None:
         self.selection = selection
-        self.samples, self.diagnostics = Samples(selection), Diagnostics(selection)
+        self.samples = Samples(selection)
+        self.diagnostics = Diagnostics(self.samples)
         self.validation: Validation | None = None
         self.why_not_validated = "resampling was turned off for this document"
 

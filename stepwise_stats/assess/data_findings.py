@@ -1,22 +1,20 @@
 """Findings about the data that a search was given."""
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
 
 from stepwise_stats.assess.finding import Finding, Severity
-from stepwise_stats.assess.samples import Samples
 from stepwise_stats.errors import StepwiseError, counted
 from stepwise_stats.features.columns import Table
 from stepwise_stats.features.filling import MISSING_LEVEL
+from stepwise_stats.features.identifiers import ID_NAME
 from stepwise_stats.features.rows import read_weights
 from stepwise_stats.messages import Message, Name, Setting, joined
 from stepwise_stats.model.selection import Selection
 
 _SERIOUS_LOSS = 0.10
 _ROWS_PER_COEFFICIENT = 10
-_ID_NAME = re.compile(r"(^|[\W_])id$|^(index|rownames?|Unnamed: 0)$", re.IGNORECASE)
 
 
 def outcome_among_lost(selection: Selection) -> float:
@@ -57,7 +55,11 @@ def rows_lost(selection: Selection) -> Iterator[Finding]:
 def response_coding(selection: Selection) -> Iterator[Finding]:
     response = selection.design.response
     if response.events:
-        how = f"{response.label} has two values, so the model is Logit. " if selection.options.model == "auto" else ""
+        how = (
+            f"{response.label} has two values, so the model is {response.family.label}. "
+            if selection.options.model == "auto"
+            else ""
+        )
         yield Finding(
             "event",
             "note",
@@ -78,9 +80,12 @@ def values_filled(selection: Selection) -> Iterator[Finding]:
         if fill.rows
     }
     if fills:
-        yield Finding(
-            "values_filled", "note", Message("Missing values were filled in {}.", joined(fills.values(), most=12))
-        )
+        fact = Message("Missing values were filled in {}.", joined(fills.values(), most=12))
+        advice: Message | str = ""
+        if selection.options.missing == "auto":
+            fact = Message("{} Dropping the incomplete rows would have cost too many.", fact)
+            advice = Message("{} drops them all the same.", Setting("missing", "drop"))
+        yield Finding("values_filled", "note", fact, advice)
 
 
 def _shown(value: object) -> str:
@@ -88,7 +93,7 @@ def _shown(value: object) -> str:
 
 
 def columns_left_out(selection: Selection) -> Iterator[Finding]:
-    for kind, code, why in (("date", "date_column", "dates"), ("identifier", "id_column", "labels that identify rows")):
+    for kind, code, why in (("date", "date_column", "dates"), ("identifier", "id_column", "identifiers or names")):
         if names := [name for name, found in selection.design.left_out.items() if found == kind]:
             yield Finding(
                 code, "note", Message("Left out of the candidates for holding {}: {}.", why, joined(map(Name, names)))
@@ -117,14 +122,14 @@ def suspect_numbers(selection: Selection) -> Iterator[Finding]:
 
 def _suspicion(label: str, values: np.ndarray) -> str | None:
     head = len(np.unique(values[:100]))
-    if 12 < head < min(100, len(values)) and not _ID_NAME.search(label):
+    if 12 < head < min(100, len(values)) and not ID_NAME.search(label):
         return None
     distinct = np.unique(values).astype(float)
     if (distinct % 1).any():
         return None
     span = distinct[-1] - distinct[0] + 1
     if len(distinct) > 10 and (
-        _ID_NAME.search(label) or (len(distinct) == len(values) >= 20 and span <= 1.5 * len(values))
+        ID_NAME.search(label) or (len(distinct) == len(values) >= 20 and span <= 1.5 * len(values))
     ):
         return "id_column"
     return "integer_codes" if 3 <= len(distinct) == span <= 10 and distinct[0] in (0, 1) else None
@@ -149,22 +154,3 @@ def sample_size(selection: Selection) -> Iterator[Finding]:
             f"{effective / coefficients:.1f} each. Below about {_ROWS_PER_COEFFICIENT}, the choice of terms is "
             "unstable and the effects are overstated.",
         )
-
-
-def holdout_rows(samples: Samples) -> Iterator[Finding]:
-    for name, held in samples.holdouts.items():
-        if np.ptp(held.y) == 0:
-            yield Finding(
-                "holdout_constant", "caution", f"The response does not vary in {name}, so it cannot be ranked."
-            )
-        if held.lost:
-            yield Finding(
-                "holdout_rows_lost", "note", f"In {name}, {counted(held.lost, 'incomplete row')} could not be scored."
-            )
-        if held.unseen:
-            yield Finding(
-                "unseen_levels",
-                "caution",
-                f"In {name}, {counted(held.unseen, 'row')} had a level that the fitted rows lack. The commonest "
-                "level stood in.",
-            )

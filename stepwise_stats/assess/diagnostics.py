@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from stepwise_stats.assess.samples import Scored
+from stepwise_stats.assess.samples import TRAINING, Samples
 from stepwise_stats.features.repeats import evenly_spaced
-from stepwise_stats.model.selection import Selection
 
 MOST_ROWS_TESTED = 100_000
+# With fewer, the tests reject far less often than their level says.
+_FEWEST_ROWS_TESTED = 30
 
 
 class Diagnostics:
@@ -23,11 +24,12 @@ class Diagnostics:
         `leverage` and `cooks_distance`.
     tests : DataFrame
         `statistic`, `df`, `pvalue` and `nobs` of Breusch-Pagan and Jarque-Bera for OLS, which see at most
-        100,000 evenly spaced rows, or of Hosmer-Lemeshow for Logit.
+        100,000 evenly spaced rows, or of Hosmer-Lemeshow for Logit. They assume independent rows, so the table is
+        empty if rows are clustered or copied, or number under 30.
     """
 
-    def __init__(self, selection: Selection) -> None:
-        self.selection = selection
+    def __init__(self, samples: Samples) -> None:
+        self._samples, self.selection = samples, samples.selection
 
     @cached_property
     def residuals(self) -> pd.DataFrame:
@@ -46,13 +48,13 @@ class Diagnostics:
 
     @cached_property
     def tests(self) -> pd.DataFrame:
-        rows = self._of_probabilities() if self.selection.problem.family.outcome.has_events else self._of_errors()
+        tests = self._of_probabilities if self.selection.problem.family.outcome.has_events else self._of_errors
+        rows = tests() if self.rows_are_independent and self.selection.nobs >= _FEWEST_ROWS_TESTED else {}
         return pd.DataFrame.from_dict(rows, orient="index", columns=["statistic", "df", "pvalue", "nobs"])
 
     @property
-    def _counts(self) -> np.ndarray:
-        rows = self.selection.design.rows
-        return np.ones(rows.count) if rows.counts is None else rows.counts
+    def rows_are_independent(self) -> bool:
+        return self._samples.scored[TRAINING].groups is None
 
     def _of_errors(self) -> dict[str, tuple[float, ...]]:
         from statsmodels.stats.diagnostic import het_breuschpagan
@@ -61,7 +63,7 @@ class Diagnostics:
         final, design = self.selection.final, self.selection.design
         if final.problem.is_perfect(final.fit)[0]:
             return {}
-        rows = evenly_spaced(self._counts, MOST_ROWS_TESTED)
+        rows = evenly_spaced(self._samples.scored[TRAINING].counts, MOST_ROWS_TESTED)
         errors = (design.y - final.fitted)[rows]
         if design.rows.precision is not None:
             errors *= np.sqrt(design.rows.precision[rows])
@@ -79,10 +81,19 @@ class Diagnostics:
         return tests | {"Jarque-Bera": (statistic, 2, pvalue, len(rows))}
 
     def _of_probabilities(self) -> dict[str, tuple[float, ...]]:
-        groups = Scored.of_training(self.selection).deciles(self._counts)
-        if len(groups) < 3:
+        scored, rank = self._samples.scored[TRAINING], len(self.selection.final.columns)
+        patterns = len(scored.by_score[0])
+        # A few distinct predictions are the groups themselves, and then each coefficient costs a degree of freedom.
+        few = patterns <= 3 * rank
+        groups = scored.ranks if few else scored.tenths
+        rows, expected, seen = (np.bincount(groups, scored.counts * v) for v in (1, scored.prediction, scored.y))
+        # One event where next to none is expected would decide the test, so such groups at either end are pooled.
+        first = np.searchsorted(np.cumsum(expected), 1)
+        last = len(rows) - 1 - np.searchsorted(np.cumsum((rows - expected)[::-1]), 1)
+        pooled = np.arange(len(rows)).clip(first, max(first, last))
+        rows, expected, seen = (np.bincount(pooled, v)[np.bincount(pooled, rows) > 0] for v in (rows, expected, seen))
+        df = len(rows) - (rank if few else 2)
+        if df < 1:
             return {}
-        variance = np.maximum(groups["predicted"] * (1 - groups["predicted"]), 1e-12)
-        statistic = float((groups["nobs"] * (groups["observed"] - groups["predicted"]) ** 2 / variance).sum())
-        df = len(groups) - 2
+        statistic = float(((seen - expected) ** 2 / (expected * (1 - expected / rows))).sum())
         return {"Hosmer-Lemeshow": (statistic, df, special.chdtrc(df, statistic), self.selection.nobs)}

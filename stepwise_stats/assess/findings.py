@@ -1,11 +1,14 @@
 """Findings about a search and its final model."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from stepwise_stats.assess import data_findings, inference_findings
 from stepwise_stats.assess.finding import Finding
+from stepwise_stats.assess.holdout_findings import holdout_findings
+from stepwise_stats.assess.missing_codes import missing_codes
 from stepwise_stats.assess.samples import Samples
 from stepwise_stats.errors import counted
 from stepwise_stats.messages import Message, Name, Setting, joined
@@ -13,15 +16,27 @@ from stepwise_stats.model.selection import Selection
 from stepwise_stats.search.constraints import forced_columns
 from stepwise_stats.search.log import Block
 
+_ROWS_SCREENED = 10_000
+# For each kind of response that OLS can predict out of range: what it holds, the model for it, and how to get that.
+_BETTER_MODELS = {
+    "shares": (
+        "shares from 0 to 1",
+        "A fractional Logit",
+        "statsmodels fits one with GLM(family=Binomial()) and robust errors.",
+    ),
+    "counts": ("counts", "A Poisson model", "statsmodels fits one with GLM(family=Poisson())."),
+}
+
 
 def all_findings(selection: Selection, samples: Samples) -> list[Finding]:
-    found = [finding for check in (*_MAY_BE_SERIOUS, *_OTHERS) for finding in check(selection)]
-    return [*found, *data_findings.holdout_rows(samples)]
+    found = [finding for check in (missing_codes, *_MAY_BE_SERIOUS, *_OTHERS) for finding in check(selection)]
+    return [*holdout_findings(samples), *found]
 
 
 def serious_findings(selection: Selection) -> list[Finding]:
     """Cheap enough to run after every search."""
-    return [finding for check in _MAY_BE_SERIOUS for finding in check(selection) if finding.severity == "serious"]
+    checks = (partial(missing_codes, most_rows=_ROWS_SCREENED), *_MAY_BE_SERIOUS)
+    return [finding for check in checks for finding in check(selection) if finding.severity == "serious"]
 
 
 def _leak(selection: Selection) -> Iterator[Finding]:
@@ -32,7 +47,10 @@ def _leak(selection: Selection) -> Iterator[Finding]:
     suspects: dict[str, None] = {}
     inside = selection.position.inside[0]
     for round_ in selection.rounds[: selection.chosen_step + 1]:
-        before, after = round_.position.fits.deviance[0], round_.weighed.deviance
+        # Without an intercept, the first term to enter also takes up the mean, which is no leak.
+        before, after = (
+            np.minimum(d, problem.null_deviance[0]) for d in (round_.position.fits.deviance[0], round_.weighed.deviance)
+        )
         decisive = np.maximum(before, after) > problem.family.outcome.leak_ratio * np.minimum(before, after)
         for place in round_.moves.candidates[decisive & inside[round_.moves.candidates]]:
             suspects[selection.design.candidates[place].label] = None
@@ -126,6 +144,27 @@ def _aliasing(selection: Selection) -> Iterator[Finding]:
         )
 
 
+def _out_of_range(selection: Selection) -> Iterator[Finding]:
+    design = selection.design
+    if not design.family.least_squares or design.y.min() < 0:
+        return
+    are_shares = design.y.max() <= 1
+    if are_shares or not (design.y % 1).any():
+        fitted = selection.final.fitted
+        outside = (fitted < -1e-9 * design.y.max()) | (are_shares & (fitted > 1 + 1e-9))
+        if rows := int(outside.sum() if design.rows.counts is None else design.rows.counts[outside].sum()):
+            holds, model, how = _BETTER_MODELS["shares" if are_shares else "counts"]
+            fact = Message(
+                "{} looks like {}, but the prediction is {} for {}. {} stays in range.",
+                Name(design.response.label),
+                holds,
+                "outside that range" if are_shares else "negative",
+                counted(rows, "row"),
+                model,
+            )
+            yield Finding("out_of_range", "caution", fact, how)
+
+
 def _unpenalised(selection: Selection) -> Iterator[Finding]:
     if not selection.criterion.penalised:
         yield Finding(
@@ -152,6 +191,7 @@ _OTHERS = (
     data_findings.sample_size,
     _target,
     _aliasing,
+    _out_of_range,
     _unpenalised,
     *inference_findings.OTHERS,
 )

@@ -1,79 +1,31 @@
 """How the final model does on the fitted rows and on each holdout."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from stepwise_stats.assess.calibration import measure_named
-from stepwise_stats.assess.drift import column_psi, psi_of_numbers, quantile_edges
+from stepwise_stats.assess.drift import Baseline
+from stepwise_stats.assess.scored import Scored
+from stepwise_stats.errors import StepwiseError
+from stepwise_stats.features.columns import Table
+from stepwise_stats.features.copies import find_copies, kept_together
+from stepwise_stats.features.evaluation import Rows
 from stepwise_stats.features.holdout import Holdout, code_holdout
+from stepwise_stats.features.rows import read_weights
 from stepwise_stats.features.terms import Term
 from stepwise_stats.fitting.data import ModelData
 from stepwise_stats.fitting.protocol import Fits
 from stepwise_stats.model.fitted import FittedModel
 from stepwise_stats.model.selection import Selection
-from stepwise_stats.outcomes.measures import MEASURES, SATURATED
+from stepwise_stats.options import Options
+from stepwise_stats.outcomes.measures import MEASURES
 
 TRAINING = "training"
-
-
-@dataclass(frozen=True)
-class Scored:
-    """One sample's response and predictions."""
-
-    y: np.ndarray
-    predictor: np.ndarray
-    prediction: np.ndarray
-    weights: np.ndarray | None
-
-    @classmethod
-    def of_training(cls, selection: Selection) -> "Scored":
-        design, final = selection.design, selection.final
-        return cls(design.y, final.linear_predictor, final.fitted, design.rows.weights)
-
-    def deciles(self, counts: np.ndarray) -> pd.DataFrame:
-        weights = counts if self.weights is None else self.weights
-        group = np.searchsorted(quantile_edges(self.prediction, counts), self.prediction)
-        total = np.bincount(group, weights)
-        present = total > 0
-        columns = {
-            "decile": np.arange(present.sum()) + 1,
-            "nobs": np.bincount(group, counts)[present].astype(int),
-            "predicted": np.bincount(group, weights * self.prediction)[present] / total[present],
-            "observed": np.bincount(group, weights * self.y)[present] / total[present],
-        }
-        return pd.DataFrame(columns)
-
-    @cached_property
-    def by_score(self) -> tuple[np.ndarray, np.ndarray]:
-        """The events and the non-events at each distinct score, lowest first."""
-        # On a fine grid, so that equal rows tie whatever the rounding.
-        grid = np.round(self.predictor.clip(-SATURATED, SATURATED) * 2.0**36)
-        _, level = np.unique(grid, return_inverse=True)
-        weights = 1.0 if self.weights is None else self.weights
-        return np.bincount(level, self.y * weights), np.bincount(level, (1 - self.y) * weights)
-
-    def roc(self) -> pd.DataFrame:
-        with np.errstate(invalid="ignore"):
-            true, false = (np.append(0, np.cumsum(count[::-1])) / count.sum() for count in self.by_score)
-        return pd.DataFrame({"false_positive_rate": false, "true_positive_rate": true})
-
-    def discrimination(self) -> dict[str, float]:
-        """AUC with DeLong's 95% interval, Gini and KS."""
-        events, others = self.by_score
-        with np.errstate(all="ignore"):
-            beaten = (np.cumsum(others) - others / 2) / others.sum()
-            beating = 1 - (np.cumsum(events) - events / 2) / events.sum()
-            auc = events @ beaten / events.sum()
-            variance = sum(
-                n @ (place - auc) ** 2 / (n.sum() * (n.sum() - 1)) for n, place in ((events, beaten), (others, beating))
-            )
-            ks = np.abs(np.cumsum(events) / events.sum() - np.cumsum(others) / others.sum()).max()
-        low, high = np.clip(auc + special.ndtri([0.025, 0.975]) * np.sqrt(variance), 0, 1)
-        return {"auc": auc, "auc_low": low, "auc_high": high, "gini": 2 * auc - 1, "ks": ks}
+# Copies are allowed for once they inflate a mean's variance by this factor.
+_COPIES_MATTER = 1.2
 
 
 def holdout_path(selection: Selection) -> dict[str, np.ndarray]:
@@ -93,40 +45,95 @@ def holdout_path(selection: Selection) -> dict[str, np.ndarray]:
     return path
 
 
+def baselines(selection: Selection, with_dropped: bool = True) -> list[Baseline]:
+    """Of the score, which is the linear predictor, and then of each driver.
+
+    New data has incomplete rows too, so those that the search dropped count unless `with_dropped` is off.
+    """
+    design, final = selection.design, selection.final
+    rows = np.append(design.rows.positions, design.rows.lost if with_dropped else design.rows.lost[:0])
+    frame = design.frame(rows=slice(None))
+    counts = row_counts(frame, selection.options)[rows]
+    if design.rows.counts is not None:  # Some copies of a row may have been set aside.
+        counts[: design.rows.count] = design.rows.counts
+    try:
+        # As new rows are scored, so that equal rows tie exactly.
+        scores = _scores(selection, frame)[rows]
+    except StepwiseError:  # A transform such as a rank scores only the fitted rows.
+        scores = np.append(final.linear_predictor, np.full(len(rows) - design.rows.count, np.nan))
+    found = [Baseline.of("score", pd.Series(scores), "number", counts)]
+    for name in final.data_columns:
+        kinds = [kind for ref, kind in design.encoder.kinds.items() if ref.column == name]
+        found.append(Baseline.of(name, frame[name].iloc[rows], "label" if "label" in kinds else kinds[0], counts))
+    return found
+
+
+def row_counts(frame: pd.DataFrame, options: Options) -> np.ndarray:
+    """How often each raw row occurs: never, if its weight is zero or missing."""
+    weights = read_weights(Table(frame), options)
+    if weights is None:
+        return np.ones(len(frame))
+    return np.nan_to_num(weights) if options.freq_weights is not None else (weights > 0).astype(float)
+
+
+def _scores(selection: Selection, frame: pd.DataFrame) -> np.ndarray:
+    return selection.final.frozen.linear_predictor(Rows.of_frame(frame))
+
+
 class Samples:
     """The final model on the fitted rows, called "training", and on each holdout.
 
     Attributes
     ----------
     performance : DataFrame
-        One row a sample: `nobs`, `mean` (the event rate for Logit), and AUC with DeLong's interval, Gini, KS,
+        One row a sample: `nobs`, `mean` (the event rate for Logit), and AUC with its 95% interval, Gini, KS,
         Brier score and log loss, or R², RMSE and MAE; then the calibration intercept and slope.
     deciles : DataFrame
         Predicted against observed, by tenth of the prediction within each sample. Ties stay together.
     psi : DataFrame
-        The population stability index of the score and of each driver (rows), for each holdout (columns).
+        The population stability index of the score and of each driver (rows), on all rows of each holdout
+        (columns).
     refit : DataFrame
         The final terms fitted afresh on each holdout, where p-values are valid.
     """
 
     def __init__(self, selection: Selection, complete_in: list[Term] | None = None) -> None:
         """`complete_in` names more terms that a holdout row must have, so that rival models share their rows."""
-        self.selection = selection
-        self._terms = list(dict.fromkeys([*selection.final.terms, *(complete_in or [])]))
+        self.selection, self._complete_in = selection, complete_in or []
 
     @cached_property
     def holdouts(self) -> dict[str, Holdout]:
         design, options = self.selection.design, self.selection.options
-        return {name: code_holdout(design, options, name, self._terms) for name in design.holdouts}
+        terms = list(dict.fromkeys([*self.selection.final.terms, *self._complete_in]))
+        return {name: code_holdout(design, options, name, terms) for name in design.holdouts}
 
     @cached_property
     def scored(self) -> dict[str, Scored]:
         design, final = self.selection.design, self.selection.final
-        scored = {TRAINING: Scored.of_training(self.selection)}
+        scored = {TRAINING: self._scored(design.frame(), design.y, final.linear_predictor, design.rows.weights)}
         for name, held in self.holdouts.items():
             predictor = held.matrix[:, :-1] @ final.coef[held.columns] + design.shift[-1]
-            scored[name] = Scored(held.y, predictor, final.problem.family.mean(predictor), held.weights)
+            scored[name] = self._scored(held.frame, held.y, predictor, held.weights)
         return scored
+
+    def _scored(self, frame: pd.DataFrame, y: np.ndarray, predictor: np.ndarray, weights: np.ndarray | None) -> Scored:
+        counts = np.ones(len(y)) if weights is None or self.selection.options.freq_weights is None else weights
+        return Scored(
+            y, predictor, self.selection.design.family.mean(predictor), weights, counts, self.groups(frame, counts)
+        )
+
+    def groups(self, frame: pd.DataFrame, counts: np.ndarray) -> np.ndarray | None:
+        """Codes of the rows that are not independent, or None if all are."""
+        design, cluster = self.selection.design, self.selection.options.cluster
+        clusters = None
+        if cluster is not None and str(cluster) in frame:
+            clusters = pd.factorize(frame[str(cluster)], use_na_sentinel=False)[0]
+        read = dict.fromkeys(ref.column for ref in (*design.scope.response.refs, *design.encoder.kinds))
+        copies = find_copies((frame[name] for name in read if name in frame), counts)
+        if copies is not None:
+            sizes = np.bincount(copies, counts)
+            copies = copies if sizes @ sizes > _COPIES_MATTER * counts.sum() else None
+        return kept_together(copies, clusters)
 
     @cached_property
     def performance(self) -> pd.DataFrame:
@@ -138,52 +145,56 @@ class Samples:
         ]
         for sample, scored in self.scored.items():
             weights = None if scored.weights is None else scored.weights[None]
-            row = {"nobs": int(self._counts(scored).sum()), "mean": np.average(scored.y, weights=scored.weights)}
+            row = {"nobs": int(scored.counts.sum()), "mean": scored.mean(scored.y)}
             row |= scored.discrimination() if "auc" in names else {}
             for name in (name for name in names if name not in row):
                 row[name] = measure_named(family, name)(scored.y, scored.predictor[None], weights)[0]
             rows[sample] = row
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("sample")
 
-    def _counts(self, scored: Scored) -> np.ndarray:
-        repeats = self.selection.options.freq_weights is not None and scored.weights is not None
-        return scored.weights if repeats else np.ones(len(scored.y))  # type: ignore[return-value]
-
     @cached_property
     def deciles(self) -> pd.DataFrame:
-        tables = {name: scored.deciles(self._counts(scored)) for name, scored in self.scored.items()}
+        tables = {name: scored.deciles() for name, scored in self.scored.items()}
         return pd.concat(tables, names=["sample"]).reset_index("sample").reset_index(drop=True)
 
     @cached_property
+    def baselines(self) -> list[Baseline]:
+        """What the holdouts are compared with. A share that was set aside came from the complete rows."""
+        return baselines(self.selection, not isinstance(self.selection.options.holdout, float | np.floating))
+
+    def raw_columns(self, frame: pd.DataFrame) -> list[pd.Series]:
+        """One for each baseline, on all of these rows."""
+        return [pd.Series(_scores(self.selection, frame)), *(frame[name] for name in self.selection.final.data_columns)]
+
+    @cached_property
     def psi(self) -> pd.DataFrame:
-        design, training = self.selection.design, self.scored[TRAINING]
-        drivers, table = self.selection.final.data_columns, {}
-        for name, held in self.holdouts.items():
-            counts = self._counts(training), self._counts(self.scored[name])
-            of_score = psi_of_numbers(training.predictor, self.scored[name].predictor, *counts)
-            table[name] = [of_score, *(column_psi(design, column, held.frame[column], *counts) for column in drivers)]
-        return pd.DataFrame(table, index=["score", *drivers])
+        table = {}
+        for name, frame in self.selection.design.holdouts.items():
+            counts = row_counts(frame, self.selection.options)
+            table[name] = [
+                b.psi(column, counts) for b, column in zip(self.baselines, self.raw_columns(frame), strict=True)
+            ]
+        return pd.DataFrame(table, index=["score", *self.selection.final.data_columns])
 
     @cached_property
     def refit(self) -> pd.DataFrame:
         tables = [
-            self._refitted(held).coefficients.assign(sample=name)
+            self._refitted(held, self.scored[name].groups).coefficients.assign(sample=name)
             for name, held in self.holdouts.items()
             if np.ptp(held.y) > 0 and len(held.y) > len(self.selection.final.columns)
         ]
         return pd.concat(tables) if tables else self.selection.coefficients.iloc[:0].assign(sample="")
 
-    def _refitted(self, held: Holdout) -> FittedModel:
+    def _refitted(self, held: Holdout, groups: np.ndarray | None) -> FittedModel:
         selection, options = self.selection, self.selection.problem.options
         matrix = np.zeros((len(held.y), selection.problem.data.width + 1), order="F")
         matrix[:, [*held.columns, -1]] = held.matrix
-        clusters = None
-        if options.cluster is not None and str(options.cluster) in held.frame:
-            clusters = pd.factorize(held.frame[str(options.cluster)], use_na_sentinel=False)[0]
-        elif options.cluster is not None:
-            clusters = np.arange(len(held.y))
         counts = None if held.weights is None or options.freq_weights is None else held.weights[None]
-        sample = ModelData(matrix, selection.design.shift, counts, held.weights if counts is None else None, clusters)
-        problem = replace(selection.problem, data=sample)
+        if options.cluster is not None and groups is None:
+            groups = np.arange(len(held.y))
+        elif options.cluster is None and groups is not None:
+            options = Options(cluster="copies", firth=options.firth)
+        sample = ModelData(matrix, selection.design.shift, counts, held.weights if counts is None else None, groups)
+        problem = replace(selection.problem, options=options, data=sample)
         fit = problem.scorer(sample, selection.position.inside).current
         return FittedModel(selection.design, problem, selection.final.terms, fit)

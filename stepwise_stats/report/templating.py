@@ -2,6 +2,7 @@
 
 import datetime
 import re
+import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
@@ -20,15 +21,23 @@ from stepwise_stats.report.writers.page import templates_folder
 _MONTHS = "January February March April May June July August September October November December"
 
 
+def _isolated(text: str) -> Markup:
+    """Right-to-left text would otherwise pull the digits and marks beside it into its own order."""
+    right_to_left = any(unicodedata.bidirectional(character) in ("R", "AL") for character in str(text))
+    return Markup("<bdi>{}</bdi>").format(text) if right_to_left else escape(text)
+
+
 def _named(names: Iterable[str], last: str = "and", most: int = 8) -> Markup:
     """Names in a sentence. Italics set them off, since a label may hold capitals, commas or "and"."""
-    return Markup(listing((f"<em>{escape(name)}</em>" for name in names), last, most))
+    return Markup(listing((f"<em>{_isolated(name)}</em>" for name in names), last, most))
 
 
 def _provided(text: str) -> Markup:
     """The user's text with its paragraph breaks, or else the words that mark the gap."""
     paragraphs = re.split(r"\n\s*\n", text)
-    return Markup("<br>").join(paragraphs) if text else Markup('<span class="muted">Not provided</span>')
+    return (
+        Markup("<br>").join(map(_isolated, paragraphs)) if text else Markup('<span class="muted">Not provided</span>')
+    )
 
 
 def _continued(items: Iterable[str], separator: str) -> str:
@@ -61,6 +70,7 @@ FILTERS: dict[str, Any] = {
     "counted": counted,
     "listing": listing,
     "named": _named,
+    "isolated": _isolated,
     "provided": _provided,
     "in_sentence": in_sentence,
     "upper_first": lambda text: text[:1].upper() + text[1:],

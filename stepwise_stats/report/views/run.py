@@ -20,6 +20,8 @@ from stepwise_stats.report.views.resampled import Resampled
 from stepwise_stats.report.views.rivals import Rivals
 from stepwise_stats.report.views.rule import Rule
 
+_OF_HOLDOUTS = ("holdout_miscalibrated", "holdout_worse", "holdout_sign_flip", "holdout_drift")
+
 
 class Run:
     def __init__(self, assessment: Assessment, content: Content) -> None:
@@ -46,7 +48,12 @@ class Run:
 
     def _worded(self, findings: list[Finding]) -> list[dict[str, Any]]:
         return [
-            {"code": finding.code, "severity": finding.severity, "message": self.names.in_message(finding.fact)}
+            {
+                "code": finding.code,
+                "severity": finding.severity,
+                "message": self.names.in_message(finding.fact),
+                "on_page_one": finding.severity == "serious" or finding.code in _OF_HOLDOUTS,
+            }
             for finding in gravest_first(findings)
         ]
 

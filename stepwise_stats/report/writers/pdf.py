@@ -116,6 +116,8 @@ class _Walker:
         match node.tag:
             case "br":
                 return "linebreak()"
+            case "bdi":
+                return f"[\\u{{2068}}#{self.content(node)}\\u{{2069}}]"
             case "hr":
                 return (
                     "turn()" if node.has("turn") else "pagebreak(weak: true)" if node.has("page") else "writing-line()"

@@ -8,13 +8,13 @@ from html.parser import HTMLParser
 
 from stepwise_stats.errors import StepwiseError, listing
 
-INLINE = ("strong", "em", "code", "sub", "sup", "br", "a", "span")
+INLINE = ("strong", "em", "code", "sub", "sup", "br", "a", "span", "bdi")
 _GROUPS = ("header", "section", "aside")
 _BLOCKS = (*_GROUPS, "nav", "h1", "h2", "h3", "p", "pre", "ul", "ol", "dl", "hr", "table", "figure")
 CHILDREN = {
     **dict.fromkeys(["body", *_GROUPS], _BLOCKS),
     **dict.fromkeys(["h1", "h2", "h3", "p", "li", "dt", "dd", "th", "td", "caption", "figcaption"], INLINE),
-    **dict.fromkeys(["strong", "em", "code", "sub", "sup", "a", "span"], INLINE),
+    **dict.fromkeys(["strong", "em", "code", "sub", "sup", "a", "span", "bdi"], INLINE),
     **dict.fromkeys(["ul", "ol"], ("li",)),
     **dict.fromkeys(["thead", "tbody", "tfoot"], ("tr",)),
     **dict.fromkeys(["br", "hr", "img", "nav", "pre"], ()),

@@ -162,6 +162,8 @@ class _Walker:
                     self.inline(child, paragraph, **look)
             else:
                 self.inline(child, paragraph, **look)
+        if node.tag == "bdi":  # Word has no isolates, but obeys this mark.
+            self.run(paragraph, "\N{LEFT-TO-RIGHT MARK}", **look)
 
     def field(self, paragraph: Any, instruction: str, shown: str, style: str | None = None) -> None:
         _begin_field(paragraph, instruction)

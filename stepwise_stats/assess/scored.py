@@ -1,0 +1,129 @@
+"""One sample's response and predictions, and how far a figure that is averaged over its rows can be trusted."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from stepwise_stats.assess.drift import quantile_edges
+from stepwise_stats.outcomes.measures import MEASURES, SATURATED
+
+# The usual rule for a share to be about normal: this many of the rarer class on the wrong side.
+_ENOUGH_MISRANKED = 10
+
+
+class Error(NamedTuple):
+    """A standard error, with Satterthwaite's degrees of freedom."""
+
+    size: float
+    df: float
+
+    def reach(self, level: float) -> float:
+        """The distance that chance exceeds, in either direction, with this probability."""
+        return float(self.size * special.stdtrit(self.df, 1 - level / 2))
+
+
+@dataclass(frozen=True)
+class Scored:
+    y: np.ndarray
+    predictor: np.ndarray
+    prediction: np.ndarray
+    weights: np.ndarray | None
+    counts: np.ndarray
+    """How often each row occurs."""
+    groups: np.ndarray | None
+    """Codes of the rows that are not independent: clusters or copies."""
+
+    @property
+    def row_weights(self) -> np.ndarray:
+        return self.counts if self.weights is None else self.weights
+
+    def mean(self, values: np.ndarray) -> float:
+        return float(np.average(values, weights=self.weights))
+
+    def error(self, values: np.ndarray, strata: tuple[np.ndarray | float, ...] = (1.0,)) -> Error:
+        """Of the sum of the means of `values` in each stratum, which is 1 on its rows and 0 elsewhere.
+
+        Each independent unit's residual is scaled up for its own share of the mean, as in CR2. For single rows
+        that is the textbook variance. It is NaN if one unit holds a whole stratum.
+        """
+        repeats = self.counts if self.groups is None else np.ones(self.groups.max() + 1)
+        residuals, shares = np.zeros((2, len(repeats)))
+        with np.errstate(all="ignore"):
+            for stratum in strata:
+                share = self.row_weights * stratum / (self.row_weights * stratum).sum()
+                residual, share = (
+                    part / repeats if self.groups is None else np.bincount(self.groups, part)
+                    for part in (share * (values - share @ values), share)
+                )
+                residuals += residual / np.sqrt(np.where(share < 1 - 1e-9, 1 - share, np.nan))
+                shares += share
+            df = (repeats @ shares**2) ** 2 / (repeats @ shares**4) - 1
+        return Error(float(np.sqrt(repeats @ residuals**2)), max(1.0, float(df)))
+
+    @property
+    def tenths(self) -> np.ndarray:
+        """Each row's tenth of the prediction, from 0. Ties stay together."""
+        return np.searchsorted(quantile_edges(self.prediction, self.counts), self.prediction)
+
+    def deciles(self) -> pd.DataFrame:
+        group = self.tenths
+        total = np.bincount(group, self.row_weights)
+        present = total > 0
+        columns = {
+            "decile": np.arange(present.sum()) + 1,
+            "nobs": np.bincount(group, self.counts)[present].astype(int),
+            "predicted": np.bincount(group, self.row_weights * self.prediction)[present] / total[present],
+            "observed": np.bincount(group, self.row_weights * self.y)[present] / total[present],
+        }
+        return pd.DataFrame(columns)
+
+    @cached_property
+    def ranks(self) -> np.ndarray:
+        # On a fine grid, so that equal rows tie whatever the rounding.
+        return np.unique(np.round(self.predictor.clip(-SATURATED, SATURATED) * 2.0**36), return_inverse=True)[1]
+
+    @cached_property
+    def by_score(self) -> tuple[np.ndarray, np.ndarray]:
+        """The events and the non-events at each distinct score, lowest first."""
+        events = self.y * self.row_weights
+        return np.bincount(self.ranks, events), np.bincount(self.ranks, self.row_weights - events)
+
+    def roc(self) -> pd.DataFrame:
+        with np.errstate(invalid="ignore"):
+            true, false = (np.append(0, np.cumsum(count[::-1])) / count.sum() for count in self.by_score)
+        return pd.DataFrame({"false_positive_rate": false, "true_positive_rate": true})
+
+    @cached_property
+    def auc_error(self) -> Error:
+        """DeLong's, from the share of the other class that each row is ranked correctly against."""
+        with np.errstate(all="ignore"):
+            events, others = ((np.cumsum(n) - n / 2)[self.ranks] / n.sum() for n in self.by_score)
+        return self.error(np.where(self.y == 1, others, 1 - events), (self.y, 1 - self.y))
+
+    def discrimination(self) -> dict[str, float]:
+        """AUC with its 95% interval, Gini and KS."""
+        weights = None if self.weights is None else self.weights[None]
+        auc = float(MEASURES["auc"](self.y, self.predictor[None], weights)[0])
+        low, high = self._auc_interval(auc)
+        ks = self.roc().diff(axis=1).iloc[:, 1].abs().max()
+        return {"auc": auc, "auc_low": low, "auc_high": high, "gini": 2 * auc - 1, "ks": ks}
+
+    def _auc_interval(self, auc: float) -> np.ndarray:
+        error, sides = self.auc_error, np.array([-1, 1])
+        if np.isnan(error.size):
+            return sides * np.nan
+        units = min(
+            self.counts[side].sum() if self.groups is None else len(np.unique(self.groups[side]))
+            for side in (self.y == 1, self.y == 0)
+        )
+        if min(auc, 1 - auc) < 1e-12:
+            # So many independent pairs are all in order with a chance of at most AUC to that power.
+            bound = 0.025 ** (1 / units)
+            return np.array([bound, 1] if auc > 0.5 else [0, 1 - bound])
+        if self.groups is None and units * min(auc, 1 - auc) >= _ENOUGH_MISRANKED:
+            return auc + sides * special.ndtri(0.975) * error.size
+        return special.expit(special.logit(auc) + sides * error.reach(0.05) / (auc * (1 - auc)))
