@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from stepwise_stats.api import add1, best_subsets, drop1, replay, stepwise
     from stepwise_stats.assess.validation import Validation
     from stepwise_stats.files import read_table
-    from stepwise_stats.record import Record, load
+    from stepwise_stats.loading import Record, load
     from stepwise_stats.result import StepwiseResult
     from stepwise_stats.selector import StepwiseSelector
 
@@ -35,14 +35,14 @@ __all__ = [
 
 # Imported on first use, so that `--help` does not wait for pandas and scikit-learn stays optional.
 _HOMES = {
-    "Record": "record",
+    "Record": "loading",
     "StepwiseResult": "result",
     "StepwiseSelector": "selector",
     "Validation": "assess.validation",
     "add1": "api",
     "best_subsets": "api",
     "drop1": "api",
-    "load": "record",
+    "load": "loading",
     "read_table": "files",
     "replay": "api",
     "stepwise": "api",

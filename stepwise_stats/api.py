@@ -16,13 +16,18 @@ from stepwise_stats.assess.assessment import Assessment
 from stepwise_stats.assess.findings import serious_findings
 from stepwise_stats.errors import StepwiseError, StepwiseWarning, listing
 from stepwise_stats.features.build import build_design, named_holdouts
+from stepwise_stats.features.columns import Table, read
+from stepwise_stats.features.factors import ColumnRef
+from stepwise_stats.features.identifiers import names_rows
 from stepwise_stats.features.trust import require_safe
 from stepwise_stats.files.frames import as_frame
+from stepwise_stats.loading import load
+from stepwise_stats.messages import Message
 from stepwise_stats.model.selection import select
 from stepwise_stats.options import Options
 from stepwise_stats.progress import with_progress
-from stepwise_stats.record import load
 from stepwise_stats.record.comparison import require_same_run
+from stepwise_stats.record.contents import Contents
 from stepwise_stats.record.fingerprint import require_same
 from stepwise_stats.result import StepwiseResult
 from stepwise_stats.search import subsets
@@ -147,9 +152,25 @@ def replay(path: str | os.PathLike[str], data: Any, trust: bool = False, **optio
         if name not in holdouts:
             raise StepwiseError(f"The recorded run had a holdout named {name!r}. Give holdout={{{name!r}: ...}}.")
         require_same(recorded, holdouts[name], f"The holdout {name!r}")
-    assessment = _run(record.formula, frame, settled, ChainMap(record.constants, _callers_names() if trust else {}))
+    names = ChainMap(record.constants, _callers_names() if trust else {})
+    try:
+        assessment = _run(_as_offered(record, frame), frame, settled, names)
+    except StepwiseError as error:
+        if record.version > 1:
+            raise
+        raise StepwiseError(
+            Message("The record is from before a correction, and its run is now refused. {}", error.cause)
+        ) from error
     require_same_run(record, assessment)
     return StepwiseResult(assessment)
+
+
+def _as_offered(record: Contents, frame: pd.DataFrame) -> str:
+    """The formula, naming any column that `.` offered when it was recorded and would now leave out."""
+    table, offered = Table(frame), record.terms["term"][~record.terms["fate"].isin(["left out", "excluded"])]
+    columns = (name for name in offered if record.version == 1 and name in record.fingerprint["columns"])
+    dropped = [name for name in columns if names_rows(name, read(table[name], ColumnRef(name)), swept_up=True)]
+    return record.formula + "".join(f" + `{name.replace('`', '``')}`" for name in dropped)
 
 
 def _callers_names() -> ChainMap[str, Any]:

@@ -17,14 +17,13 @@ from stepwise_stats.assess.validation import Validation, validate
 from stepwise_stats.assess.verification import verify
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.features.columns import snapshot
-from stepwise_stats.features.evaluation import Rows
-from stepwise_stats.files.frames import as_frame
 from stepwise_stats.messages import Wording
 from stepwise_stats.model.fates import fate_table
-from stepwise_stats.model.frozen import Snags
+from stepwise_stats.model.frozen import FrozenModel
 from stepwise_stats.options import Options, is_count
 from stepwise_stats.output import write_whole
-from stepwise_stats.record import Record
+from stepwise_stats.record.writing import contents_of
+from stepwise_stats.scoring import Scoring
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -53,7 +52,7 @@ def _notebook_html(name: str, assessment: Assessment, validation: Validation | N
     return notebook.shown(name, assessment.finished(notebook.needs(name, assessment.selection.design), validation))
 
 
-class StepwiseResult:
+class StepwiseResult(Scoring):
     """A finished search. Tables and models are built on first use.
 
     Examples
@@ -178,17 +177,9 @@ class StepwiseResult:
             self._fitted[step] = as_statsmodels(self._selection.model(step))
         return self._fitted[step]
 
-    def predict(self, data: Any) -> pd.Series:
-        """Predictions, or probabilities of the event, on the index of `data`.
-
-        Only the columns of the selected terms are needed. A row that lacks one gets NaN, with a warning, unless
-        the search filled missing values.
-        """
-        frame = as_frame(data)
-        rows = Rows.of_frame(frame)
-        prediction = self._selection.final.frozen.predict(rows)
-        Snags.of(rows).warn()
-        return pd.Series(prediction, frame.index, name="prediction")
+    @property
+    def _frozen(self) -> FrozenModel:
+        return self._selection.final.frozen
 
     def summary(self) -> Summary:
         """The steps, the final model and the findings, as text. A notebook shows them as tables."""
@@ -256,10 +247,10 @@ class StepwiseResult:
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the JSON record that `load` opens and `replay` reruns, and return the path."""
-        return write_whole(path, Record.of(self._assessment).to_json())
+        return write_whole(path, contents_of(self._assessment).to_json())
 
     def verify(self) -> pd.DataFrame:
-        """Refit each step with statsmodels, and set its figures beside the log's."""
+        """Refit each step's formula on the raw rows with statsmodels, and set its figures beside the log's."""
         return verify(self._selection)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -13,8 +13,8 @@ from stepwise_stats.cli.messages import as_typed, say
 from stepwise_stats.cli.outputs import Outputs
 from stepwise_stats.errors import StepwiseError, counted, listing
 from stepwise_stats.files.reading import existing
+from stepwise_stats.loading import Record, load
 from stepwise_stats.options import Options
-from stepwise_stats.record import Record, load
 
 
 def demo(given: dict[str, Any]) -> None:

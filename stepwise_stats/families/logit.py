@@ -11,7 +11,7 @@ from stepwise_stats.outcomes import BINARY
 class Logit(Family):
     name, label, outcome, ratio = "logit", "Logit", BINARY, "Odds ratio"
     # Databases raise an error where EXP overflows or underflows.
-    mean_sql = "CASE WHEN z < -700 THEN 0 WHEN z > 700 THEN 1 ELSE 1 / (1 + EXP(-z)) END"
+    mean_sql = "1 / (1 + EXP(-LEAST(GREATEST(z, -700), 700)))"
     separable = log_weight_is_gentle = True
     # A misclassified row costs at least 2 ln 2.
     separated_deviance = 0.1

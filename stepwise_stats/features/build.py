@@ -52,7 +52,9 @@ def build_design(formula: str, data: Any, options: Options, caller: Mapping[str,
         for factor in (scope.response, *factors)
         if (learnt := learn_in_order(factor, everything, scope.namespace))
     }
-    rows = choose_rows(table, *_gaps(scope.response, factors, everything, in_order, encoder), options)
+    costly, fillable = _gaps(scope.response, factors, everything, in_order, encoder)
+    rows = choose_rows(table, costly, fillable, options)
+    filled = {name for name, gaps in fillable.items() if gaps[rows.kept].any()}
     response, y = _response(scope, _take(outcome, rows), _kept(in_order, rows), rows, options, frame.attrs)
     options.check_model(response.family)
     used_columns = list(table.kept)
@@ -64,7 +66,7 @@ def build_design(formula: str, data: Any, options: Options, caller: Mapping[str,
     rows, y, holdouts = _set_aside(source, columns, rows, y, response, options)
 
     values, contrasts = encoder.learn(
-        factors, _take(columns, rows), _kept(in_order, rows), rows.count, rows.counts, rows.policy == "flag"
+        factors, _take(columns, rows), _kept(in_order, rows), rows.count, rows.counts, filled
     )
     width = _code_terms(encoder, scope, terms, contrasts, rows.count, len(source))
     matrix = assemble(encoder, values, terms, y, np.zeros(width + 2))

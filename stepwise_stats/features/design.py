@@ -91,16 +91,25 @@ class Design:
 
     def formula_of(self, terms: Iterable[Term]) -> str:
         """A formula for these terms that statsmodels accepts on the caller's frame."""
+        left, right = self.formula_parts(terms)
+        return f"{left} ~ {' + '.join(['0'] * (not self.intercept) + [*map(':'.join, right)]) or '1'}"
 
-        pieces = [] if self.intercept else ["0"]
+    def formula_parts(self, terms: Iterable[Term]) -> tuple[str, list[tuple[str, ...]]]:
+        """The code of that formula's response, and of the factors of each of its terms."""
+        right: list[tuple[str, ...]] = []
         for term in terms:
-            pieces.append(
-                ":".join(self._source(factor, not self.encoder.shapes[factor].follows_order) for factor in term.factors)
-            )
-            for ref in self.encoder.codings[term].indicators:
-                pieces.append(f"{ref.source(self.all_columns)}.isna().astype(float)")
-        left = self.response.source(self._source(self.scope.response, filled=False))
-        return f"{left} ~ {' + '.join(dict.fromkeys(pieces)) or '1'}"
+            right.append(tuple(self._source(f, not self.encoder.shapes[f].follows_order) for f in term.factors))
+            indicators = self.encoder.codings[term].indicators
+            right += [(f"{ref.source(self.all_columns)}.isna().astype(float)",) for ref in indicators]
+        return self.response.source(self._source(self.scope.response, filled=False)), list(dict.fromkeys(right))
+
+    @cached_property
+    def codes_in_order(self) -> set[str]:
+        """Those pieces of code that are run on all rows, before any is dropped."""
+        codes = {
+            self._source(f, filled=False) for f, transform in self.encoder.shapes.items() if transform.follows_order
+        }
+        return codes | ({self.formula_parts([])[0]} if self.response.transform.follows_order else set())
 
     def _source(self, factor: Factor, filled: bool) -> str:
         def spell(ref: ColumnRef, code: str) -> str:

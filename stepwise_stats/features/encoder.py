@@ -1,6 +1,6 @@
 """Everything learnt from the fitted rows that turns a frame into model columns."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -46,16 +46,23 @@ class Encoder:
         in_order: Mapping[Factor, Learnt],
         count: int,
         counts: np.ndarray | None,
-        fill: bool,
+        fillable: Collection[str],
     ) -> tuple[Values, dict[Factor, Any]]:
         """Learn fills, transforms and levels. Returns the values, and the contrast that each factor asks for.
 
-        `in_order` has the factors that were learnt before any row was dropped.
+        `in_order` has the factors that were learnt before any row was dropped. `fillable` has the columns whose gaps
+        are filled, which may all lie in held-out rows.
         """
         self.kinds = {ref: column.kind for ref, column in columns.items()}
         values, contrasts, rows = Values(count), {}, Rows.of_columns(columns, count)
-        for ref in dict.fromkeys(ref for factor in factors if fill and factor not in in_order for ref in factor.refs):
-            if not ref.keeps_missing and ref not in self.empty and (gaps := columns[ref].gaps()) is not None:
+        for ref in dict.fromkeys(
+            ref for factor in factors if fillable and factor not in in_order for ref in factor.refs
+        ):
+            if not ref.keeps_missing and ref not in self.empty and ref.column in fillable:
+                gaps = np.zeros(count, bool) if (found := columns[ref].gaps()) is None else found
+                if gaps.all():
+                    self.empty.add(ref)
+                    continue
                 self.fills[ref], values.filled[ref] = Fill.learn(columns[ref], gaps, counts), gaps
         for factor in factors:
             if self.empty and not self.empty.isdisjoint(factor.refs):

@@ -20,13 +20,14 @@ from stepwise_stats.formula import BACKTICKED, MAX_DEPTH, STRING
 _QUOTED = re.compile(f"{STRING}|({BACKTICKED})")
 _HANDLES_MISSING = {"fillna", "isna", "isnull", "notna", "notnull", "isnan", "nan_to_num"}
 _SPELT_OUT = {"np": "__import__('numpy')", "pd": "__import__('pandas')"}
+Reading = Literal["auto", "as_is", "levels"]
 
 
 class ColumnRef(NamedTuple):
     """A column as one expression reads it."""
 
     column: str
-    reading: Literal["auto", "as_is", "levels"] = "auto"
+    reading: Reading = "auto"
     """auto takes digits held as text for numbers; as_is does not; levels takes any values for labels."""
     keeps_missing: bool = False
     """The expression deals with gaps itself, so they cost no rows."""
@@ -239,7 +240,7 @@ class _ColumnLifter(ast.NodeTransformer):
             self.free_names[dotted] = None
         return None
 
-    def _reading(self, node: ast.AST) -> Literal["auto", "as_is", "levels"]:
+    def _reading(self, node: ast.AST) -> Reading:
         match self.parents[-1]:
             case ast.Call(func=ast.Name("C"), args=[first, *_]) if first is node:
                 return "levels"

@@ -30,6 +30,8 @@ class Fill:
 
     def spell(self, column: str) -> str:
         """The same filling as code for a statsmodels formula."""
+        if not self.rows:
+            return column
         value = self.value.item() if isinstance(self.value, np.generic) else self.value
         return f"{column}{'.astype(object)' if isinstance(value, str) else ''}.fillna({value!r})"
 

@@ -4,10 +4,18 @@ from typing import Any
 
 import numpy as np
 
+# Knots are learnt from the repeated rows; past this many, from proportionally fewer repeats.
+_MOST_REPEATS = 10_000_000
+
 
 def written_out(count: int, counts: np.ndarray | None) -> np.ndarray:
     """The row of each copy."""
     return np.arange(count) if counts is None else np.repeat(np.arange(count), counts.astype(int))
+
+
+def learning_rows(counts: np.ndarray) -> np.ndarray:
+    """The row of each copy that a transform learns from."""
+    return written_out(len(counts), np.ceil(counts * min(1, _MOST_REPEATS / counts.sum())))
 
 
 def evenly_spaced(counts: np.ndarray, most: float) -> np.ndarray:

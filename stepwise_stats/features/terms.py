@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from stepwise_stats.errors import StepwiseError, suggestion
-from stepwise_stats.features.factors import Factor, Resolver
+from stepwise_stats.features.factors import ColumnRef, Factor, Resolver
 from stepwise_stats.formula import expand, tokens
 
 
@@ -19,9 +19,13 @@ class Term:
         return cls(factors, ":".join(factor.label for factor in factors))
 
     @property
+    def refs(self) -> list[ColumnRef]:
+        return [ref for factor in self.factors for ref in factor.refs]
+
+    @property
     def columns(self) -> list[str]:
         """The columns of the data that it reads."""
-        return list(dict.fromkeys(ref.column for factor in self.factors for ref in factor.refs))
+        return list(dict.fromkeys(ref.column for ref in self.refs))
 
 
 class TermIndex:

@@ -17,11 +17,9 @@ from stepwise_stats.features.factors import ColumnRef, Factor, placeholder
 from stepwise_stats.features.labels import Labels, objects, plain
 from stepwise_stats.features.learning import Learner, may_be_opaque
 from stepwise_stats.features.namespace import Namespace
-from stepwise_stats.features.repeats import written_out
+from stepwise_stats.features.repeats import learning_rows
 from stepwise_stats.features.tree import Constant, Input, Node, Opaque, as_pandas
 
-# Knots are learnt from the repeated rows; past this many, from proportionally fewer repeats.
-_MOST_REPEATS = 10_000_000
 _TOO_LARGE_TO_SQUARE = 1e145
 
 Value = np.ndarray | Labels
@@ -110,8 +108,7 @@ def learn(factor: Factor, inputs: list[Input], rows: Rows, counts: np.ndarray | 
         )
     learnt, depends = _learn(factor, inputs, rows, namespace)
     if counts is not None and depends:
-        repeats = np.ceil(counts * min(1, _MOST_REPEATS / counts.sum()))
-        learnt = _learn(factor, inputs, rows.take(written_out(len(counts), repeats)), namespace)[0]
+        learnt = _learn(factor, inputs, rows.take(learning_rows(counts)), namespace)[0]
         learnt = learnt._replace(value=_like(learnt.value, learnt.transform.value(rows)))
     require_defined(learnt.value, factor.label)
     if learnt.transform.is_opaque and not _is_row_by_row(learnt, rows):

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stepwise_stats.errors import StepwiseError
 from stepwise_stats.features.columns import Kind
 from stepwise_stats.features.factors import ColumnRef
 from stepwise_stats.features.functions import FUNCTIONS, Type
@@ -212,7 +213,8 @@ class Opaque(Node):
     code: str = field()
     """In which argument i is named `argument_name(i)`, and a stateful transform that has learnt is `_learnt_`."""
     arguments: tuple[Node, ...] = field()
-    namespace: Namespace = field()
+    namespace: Namespace | None = field()
+    """None in a record, which holds only the columns that the code read."""
     gives: Type = "other"
     learnt: tuple[str, dict[str, Any]] | None = None
     """The code that names the stateful transform, and its state, which patsy would refuse to pickle whole."""
@@ -222,6 +224,8 @@ class Opaque(Node):
         return self.gives
 
     def apply(self, *values: Any) -> Any:
+        if self.namespace is None:
+            raise StepwiseError("A record cannot hold Python code, and so cannot compute this term or response.")
         names = self.namespace.names()
         if self.learnt:
             transformer = eval(self.learnt[0], names).__patsy_stateful_transform__()

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from os import PathLike
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -35,6 +36,13 @@ def as_frame(data: Any) -> pd.DataFrame:
         f"The data must be a pandas, Polars or Arrow table, or a dict of columns, not {kind}. "
         "Name the columns with pandas.DataFrame(data, columns=[...])."
     )
+
+
+def as_rows(data: Any) -> pd.DataFrame:
+    """A table, a dict of columns, or one row."""
+    if isinstance(data, pd.Series) or (isinstance(data, dict) and data and not any(map(np.ndim, data.values()))):
+        return pd.DataFrame([data]).infer_objects()
+    return as_frame(data)
 
 
 def _from_columns(columns: Mapping[Any, Any]) -> pd.DataFrame:

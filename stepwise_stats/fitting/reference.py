@@ -10,8 +10,8 @@ from stepwise_stats.fitting.data import ModelData
 from stepwise_stats.fitting.protocol import Fits, Layout, Moves
 
 
-def refit(family: Family, data: ModelData, lane: int, columns: np.ndarray) -> tuple[Fits, Any]:
-    """One model by statsmodels, with its results object.
+def refit(family: Family, data: ModelData, lane: int, columns: np.ndarray) -> Fits:
+    """One model by statsmodels.
 
     It is given the independent columns made orthonormal: the same model, in the form in which its solvers are
     right whatever the units.
@@ -21,21 +21,29 @@ def refit(family: Family, data: ModelData, lane: int, columns: np.ndarray) -> tu
     rows: Any = slice(None) if data.counts is None else data.counts[lane] > 0
     counts = None if data.counts is None else data.counts[lane, rows]
     precision = None if data.precision is None else data.precision[rows]
+    y = data.y_of(np.array([lane]), rows).ravel()
+    results, deviance = fit_in_statsmodels(family, y, data.columns(kept).T[rows] @ whitener, precision, counts)
+    if family.least_squares:
+        deviance = max(deviance, data.tolerance[lane, -1] ** 2)
+    return Fits.one(lane, deviance, kept, whitener @ results.params[: len(kept)], data.width)
+
+
+def fit_in_statsmodels(
+    family: Family, y: np.ndarray, exog: np.ndarray, precision: np.ndarray | None, counts: np.ndarray | None
+) -> tuple[Any, float]:
+    """The results, and their deviance."""
     # statsmodels cannot fit no columns, but a column of zeros is the same model.
-    exog = data.columns(kept).T[rows] @ whitener if len(kept) else np.zeros((data.rows, 1))[rows]
+    exog = exog if exog.shape[1] else np.zeros((len(y), 1))
     if not family.least_squares and counts is None:
         counts = np.ones(len(exog))  # GLM's solver reaches the limit under separation; Logit's gives up.
-    model = family.statsmodels(data.y_of(np.array([lane]), rows).ravel(), exog, precision, counts)
+    model = family.statsmodels(y, exog, precision, counts)
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         results = model.fit() if counts is None else model.fit(tol=1e-10, maxiter=50, scale=1.0)
         if family.separable and not _reached_maximum(results):
             results = model.fit(_maximum_by_trust_region(family, model), maxiter=0, scale=1.0)
         deviance = results.ssr if counts is None else results.deviance
-    deviance *= deviance >= family.separated_deviance
-    if family.least_squares:
-        deviance = max(deviance, data.tolerance[lane, -1] ** 2)
-    return Fits.one(lane, deviance, kept, whitener @ results.params[: len(kept)], data.width), results
+    return results, deviance * (deviance >= family.separated_deviance)
 
 
 def _reached_maximum(results: Any) -> bool:
@@ -67,7 +75,7 @@ class ReferenceScorer:
         self.current = Fits.stack([self.fit(lane, np.flatnonzero(row)) for lane, row in enumerate(self.columns)])
 
     def fit(self, lane: int, columns: np.ndarray) -> Fits:
-        return refit(self.family, self.data, lane, columns)[0]
+        return refit(self.family, self.data, lane, columns)
 
     def weigh(self, moves: Moves, coefficients: bool) -> Fits:
         fits = self.current.pick(moves.lanes)

@@ -13,7 +13,7 @@ from stepwise_stats.features.design import Design
 from stepwise_stats.features.evaluation import Rows
 from stepwise_stats.features.terms import Term
 from stepwise_stats.features.transform import Transform
-from stepwise_stats.files.frames import as_frame
+from stepwise_stats.files.frames import as_rows
 from stepwise_stats.model.frozen import FrozenModel
 
 
@@ -89,10 +89,3 @@ def describe(design: Design, model: FrozenModel, terms: list[Term | None]) -> De
             own = replace(model, columns=tuple(model.columns[place] for place in places))
             blocks.append(_Block(term, own, bool(design.encoder.codings[term].indicators)))
     return Description(model, blocks)
-
-
-def as_rows(data: Any) -> pd.DataFrame:
-    """A table, a dict of columns, or one row."""
-    if isinstance(data, pd.Series) or (isinstance(data, dict) and data and not any(map(np.ndim, data.values()))):
-        return pd.DataFrame([data]).infer_objects()
-    return as_frame(data)

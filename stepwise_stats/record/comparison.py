@@ -7,14 +7,16 @@ import pandas as pd
 
 from stepwise_stats.assess.assessment import Assessment
 from stepwise_stats.errors import StepwiseError
-from stepwise_stats.record.document import Record, versions
+from stepwise_stats.record.contents import Contents
+from stepwise_stats.record.migration import corrections
+from stepwise_stats.record.writing import versions
 
 _TOLERANCE = 1e-6
 # Wording may change between releases.
-_NOT_COMPARED = ("note",)
+_NOT_COMPARED = ("note", "coefficient")
 
 
-def require_same_run(record: Record, assessment: Assessment) -> None:
+def require_same_run(record: Contents, assessment: Assessment) -> None:
     difference = next(_differences(record, assessment), None)
     if difference is not None:
         now = versions()
@@ -22,10 +24,15 @@ def require_same_run(record: Record, assessment: Assessment) -> None:
             f"{name} {was} (now {now[name]})" for name, was in record.versions.items() if now.get(name, was) != was
         ]
         hint = f" It was recorded with {', '.join(moved)}." if moved else ""
+        if causes := corrections(record.version, assessment.selection):
+            hint = (
+                f" The record is from before a correction that changes such figures: {'; '.join(causes)}. It still "
+                "opens with load(); run the search again for the corrected ones."
+            )
         raise StepwiseError(f"The rerun differs from the record: {difference}.{hint}")
 
 
-def _differences(record: Record, assessment: Assessment) -> Iterator[str]:
+def _differences(record: Contents, assessment: Assessment) -> Iterator[str]:
     selection = assessment.selection
     if selection.nobs != record.nobs:
         yield f"it used {selection.nobs:,} rows, not {record.nobs:,}"

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,13 @@ from stepwise_stats.features.columns import Table, read
 from stepwise_stats.features.factors import ColumnRef
 
 
-def fingerprint(columns: Mapping[str, pd.Series]) -> dict[str, Any]:
+class Fingerprint(TypedDict):
+    rows: int
+    sha256: str
+    columns: dict[str, str]
+
+
+def fingerprint(columns: Mapping[str, pd.Series]) -> Fingerprint:
     digests = {name: _digest(name, series) for name, series in columns.items()}
     whole = hashlib.sha256(repr(sorted(digests.items())).encode("utf-8", "surrogatepass")).hexdigest()
     return {"rows": len(next(iter(columns.values()), ())), "sha256": whole, "columns": digests}
@@ -29,7 +35,7 @@ def _digest(name: str, series: pd.Series) -> str:
     return hashlib.sha256(codes.astype("<i8").tobytes() + texts).hexdigest()
 
 
-def require_same(recorded: Mapping[str, Any], frame: pd.DataFrame, what: str) -> None:
+def require_same(recorded: Fingerprint, frame: pd.DataFrame, what: str) -> None:
     table = Table(frame)
     if absent := [name for name in recorded["columns"] if name not in table.names]:
         raise StepwiseError(f"{what} lacks the column {listing(map(repr, absent))}, which the recorded run read.")

@@ -8,7 +8,7 @@ from sklearn.metrics import mean_absolute_error
 from sklearn.model_selection import KFold
 
 import stepwise_stats as ss
-from tests.support import BIRTHWT, RICH, assert_same_log, real, simulated
+from tests.support import RICH, assert_same_log, simulated
 
 
 @pytest.fixture
@@ -34,13 +34,15 @@ def test_a_record_holds_the_whole_run_exactly_and_no_rows(saved):
     assert not any(repr(value)[:12] in path.read_text(encoding="ascii") for value in data.b.tolist())
 
 
-def test_the_first_format_still_opens_and_replays():
-    path = Path(__file__).with_name("format_1.json")
-    record = ss.load(path)
-    assert (record.formula, record.steps.term.tolist()) == (BIRTHWT, ["", "ftv", "age"])
-    assert record.steps.aic.iloc[-1] == pytest.approx(217.9856, abs=1e-4)
-    assert (len(record.candidates), len(record.coefficients), len(record.terms)) == (21, 8, 8)
-    assert ss.replay(path, real("MASS", "birthwt")).selected == record.selected
+def test_a_record_holds_each_option_as_it_was_resolved(saved):
+    options = ss.load(saved[2]).options
+    assert {name: options[name] for name in ("model", "criterion", "missing", "direction", "firth")} == {
+        "model": "logit",
+        "criterion": "aic",
+        "missing": "drop",
+        "direction": "both",
+        "firth": "auto",
+    }
 
 
 def test_replay_accepts_the_same_values_however_they_are_held(saved):
@@ -108,9 +110,14 @@ def test_a_formula_with_code_runs_only_when_trusted(tmp_path):
         (lambda path: path.write_bytes(path.read_bytes()[:900]), "cut short"),
         (lambda path: path.write_bytes(b"\x80\x04\x95pickle"), "not JSON"),
         (lambda path: path.write_bytes(b"[1, 2]"), "not a stepwise_stats record"),
-        (lambda path: edit(path, version=2), "newer.*Upgrade"),
+        (lambda path: edit(path, version=3), "newer.*Upgrade"),
         (lambda path: edit(path, steps=[]), "damaged: 'steps'"),
         (lambda path: edit(path, formula=3), "damaged: 'formula'"),
+        (lambda path: edit(path, fingerprint={}), "damaged: 'fingerprint'"),
+        (
+            lambda path: path.write_bytes(path.read_bytes().replace(b'"estimate": -', b'"estimate": ')),
+            "damaged: 'scoring'",
+        ),
         (Path.unlink, "Cannot read the record"),
     ],
 )

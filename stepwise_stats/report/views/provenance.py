@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from stepwise_stats.assess.assessment import Assessment
-from stepwise_stats.record.document import Record, versions
+from stepwise_stats.record.fingerprint import Fingerprint
+from stepwise_stats.record.writing import Call, data_fingerprint, holdout_fingerprints, versions
 
 # Code that wraps on the page would not run once copied.
 _WIDTH = 78
@@ -20,21 +21,29 @@ class Provenance:
         self.tolerance = assessment.tolerance
 
     @cached_property
-    def record(self) -> Record:
-        return Record.of(self._assessment)
+    def fingerprint(self) -> Fingerprint:
+        return data_fingerprint(self._selection)
+
+    @cached_property
+    def holdout_fingerprints(self) -> dict[str, Fingerprint]:
+        return holdout_fingerprints(self._selection)
+
+    @cached_property
+    def _given(self) -> Call:
+        return Call.of(self._selection, self._selection.options.given())
 
     @property
     def needs(self) -> list[str]:
         """The names in `call` that its reader must define, besides `data`."""
         own = set(self._selection.design.scope.namespace.constants)
-        return [*self.record.not_recorded, *sorted(own.difference(self.record.constants))]
+        return [*self._given.not_recorded, *sorted(own.difference(self._given.constants))]
 
     @property
     def call(self) -> str:
-        record = self.record
-        arguments = [_wrapped(record.formula), "data", *_keywords(record.options)]
-        arguments += [f"{name}={name}" for name in record.not_recorded]
-        constants = "".join(f"{name} = {_literal(value)}\n" for name, value in record.constants.items())
+        given = self._given
+        arguments = [_wrapped(self._selection.design.formula), "data", *_keywords(given.options)]
+        arguments += [f"{name}={name}" for name in given.not_recorded]
+        constants = "".join(f"{name} = {_literal(value)}\n" for name, value in given.constants.items())
         return constants + _call("result = ss.stepwise", arguments)
 
     @cached_property

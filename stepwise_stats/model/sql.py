@@ -1,0 +1,249 @@
+"""A frozen model as one SELECT. sqlglot does the quoting and the dialects, so no name or level is ever pasted in."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, reduce
+from typing import Any
+
+import numpy as np
+from sqlglot import ErrorLevel, exp, parse_one
+from sqlglot.dialects.dialect import Dialects
+from sqlglot.errors import UnsupportedError
+
+from stepwise_stats.errors import StepwiseError, suggestion
+from stepwise_stats.features.coding import Part
+from stepwise_stats.features.filling import MISSING_LEVEL
+from stepwise_stats.features.functions import FUNCTIONS
+from stepwise_stats.features.transform import Transform
+from stepwise_stats.features.tree import Bins, Call, Constant, Input, Node, Spline
+from stepwise_stats.messages import Message, Setting
+from stepwise_stats.model.frozen import Addend, FrozenModel
+
+Sql = Any
+_ALIAS = "t"
+# SQL has no infinity. Where a bound may yet make it finite, this stands in, and what is left near it is undefined.
+_INFINITY, _FINITE = 1e150, 1e100
+# Databases limit the depth of an expression, and a flat sum is as deep as it is long.
+_LONGEST_RUN = 50
+
+
+def to_sql(model: FrozenModel, table: str | Sequence[str], dialect: str, kind: str) -> str:
+    model.require_closed()
+    model.check_kind(kind)
+    dialects = [known.value for known in Dialects if known.value]
+    if dialect not in dialects:
+        raise StepwiseError(Message("{} is not known.", Setting("dialect", dialect)), suggestion(dialect, dialects))
+
+    def written(part: Sql) -> str:
+        return part.sql(dialect, copy=False, unsupported_level=ErrorLevel.RAISE)
+
+    def on_lines(parts: Iterable[Sql], operator: str) -> Sql:
+        """One to a line. sqlglot's own layout would scatter each over many."""
+        return exp.Var(this=f"\n    {_chain([written(part) for part in parts], operator)}\n ")
+
+    try:
+        prediction = _prediction(model, on_lines(_addends(model), "+"), kind)
+        if conditions := dict.fromkeys(c for transform in model.transforms for c in _scorable(transform)):
+            prediction = exp.Case(ifs=[exp.If(this=on_lines(conditions, "AND"), true=prediction)])
+        everything = exp.Column(this=exp.Star(), table=exp.to_identifier(_ALIAS))
+        query = exp.Select(expressions=[everything, exp.alias_(prediction, "prediction", copy=False)])
+        return written(query.from_(_table(table), copy=False))
+    except RecursionError:
+        raise StepwiseError("A term is nested too deeply for SQL.", "Compute it as a column of the data.") from None
+    except UnsupportedError as error:
+        raise StepwiseError(f"The dialect {dialect} cannot express this model ({error}).") from None
+
+
+def _table(table: str | Sequence[str]) -> Sql:
+    parts = table.split(".") if isinstance(table, str) else table
+    if (
+        not isinstance(parts, list | tuple)
+        or not 0 < len(parts) < 4
+        or not all(p and isinstance(p, str) for p in parts)
+    ):
+        raise StepwiseError(
+            Message("{} is not valid.", Setting("table", table)),
+            "Give its name, as 'loans' or 'schema.loans', or a list of the name's parts if one holds a dot.",
+        )
+    named = dict(zip(("this", "db", "catalog"), map(_identifier, reversed(parts)), strict=False))
+    return exp.Table(**named, alias=exp.TableAlias(this=exp.to_identifier(_ALIAS)))
+
+
+def _chain(lines: list[str], operator: str) -> str:
+    if len(lines) > _LONGEST_RUN:
+        runs = (lines[start : start + _LONGEST_RUN] for start in range(0, len(lines), _LONGEST_RUN))
+        return _chain([f"({_chain(run, operator)})" for run in runs], operator)
+    return f"\n    {operator} ".join(lines)
+
+
+def _addends(model: FrozenModel) -> Iterator[Sql]:
+    for weight, parts in model.addends or [Addend(0.0, ())]:
+        yield _joined(exp.Mul, [_literal(weight)] * (weight != 1 or not parts) + [_bracketed(_part(p)) for p in parts])
+
+
+def _prediction(model: FrozenModel, total: Sql, kind: str) -> Sql:
+    predictor, logarithm = exp.Paren(this=total), model.response.logarithm
+    if kind == "link":
+        return predictor
+    mean = _filled_in(model.family.mean_sql, {"z": predictor})
+    if kind == "mean" or logarithm is None:
+        return mean
+    numbers = map(_literal, (logarithm.scale, model.smearing, logarithm.offset))
+    return _filled_in(
+        "EXP(LEAST(GREATEST(z * a, -700), 700)) * b - c", dict(zip("abc", numbers, strict=True)) | {"z": mean}
+    )
+
+
+def _scorable(transform: Transform) -> Iterator[Sql]:
+    """What must hold of a row for `predict` to give it a number."""
+    for node in transform.inputs:
+        if node.fill is None and not node.ref.keeps_missing and not (transform.levels and node is transform.tree):
+            yield _column(node).is_(exp.Null()).not_()
+    if transform.levels:
+        yield _is_one_of(transform.tree, transform.levels)
+        return
+    match transform.tree.arguments[0] if isinstance(transform.tree, Spline) else transform.tree:
+        case Input() | Call("float", (Call("isna"),)):
+            pass
+        case computed:
+            yield _filled_in("ABS(a) < b", {"a": _number(computed), "b": _literal(_FINITE)})
+
+
+def _part(part: Part[Transform]) -> Sql:
+    transform = part.factor
+    if transform.levels is None:
+        tree = transform.tree
+        return _number(tree.combined(np.eye(transform.width)[part.column]) if isinstance(tree, Spline) else tree)
+    weighted = zip(transform.levels, part.column.tolist(), strict=True)
+    ifs = [exp.If(this=_is_one_of(transform.tree, [level]), true=_literal(w)) for level, w in weighted if w]
+    return exp.Case(ifs=ifs, default=_literal(0)) if ifs else _literal(0)
+
+
+def _number(node: Node, bounded: bool = False) -> Sql:
+    """In double precision. `bounded` says that a function further out can make an infinity finite."""
+    if isinstance(node, Constant):
+        return _literal(node.value)
+    if node.type == "truth":
+        return exp.Case(ifs=[exp.If(this=_condition(node), true=_literal(1))], default=_literal(0))
+    if isinstance(node, Input):
+        value = exp.Cast(this=_column(node), to=exp.DataType.build("DOUBLE"))
+        return value if node.fill is None else exp.Coalesce(this=value, expressions=[_literal(node.fill)])
+    return _curve(node) if isinstance(node, Spline) else _call(node, bounded)
+
+
+def _condition(node: Node) -> Sql:
+    match node:
+        case Constant(value):
+            return exp.EQ(this=_literal(value), expression=_literal(1))
+        case Call("isin", (x, Constant(choices))):
+            return _is_one_of(x, choices)
+        case Call("isna", (Input(fill=None) as x,)):
+            return _column(x).is_(exp.Null())
+        case Call("isna", (x,)) if x.type == "label":
+            return _condition(Constant(False)) if isinstance(x, Input) else _is_one_of(x, x.labels).not_()  # type: ignore[attr-defined]
+    return _call(node, False)
+
+
+def _call(node: Any, bounded: bool) -> Sql:
+    function = FUNCTIONS[node.function]
+    template, inner = function.sql, bounded or function.bounds
+    if node.function == "divide" and isinstance(node.arguments[1], Constant) and node.arguments[1].value:
+        template = "a / b"
+    arguments = {
+        letter: _condition(argument)
+        if wanted == "truth"
+        else _column(argument)
+        if wanted == "date"
+        else _number(argument, inner)
+        for letter, wanted, argument in zip("abc", function.takes, node.arguments, strict=False)
+    }
+    return _filled_in(template, arguments | ({"infinity": _literal(_INFINITY)} if bounded else {}))
+
+
+def _is_one_of(node: Node, levels: Sequence[Any]) -> Sql:
+    if node.type == "truth":
+        conditions = [_condition(node if level else Call("logical_not", (node,))) for level in levels]
+    elif isinstance(node, Bins):
+        conditions = [_condition(node.containing(level)) for level in levels if level in node.labels]
+    else:
+        is_labels = isinstance(node, Input) and node.kind == "label"
+        fill = node.fill if isinstance(node, Input) and is_labels else None
+        # The level of the gaps is no value of the column, which may not even hold text.
+        values = [_level(v) if is_labels else _literal(v) for v in levels if not (v == fill == MISSING_LEVEL)]
+        subject = _column(node) if is_labels else _bracketed(_number(node))
+        conditions = [exp.In(this=subject, expressions=values)] if len(values) > 1 else []
+        conditions += [exp.EQ(this=subject, expression=values[0])] if len(values) == 1 else []
+        conditions += [_column(node).is_(exp.Null())] if fill is not None and fill in levels else []
+    either = _joined(exp.Or, conditions or [_condition(Constant(False))])
+    return exp.Paren(this=either) if len(conditions) > 1 else either
+
+
+def _curve(spline: Spline) -> Sql:
+    """Of a spline with one column: each piece's polynomial, by Horner's rule."""
+    x, pieces = _bracketed(_number(spline.arguments[0])), []
+    for origin, coefficients in zip(spline.origins.tolist(), spline.coefficients[::-1, :, 0].T.tolist(), strict=True):
+        along, polynomial = _filled_in("a - b", {"a": x, "b": _literal(origin)}), _literal(coefficients[0])
+        for coefficient in coefficients[1:]:
+            polynomial = _filled_in("c + a * b", {"a": along, "b": polynomial, "c": _literal(coefficient)})
+        pieces.append(polynomial)
+    before = (exp.LT(this=x.copy(), expression=_literal(end)) for end in spline.breaks.tolist())
+    ifs = [exp.If(this=condition, true=piece) for condition, piece in zip(before, pieces, strict=False)]
+    return exp.Case(ifs=ifs, default=pieces[-1]) if ifs else pieces[0]
+
+
+@cache
+def _parsed(template: str) -> Sql:
+    return parse_one(template)
+
+
+def _filled_in(template: str, values: dict[str, Sql]) -> Sql:
+    """Without a value for `infinity`, the branches that give it are left to give NULL."""
+    holder: Sql = exp.Paren(this=_parsed(template).copy())
+    for placeholder in list(holder.find_all(exp.Column)):
+        if placeholder.name not in values:
+            placeholder.find_ancestor(exp.If).pop()
+            continue
+        is_operand = isinstance(placeholder.parent, exp.Binary | exp.Neg) and not isinstance(
+            placeholder.parent, exp.Pow
+        )
+        value = values[placeholder.name].copy()
+        placeholder.replace(_bracketed(value) if is_operand else value)
+    return holder.this.pop()
+
+
+def _bracketed(value: Sql) -> Sql:
+    return exp.Paren(this=value) if isinstance(value, exp.Binary | exp.Neg | exp.Not | exp.In) else value
+
+
+def _joined(operator: Any, operands: list[Sql]) -> Sql:
+    return reduce(lambda left, right: operator(this=left, expression=right), operands)
+
+
+def _column(node: Any) -> Sql:
+    # Qualified, since SQLite would take an unknown name in double quotes for text.
+    return exp.Column(this=_identifier(node.ref.column), table=exp.to_identifier(_ALIAS))
+
+
+def _identifier(name: str) -> Sql:
+    return exp.Identifier(this=_without_nul(name), quoted=True)
+
+
+def _level(level: Any) -> Sql:
+    if isinstance(level, str):
+        return exp.Literal.string(_without_nul(level))
+    return exp.convert(level) if isinstance(level, int) else _literal(level)
+
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise StepwiseError(f"{text!r} holds a NUL character, which SQL cannot.", "Rename it.")
+    return text
+
+
+def _literal(number: float) -> Sql:
+    """With an exponent, so that no database takes it for an integer or a decimal."""
+    if math.isnan(number):
+        return exp.Cast(this=exp.Null(), to=exp.DataType.build("DOUBLE"))
+    text = repr(min(abs(float(number)), _INFINITY))
+    literal = exp.Literal(this=text if "e" in text else f"{text.removesuffix('.0')}e0", is_string=False)
+    return exp.Neg(this=literal) if number < 0 else literal

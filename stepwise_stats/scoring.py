@@ -1,0 +1,64 @@
+"""What a result and a loaded record can both do with the final model alone."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from stepwise_stats.features.evaluation import Rows
+from stepwise_stats.files.frames import as_rows
+from stepwise_stats.model.frozen import FrozenModel, Snags
+
+
+class Scoring:
+    @property
+    def _frozen(self) -> FrozenModel:
+        raise NotImplementedError
+
+    def predict(self, data: Any, kind: str = "mean") -> pd.Series:
+        """Predictions, or probabilities of the event, on the index of `data`.
+
+        A row that cannot be scored gets NaN, and a warning counts such rows by cause: a level that the model never
+        saw, a gap that the search did not fill, or a value that a transform is undefined for.
+
+        Parameters
+        ----------
+        data : DataFrame
+            A table with the columns of the selected terms, or one row as a dict.
+        kind : {"mean", "link", "response"}
+            "link" is the linear predictor. "response" undoes a logged response, with Duan's smearing.
+
+        Examples
+        --------
+        >>> import stepwise_stats as ss
+        >>> result = ss.stepwise("y ~ .", ss.datasets.hald(), direction="backward", criterion="bic")
+        >>> result.predict({"x1": 7, "x2": 26}).round(2).tolist()
+        [80.07]
+        """
+        frame = as_rows(data)
+        rows = Rows.of_frame(frame)
+        prediction = self._frozen.predict(rows, kind)
+        Snags.of(rows).warn()
+        return pd.Series(prediction, frame.index, name="prediction", copy=False)
+
+    def to_sql(self, table: str | Sequence[str], dialect: str = "postgres", kind: str = "mean") -> str:
+        """One SELECT of the table's columns and `prediction`, which is NULL where `predict` gives NaN.
+
+        Parameters
+        ----------
+        table : str or list of str
+            Its name, as "loans" or "schema.loans"; or the parts of the name, if one holds a dot.
+        dialect : str
+            One of sqlglot's, such as "postgres", "duckdb", "sqlite", "snowflake", "bigquery" or "tsql".
+        kind : str
+            As for `predict`.
+
+        Examples
+        --------
+        >>> import stepwise_stats as ss
+        >>> ss.stepwise("y ~ .", ss.datasets.hald()).to_sql("cement").endswith('AS prediction FROM "cement" AS t')
+        True
+        """
+        from stepwise_stats.model.sql import to_sql
+
+        return to_sql(self._frozen, table, dialect, kind)
