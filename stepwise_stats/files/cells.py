@@ -57,22 +57,23 @@ class TextColumn:
     can_skip_rows: bool = True
 
     @cached_property
-    def _distinct(self) -> tuple[list[str], np.ndarray]:
+    def distinct(self) -> tuple[list[str], np.ndarray]:
         """The distinct cells, tidied, and each row's position among them."""
         coded = pc.dictionary_encode(self.text, null_encoding="encode")
         coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
         cells = pc.utf8_trim(coded.dictionary, SPACES).fill_null("").to_numpy(zero_copy_only=False)
         tidied = [cell if cell.isascii() else tidy(cell) for cell in cells]
         merged, distinct = pd.factorize(np.array(tidied, dtype=object))
-        return distinct.tolist(), merged[np.asarray(coded.indices)]
+        codes = np.asarray(coded.indices)
+        return distinct.tolist(), codes if len(distinct) == len(tidied) else merged[codes]
 
     def has_few_cells(self) -> bool:
         """A quick look at the top, before every cell is counted."""
-        return len(self.text[:100].unique()) <= 55
+        return len(self.text[:1000].unique()) <= 60
 
     def counts(self, missing: Iterable[str]) -> Counter[str]:
         """The rows of each distinct cell that is neither empty nor missing."""
-        cells, codes = self._distinct
+        cells, codes = self.distinct
         counts = Counter(dict(zip(cells, np.bincount(codes).tolist(), strict=True)))
         for cell in ("", *missing):
             del counts[cell]
@@ -80,14 +81,14 @@ class TextColumn:
 
     def spread(self, meanings: Mapping[str, Any]) -> Any:
         """What each row's cell means, in the type that pandas gives to such values. Any other cell is missing."""
-        cells, codes = self._distinct
+        cells, codes = self.distinct
         values = pd.Series([meanings.get(cell, np.nan) for cell in cells])
         has_gaps_in_booleans = values.dtype == object and pd.api.types.infer_dtype(values) == "boolean"
         return values.astype("boolean" if has_gaps_in_booleans else values.dtype).array.take(codes)
 
     def positions_in(self, chosen: Collection[str]) -> np.ndarray:
         """Each row's position among these cells, or -1."""
-        cells, codes = self._distinct
+        cells, codes = self.distinct
         return pd.Index(chosen, dtype=object).get_indexer(pd.Index(cells, dtype=object))[codes]
 
     def cite(self, where: np.ndarray) -> str:

@@ -38,7 +38,7 @@ class Converter:
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
             plain = list((pool.map if columns and len(columns[0].rows) > 20_000 else map)(self._plain, columns))
         found = [values or self._or_as_written(self._other, c) for c, values in zip(columns, plain, strict=True)]
-        in_use = {mark for values in found if isinstance(values, dict) and len(values) == 1 for mark in values}
+        in_use = {mark for values in found if isinstance(values, dict) and len(values) == 1 for mark in values} - {".,"}
         converted = {}
         for column, values in zip(columns, found, strict=True):
             if isinstance(values, dict):
@@ -73,15 +73,16 @@ class Converter:
     def _plain(self, column: TextColumn) -> numbers.Readings:
         if column.name in self.as_text or self._known_labels(column) is not None:
             return {}
-        found = numbers.readings(column.text, self.options)
-        may_be_codes = "." in found and not self.options.decimal_mark and column.name not in self.like
-        if may_be_codes and column.has_few_cells() and marks.only_spell_numbers(column.counts(self._missing)):
+        if not column.has_few_cells():
+            return numbers.readings(column.text, self.options)
+        cells, codes = column.distinct
+        found = numbers.readings(pa.array([cell or None for cell in cells], pa.string()), self.options)
+        if found and self._are_codes(column, column.counts([*MISSING, *self.options.na])):
             return {}
-        return found
+        return {mark: np.asarray(pa.array(values).take(codes)) for mark, values in found.items()}
 
-    @property
-    def _missing(self) -> list[str]:
-        return [*MISSING, *self.options.na]
+    def _are_codes(self, column: TextColumn, cells: Counter[str]) -> bool:
+        return column.name not in self.like and not self.options.decimal_mark and marks.only_spell_numbers(cells)
 
     def _known_labels(self, column: TextColumn) -> list[str] | None:
         if column.name not in self.like or self.like[column.name].dtype.kind != "O":
@@ -113,7 +114,12 @@ class Converter:
         """The readings of numbers with a unit or gaps, or labels that could be mistaken for numbers, or None."""
         if not (found := marks.marks_of(cells, self.options)):
             return None
-        are_codes = column.name not in self.like and not self.options.decimal_mark and marks.only_spell_numbers(cells)
+        signed = marks.with_minus_signs(cells)
+        if signed and marks.shared_unit(marks.marks_of(Counter(signed.values()), self.options), True) is not None:
+            self._note(column, "In {columns}, numbers in brackets or with a minus after them were read as negative.")
+            text = pa.array(column.spread(signed), pa.string(), from_pandas=True)
+            return self._figures(replace(column, text=text), Counter(signed.values()), [])
+        are_codes = self._are_codes(column, cells)
         if not are_codes and (unit := marks.shared_unit(found, column.name in self.like)) is not None:
             options = replace(self.options, na=[*self.options.na, *gaps], strip=[*self.options.strip, *unit])
             if readings := numbers.readings(column.text, options):

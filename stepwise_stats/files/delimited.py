@@ -37,7 +37,7 @@ def to_utf8(content: bytes, given: str | None, notes: list[str | Message]) -> tu
     encoding = known or chardetng_py.detect(sample, allow_utf8=True)
     encoding = _WINDOWS_CODECS.get(encoding, encoding)
     other = Setting("encoding", "cp1250" if encoding.endswith("1252") else "cp1252")
-    if not known and b"\0" in content[:1000].rstrip(b"\0"):
+    if not known and content[:1000].rstrip(b"\0").count(0) > 1:
         advice = "Use CSV, Excel, Parquet, SAS, SPSS or Stata; if it is text, name its encoding, as in {}."
         raise StepwiseError("It does not look like text.", Message(advice, Setting("encoding", "utf-16-le")))
     try:

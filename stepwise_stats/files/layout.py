@@ -134,16 +134,15 @@ def _headings_within(body: Grid, width: int) -> np.ndarray:
 def _refuse_further_headers(body: Grid, names: list[str], options: FileOptions, needed: NeededColumns) -> None:
     """Rows of questions or units below the names have words where the rows after them have figures."""
     records, missing = body.top(), {"", "?", *MISSING, *options.na}
-    columns = [
-        cells for name, *cells in zip(names, *records, strict=True) if name not in options.text and needed.uses(name)
-    ]
+    columns = [cells for name, *cells in zip(names, *records, strict=True) if name not in options.text]
     numeric = [cells for cells in columns if is_figure(cells[-1]) and cells[0] not in cells[1:]]
     count = 0
     for row in zip(*numeric, strict=True):
         if any(map(is_figure, row)) or sum(cell not in missing for cell in row) <= max(1, len(row) / 2):
             break
         count += 1
-    if 0 < count <= _MOST_HEADERS:
+    spoilt = (name for name, cell in zip(names, records[0], strict=True) if cell not in missing)
+    if 0 < count <= _MOST_HEADERS and any(map(needed.uses, spoilt)):
         rows = body.rows[:count].tolist()
         raise StepwiseError(
             f"There are words where the table has numbers in {numbered('row', rows)}, as in further rows of a header.",

@@ -17,8 +17,8 @@ Marks = dict[str, tuple[str, ...] | None]
 
 # Ł is how £ reads when a file with no other accent is taken for cp1250.
 _MONEY = r"(?:[A-Z]{0,2}\$|[¢-¥Ł฿\u20a0-\u20c0]|USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|INR)"
-# The xx of 860xx hides digits.
-_MARKED = re.compile(rf"[-+−]?({_MONEY}|[<>≤≥~]=?)?\s?([-+−]?[.,]?\d(?:[\d.,'’\s]*\d)?)(?!xx|XX)([^\d.,]\D*)?")
+# The xx of 860xx hides digits, and a minus is no mark to drop.
+_MARKED = re.compile(rf"[-+−]?({_MONEY}|[<>≤≥~]=?)?\s?([-+−]?[.,]?\d(?:[\d.,'’\s]*\d)?)(?!xx|XX)([^-\d.,]\D*)?")
 _MONEY_OR_SHARE = re.compile(rf"{_MONEY}|[%‰]")
 _BOUND = r"[<>≤≥+]|\b(?:or|and|to|over|under|plus)\b|more|less"
 _BAND = re.compile(rf"(?=.*\d).*(?:(?i:{_BOUND})|\d\s?[-–]\s?\D?\d|\d[A-Z]$)")
@@ -41,9 +41,15 @@ def marks_of(cells: Counter[str], options: FileOptions) -> Marks:
     return {cell: around(cell) for cell in cells} if any(around(cell) is not None for cell in sample) else {}
 
 
+def with_minus_signs(cells: Counter[str]) -> dict[str, str]:
+    """Each cell, with an account's (5) or 5- as -5. Empty unless they stand among many other amounts."""
+    signed = {cell: re.sub(r"^\((.+)\)$|^(.+)-$", r"-\1\2", cell) for cell in cells if cell[-1] in ")-"}
+    return {cell: signed.get(cell, cell) for cell in cells} if _MOST_BANDS < len(cells) > len(signed) > 0 else {}
+
+
 def shared_unit(marks: Marks, is_numeric: bool) -> tuple[str, ...] | None:
     """The mark that every cell has, if it is a unit. A letter joined to a few values, as in 4G and 5G, is none."""
-    cell, unit = next(iter(marks.items()))
+    cell, unit = next(iter(marks.items()), ("", None))
     if unit is None or len(set(marks.values())) > 1 or re.search(_BOUND, " ".join(unit)):
         return None
     words = [mark for mark in unit if not _MONEY_OR_SHARE.match(mark)]

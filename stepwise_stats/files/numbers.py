@@ -14,7 +14,7 @@ from stepwise_stats.files.settings import FileOptions
 from stepwise_stats.messages import Message, Setting
 
 Readings = dict[str, np.ndarray]
-"""A column's values under each decimal mark that fits all of its cells."""
+"""A column's values under each decimal mark that fits all of its cells, or under ".," if both give the same."""
 
 _SWAP_MARKS = bytes.maketrans(b".,", b",.")
 _GAP = "[, '’\xa0\u2009\u202f]"
@@ -40,15 +40,15 @@ def readings(text: Any, options: FileOptions) -> Readings:
             if values is None:
                 values = _ungrouped(_with_points(_bare(text, options), mark))
             elif values.dtype.kind == "i":
-                return dict.fromkeys(marks, values)
+                return {marks: values}
             if values is not None:
                 found[mark] = values
-    return found
+    return {marks: found["."]} if len(found) == 2 and np.array_equal(found["."], found[","], equal_nan=True) else found
 
 
 def settle(column: TextColumn, found: Readings, in_use: set[str], sep: str | None) -> np.ndarray:
     """The one reading that the column, or else the decimal marks in use in the rest of the file, make certain."""
-    if len(found) == 1 or np.array_equal(found["."], found[","], equal_nan=True):
+    if len(found) == 1:
         return next(iter(found.values()))
     has_commas = flags(pc.match_substring(column.text, ",")).any()
     if has_commas and (in_use == {","} or (in_use == {"."} and sep == ",")):
@@ -66,7 +66,7 @@ def settle(column: TextColumn, found: Readings, in_use: set[str], sep: str | Non
 
 def _bare(text: Any, options: FileOptions) -> Any:
     text = blanked(text, [*MISSING, *options.na])
-    for symbol in sorted(options.strip, key=len, reverse=True):
+    for symbol in sorted(filter(None, options.strip), key=len, reverse=True):
         text = blanked(pc.replace_substring(text, symbol, ""))
     return text
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from stepwise_stats.errors import StepwiseError
@@ -48,11 +49,9 @@ def _labelled(text: list[TextColumn], pattern: str) -> list[int]:
     """The rows with such a label, unless it is common enough to be an ordinary one."""
     positions: set[int] = set()
     for column in text:
-        distinct = column.text.unique()
-        labels = distinct.filter(pc.match_substring_regex(distinct, pattern))
-        if len(labels):
-            found = np.flatnonzero(flags(pc.is_in(column.text, labels)))
-            positions.update(found.tolist() if len(found) <= _MOST_SUSPECTS else [])
+        cells, codes = column.distinct
+        found = np.flatnonzero(flags(pc.match_substring_regex(pa.array(cells), pattern)).take(codes))
+        positions.update(found.tolist() if len(found) <= _MOST_SUSPECTS else [])
     return sorted(positions)
 
 

@@ -38,6 +38,8 @@ def values(column):
         (["USD 12", "USD 7"], [12, 7], "'USD'"),
         ([" 36 months", " 60 months", " 36 months"], [36, 60, 36], "'months'"),
         ([f"{n}kg" for n in range(60, 80)], list(range(60, 80)), "'kg'"),
+        ([*MANY, "(1,000.5)", "7-", ""], [*map(float, MANY), -1000.5, -7, None], "negative"),
+        ([*(f"${n}" for n in range(30)), "($5)"], [*range(30), -5], "negative"),
         (["1.5", "#DIV/0!", "#VALUE!", "#WERT!"], [1.5, None, None, None], "'#DIV/0!'"),
         (["3", "?", "?", "?", "4"], [3, None, None, None, 4], "'?'"),
         (["5%", "?", "6%"], [5, None, 6], "'?'"),
@@ -127,6 +129,7 @@ WAYS_OUT = {
     "a word like a flag": (column(1, 2, "--"), {"na": None, "skip_rows": 2, "text": "--"}),
     "a word like a shell's": (column(1, 2, "it's *"), {"na": None, "skip_rows": 2, "text": "it's *"}),
     "a slip": (column(1, 2, 3, "4..5"), {"skip_rows": 3, "text": "4..5"}),
+    "a minus after": (column(1, 2, 3, "4-"), {"skip_rows": 3, "text": "4-"}),
     "a top class": (column(*range(18, 90), "90+", "90+"), {"strip": 90, "text": "90+"}),
     "a detection limit": (column(*MANY, "<0.2"), {"strip": 0.2, "text": "<0.2"}),
     "two currencies": (column("$5", "$6", "€7"), {"strip": 7, "text": "€7"}),
@@ -167,12 +170,52 @@ def test_each_way_out_works_as_a_keyword_and_as_a_flag(tmp_path, doubt):
         assert last == (pd.Timestamp(expected) if "date_order" in way else expected)
 
 
-def test_one_message_names_every_further_row_of_a_header(tmp_path):
+@pytest.mark.parametrize("formula", ["y ~ .", "z ~ 1"])
+def test_one_message_names_every_further_row_of_a_header(tmp_path, formula):
     (tmp_path / "a.csv").write_text(SURVEY)
     with pytest.raises(StepwiseError, match=r"rows 2 and 3.*skip_rows=\[2, 3\]"):
-        read_table(tmp_path / "a.csv", "y ~ .")
+        read_table(tmp_path / "a.csv", formula)
 
 
 def test_advice_keeps_the_values_that_were_already_given(read):
     with pytest.raises(StepwiseError, match=r"na=\['lost', 'gone'\]"):
         read(["1", "2", "lost", "gone", "3"], na="lost")
+
+
+def test_any_mixture_of_cells_is_read_or_refused_with_labels_as_a_way_out(read):
+    rng = np.random.default_rng(0)
+    pieces = [
+        *MANY[:4],
+        "",
+        "NA",
+        "?",
+        "#REF!",
+        "$",
+        "%",
+        " kg",
+        "+",
+        "-",
+        "(",
+        ")",
+        ",",
+        "E1",
+        "AB ",
+        "Dec-",
+        "2011",
+        "{}",
+        "é",
+    ]
+    for _ in range(300):
+        few = rng.choice(pieces, 3)
+        cells = [
+            "".join(rng.choice([*few, str(rng.integers(99))], rng.integers(1, 4))).strip()
+            for _ in range(rng.integers(1, 60))
+        ]
+        try:
+            assert len(read(cells)) == len(cells)
+        except StepwiseError:
+            assert values(read(cells, text="x")["x"]) == [cell or None for cell in cells]
+
+
+def test_an_empty_symbol_strips_nothing(read):
+    assert read(["5%", "6"], strip=["", "%"])["x"].tolist() == [5, 6]
