@@ -17,11 +17,14 @@ Direction = Literal["forward", "backward", "both"]
 EnterTest = Literal["lr", "score", "wald"]
 RemoveTest = Literal["lr", "wald"]
 Missing = Literal["auto", "drop", "raise", "flag"]
-CovType = Literal["HC0", "HC1", "HC2", "HC3", "cluster"]
+CovType = Literal["HC0", "HC1", "HC2", "HC3", "CR1", "CR2", "cluster"]
 Engine = Literal["fast", "statsmodels"]
 Terms = Sequence[str] | Mapping[str, str]
 
+_CLUSTERED = ("CR1", "CR2", "cluster")
 P_ENTER, P_REMOVE = 0.05, 0.10
+AIC_LEVEL = math.erfc(1)
+"""The p-value of a chi-square of 2 on one degree of freedom, at which AIC is indifferent to a column."""
 CROSS_VALIDATED = [name for name, s in STATISTICS.items() if s.criterion and not s.penalised]
 
 # The options that decide the rows and columns that a search works on.
@@ -46,13 +49,19 @@ class Options:
         None, 'The starting model: "full" or a list of terms. Otherwise empty, and full for backward.'
     )
     criterion: str | Callable[..., float] = _option(
-        "aic", f"What decides: {listing(criteria(), 'or', most=20)}; or a function error(y, prediction)."
+        None,
+        f"What decides: {listing(criteria(), 'or', most=20)}; or a function error(y, prediction). "
+        "If not given, aic; or with robust errors, their tests at AIC's level.",
     )
     cv: Any = _option(
         None, f'Measure {listing(CROSS_VALIDATED, "or")} out of sample: a fold count, "loo" or a splitter.'
     )
-    p_enter: float | None = _option(None, f"A term enters below this p-value ({P_ENTER} if not given).")
-    p_remove: float | None = _option(None, f"A term leaves above this p-value ({P_REMOVE} if not given).")
+    p_enter: float | Literal["aic"] | None = _option(
+        None, f"A term enters below this p-value ({P_ENTER} if not given); aic is AIC's level for its columns."
+    )
+    p_remove: float | Literal["aic"] | None = _option(
+        None, f"A term leaves above this p-value ({P_REMOVE} if not given); aic is AIC's level for its columns."
+    )
     enter_test: EnterTest | None = _option(None, "Logit's test for entry (lr if not given).", EnterTest)
     remove_test: RemoveTest | None = _option(None, "Logit's test for removal (lr if not given).", RemoveTest)
     removals_first: bool = _option(False, "Take any improving removal before an addition, as SAS does.")
@@ -79,7 +88,9 @@ class Options:
     )
     weights: str | None = _option(None, "A column of precision weights, for OLS.")
     freq_weights: str | None = _option(None, "A column of repeat counts.")
-    cov_type: CovType | None = _option(None, "Robust standard errors and tests.", CovType)
+    cov_type: CovType | None = _option(
+        None, "Robust standard errors and tests; with cluster, CR2 if not given.", CovType
+    )
     cluster: str | None = _option(None, "A column of cluster labels, for clustered errors and whole-cluster folds.")
     firth: bool | Literal["auto"] = _option(
         "auto", "Whether Logit reports and predicts with Firth's finite estimates; auto does so under separation."
@@ -102,29 +113,54 @@ class Options:
     def __post_init__(self) -> None:
         self._check_values()
         self._settle_collections()
+        self._settle_criterion()
         self._check_combinations()
 
     def given(self) -> dict[str, Any]:
-        """The options that differ from their defaults."""
-        values = ((option, getattr(self, option.name)) for option in fields(self))
+        """The options that were given, and differ from their defaults."""
+        values = ((o, getattr(self, o.name)) for o in fields(self) if o.name not in vars(self)["_implied"])
         return {o.name: v for o, v in values if v is not None and (o.default is None or v != o.default)}
+
+    def resolved(self) -> dict[str, Any]:
+        """Every option as it takes effect, which gives the same search whatever the defaults become.
+
+        None is left where an option has no part in the search, and "auto" where the data decide.
+        """
+        values = {option.name: getattr(self, option.name) for option in fields(self)}
+        levels = {"p_enter": self.enter_level, "p_remove": self.remove_level}
+        return values | {name: levels[name] for name in self._levels_in_use} | {"cov_type": self.robust}
 
     @property
     def by_pvalue(self) -> bool:
         return self.criterion == "pvalue"
 
     @property
+    def enter_level(self) -> float | str:
+        """A p-value, or "aic"."""
+        return self.p_enter or ("aic" if self.p_remove == "aic" else P_ENTER)
+
+    @property
+    def remove_level(self) -> float | str:
+        return self.p_remove or ("aic" if self.p_enter == "aic" else P_REMOVE)
+
+    @property
     def enter_below(self) -> float:
-        return P_ENTER if self.p_enter is None else self.p_enter
+        """The level for a term of one column."""
+        return AIC_LEVEL if isinstance(self.enter_level, str) else self.enter_level
 
     @property
     def remove_above(self) -> float:
-        return P_REMOVE if self.p_remove is None else self.p_remove
+        return AIC_LEVEL if isinstance(self.remove_level, str) else self.remove_level
+
+    @property
+    def _levels_in_use(self) -> list[str]:
+        used = {"forward": ["p_enter"], "backward": ["p_remove"], "both": ["p_enter", "p_remove"]}[self.direction]
+        return used if self.by_pvalue and self.stop_early else []
 
     @property
     def robust(self) -> str | None:
-        """The sandwich in use: "cluster", "HC0" to "HC3", or None."""
-        return "cluster" if self.cluster is not None else self.cov_type
+        """The sandwich in use: "CR1", "CR2", "HC0" to "HC3", or None."""
+        return "CR2" if self.cluster is not None and self.cov_type in (None, "cluster") else self.cov_type
 
     @property
     def weight_column(self) -> str | None:
@@ -180,6 +216,16 @@ class Options:
         for name, value in settled.items():
             object.__setattr__(self, name, value)
 
+    def _settle_criterion(self) -> None:
+        """AIC, unless there are robust tests to stand in for it and no option needs a score."""
+        implied: dict[str, Any] = {}
+        if self.criterion is None:
+            needs_score = self.min_improvement or self.target is not None or self.removals_first
+            vars(self)["criterion"] = implied["criterion"] = "pvalue" if self.robust and not needs_score else "aic"
+            if self.p_enter is None and self.p_remove is None:
+                implied |= dict.fromkeys(self._levels_in_use, "aic")
+        vars(self).update(implied, _implied=frozenset(implied))
+
     def _check_combinations(self) -> None:
         if self.by_pvalue:
             self._refuse(
@@ -205,10 +251,10 @@ class Options:
             raise StepwiseError(
                 Message(
                     "{} is above {}, so a term could enter and leave at once. Set {} to {} or more.",
-                    Setting("p_enter", self.enter_below),
-                    Setting("p_remove", self.remove_above),
+                    Setting("p_enter", self.enter_level),
+                    Setting("p_remove", self.remove_level),
                     Setting("p_remove"),
-                    self.enter_below,
+                    self.enter_level,
                 )
             )
         if not self.stop_early:
@@ -228,14 +274,16 @@ class Options:
             )
         if self.weights is not None:
             self._refuse(["freq_weights"], "cannot be combined with weights; use one of them")
-        if self.cov_type == "cluster" and self.cluster is None:
+        if self.cov_type in _CLUSTERED and self.cluster is None:
             raise StepwiseError(
                 Message(
                     "{} needs {}, the column of cluster labels.", Setting("cov_type", self.cov_type), Setting("cluster")
                 )
             )
-        if self.cluster is not None and self.cov_type != "cluster":
-            self._refuse(["cov_type"], "cannot be combined with cluster, whose errors are already robust")
+        if self.cluster is not None and self.cov_type not in _CLUSTERED:
+            self._refuse(
+                ["cov_type"], Message("cannot be combined with {}, which takes 'CR2' or 'CR1'", Setting("cluster"))
+            )
         if self.robust:
             classical = [name for name in ("enter_test", "remove_test") if getattr(self, name) != "wald"]
             self._refuse(classical, "ignores robust errors, which are tested by 'wald'")
@@ -288,7 +336,10 @@ def _is_cv(value: Any) -> bool:
 _Kind = tuple[Callable[[Any], bool], str]
 _SWITCH: _Kind = (lambda v: isinstance(v, bool) or type(v).__name__ in ("bool", "bool_"), "True or False")
 _COUNT: _Kind = (is_count, "a whole number, 0 or more")
-_LEVEL: _Kind = (lambda v: _is_number(v) and 0 < v <= 1, "a probability above 0 and up to 1")
+_LEVEL: _Kind = (
+    lambda v: v == "aic" if isinstance(v, str) else _is_number(v) and 0 < v <= 1,
+    "a probability above 0 and up to 1, or 'aic'",
+)
 _SIZE: _Kind = (lambda v: is_count(v) or (_is_number(v) and 0 <= v <= 1), "a count, or a share from 0.0 to 1.0")
 _COLUMN: _Kind = (lambda v: isinstance(v, str | Integral), "the name of a column of the data")
 _KINDS: dict[str, _Kind] = {

@@ -3,7 +3,8 @@ import inspect
 import pytest
 
 import stepwise_stats as ss
-from tests.support import simulated
+from stepwise_stats.options import Options
+from tests.support import assert_same_log, simulated
 
 
 @pytest.mark.parametrize(
@@ -41,6 +42,7 @@ from tests.support import simulated
         ("y", {"include": ["a"], "exclude": ["a"]}, "both in include and excluded"),
         ("y", {"groups": {"one": ["a", "b"], "two": ["b"]}}, "in the groups"),
         ("y", {"signs": {"a": "up"}}, r"'\+' or '-'"),
+        ("y", {"cov_type": "CR1"}, "needs cluster"),
         ("y", {"firth": True}, "firth=True mends separation, which OLS"),
         ("event", {"firth": "yes"}, "'auto', True or False"),
         ("y", {"holdout": 1.5}, "fraction between 0 and 1"),
@@ -49,6 +51,40 @@ from tests.support import simulated
 def test_an_option_that_cannot_apply_is_named_with_what_would_work(y, options, words):
     with pytest.raises(ss.StepwiseError, match=words):
         ss.stepwise(f"{y} ~ a + b + g", simulated(0), **options)
+
+
+@pytest.mark.parametrize(
+    ("given", "criterion"),
+    [
+        ({}, "aic"),
+        ({"cluster": "site"}, "pvalue"),
+        ({"cov_type": "HC3", "direction": "backward"}, "pvalue"),
+        ({"cluster": "site", "p_enter": 0.01}, "pvalue"),
+        ({"cluster": "site", "direction": "forward", "stop_early": False, "choose": "rmse", "cv": 3}, "pvalue"),
+        ({"cluster": "site", "criterion": "aic"}, "aic"),
+        ({"cluster": "site", "min_improvement": 1}, "aic"),
+        ({"cluster": "site", "target": 0}, "aic"),
+        ({"cluster": "site", "removals_first": True}, "aic"),
+        ({"criterion": "pvalue", "direction": "forward"}, "pvalue"),
+        ({"criterion": "pvalue", "p_enter": "aic", "firth": False}, "pvalue"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:AIC assumes")
+def test_given_and_resolved_options_both_repeat_the_search(given, criterion):
+    result = ss.stepwise("y ~ a + b + g", simulated(0), holdout=0.2, **given)
+    options = result.options
+    assert (options.criterion, options.given()) == (criterion, given | {"holdout": 0.2})
+    assert Options.of(options.given()) == options
+    assert Options.of(options.resolved()).resolved() == options.resolved()
+    again = ss.stepwise("y ~ a + b + g", simulated(0), **options.resolved())
+    assert_same_log(again, result, 0)
+    assert again.stop_reason == result.stop_reason
+
+
+def test_resolved_options_spell_out_the_defaults():
+    assert Options(criterion="pvalue").resolved().items() >= {"p_enter": 0.05, "p_remove": 0.1}.items()
+    spelt = {"criterion": "pvalue", "p_enter": "aic", "p_remove": "aic", "cov_type": "CR2"}
+    assert Options(cluster="site").resolved().items() >= spelt.items()
 
 
 def test_help_shows_every_option():

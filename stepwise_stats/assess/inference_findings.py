@@ -8,10 +8,12 @@ from stepwise_stats.assess.finding import Finding
 from stepwise_stats.messages import Message, Name, Setting, joined
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.search.log import Block, Priority, Round, Stop
+from stepwise_stats.search.rules import log_levels
 
 # Two moves are a near-tie when the rows that separate them amount to this much of a chi-square.
 _NEAR_TIE = 0.15
 _FEW_CLUSTERS, _CLUSTERS_PER_DF = 30, 15
+_FEWEST_DF = 4
 
 
 def separation(selection: Selection) -> Iterator[Finding]:
@@ -44,32 +46,54 @@ def robust_errors(selection: Selection) -> Iterator[Finding]:
             "errors played no part in the choice.",
             Message("Use {}, or {}.", Setting("criterion", "pvalue"), Setting("cv")),
         )
-    if options.robust in ("HC1", "HC2", "HC3") and not selection.problem.family.least_squares:
-        yield Finding("hc0_used", "note", f"For Logit, {options.robust} is the plain sandwich HC0, as in statsmodels.")
 
 
 def few_clusters(selection: Selection) -> Iterator[Finding]:
-    if (labels := selection.design.rows.clusters) is None:
+    """Terms that have no robust test, or one that cannot be relied on."""
+    options, candidates = selection.options, selection.design.candidates
+    if not options.robust:
         return
-    clusters, widths = int(labels.max()) + 1, selection.problem.layout.widths
-    wide = [
-        c.label
-        for c, df in zip(selection.design.candidates, widths, strict=True)
-        if 1 < df > clusters / _CLUSTERS_PER_DF
-    ]
-    if wide:
+    last, units = selection.rounds[-1], "rows" if options.cluster is None else "clusters"
+    weighed = last.weighed
+    untested = (weighed.df > 0) & (weighed.df_resid > 0) & np.isnan(weighed.statistic)
+    untested &= ~np.isin(last.verdict.block, [Block.DIRECTION, Block.PERFECT])
+    faint = (weighed.df > 0) & (weighed.df_denom < _FEWEST_DF) & last.moves.adding & (last.verdict.block == Block.NONE)
+
+    def named(moves: np.ndarray) -> Message:
+        return joined(Name(candidates[place].label) for place in last.moves.candidates[moves])
+
+    if untested.any():
         yield Finding(
             "few_clusters",
-            "serious" if selection.options.by_pvalue else "caution",
+            "serious" if options.by_pvalue else "caution",
             Message(
-                "{} clusters are too few for the joint test of {}, whose p-value is then much too small.",
-                clusters,
-                joined(map(Name, wide)),
+                "Too few {} bear on {} for a robust test, as when a level is found in only one.{}",
+                units,
+                named(untested),
+                " A term without a test neither enters nor leaves." * options.by_pvalue,
             ),
-            "Merge levels, or choose by cv.",
+            Message("Merge levels, or decide with {} or {}.", Setting("include"), Setting("exclude")),
         )
-    elif clusters < _FEW_CLUSTERS:
-        yield Finding("few_clusters", "caution", f"With only {clusters} clusters, clustered p-values are too small.")
+    if options.by_pvalue and faint.any():
+        yield Finding(
+            "few_clusters",
+            "caution",
+            Message(
+                "So few {} bear on {} that its test has under {} degrees of freedom, and may miss a large effect.",
+                units,
+                named(faint),
+                _FEWEST_DF,
+            ),
+        )
+    if options.robust == "CR1" and (labels := selection.design.rows.clusters) is not None:
+        clusters, widest = int(labels.max()) + 1, selection.problem.layout.widths.max(initial=1)
+        if clusters < max(_FEW_CLUSTERS, _CLUSTERS_PER_DF * widest):
+            yield Finding(
+                "few_clusters",
+                "serious" if options.by_pvalue and widest > 1 else "caution",
+                f"With only {clusters} clusters, the p-values of CR1 are too small, most of all for wide terms.",
+                Message("Use {}.", Setting("cov_type", "CR2")),
+            )
 
 
 def near_ties(selection: Selection) -> Iterator[Finding]:
@@ -121,7 +145,7 @@ def _distance(selection: Selection, round_: Round) -> np.ndarray:
     options, adding, score = selection.options, round_.moves.adding, round_.weighed.score
     with np.errstate(all="ignore"):
         if options.by_pvalue:
-            return 2 * (score - np.log(np.where(adding, options.enter_below, options.remove_above)))
+            return 2 * (score - log_levels(options, adding, round_.weighed.df))
         now = round_.position.score[0]
         gain = (score - now) * (1 if selection.criterion.higher_is_better else -1)
         # About what one unit of chi-square is worth in the score.

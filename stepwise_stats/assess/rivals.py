@@ -57,8 +57,8 @@ def _in_direction(selection: Selection, direction: str, start: str | None = None
     changes["choose"] = options.choose if isinstance(options.choose, str) else None
     changes |= {"stop_early": None} if direction == "both" else {"removals_first": None}
     if options.by_pvalue and (options.stop_early or direction == "both"):
-        enter = options.remove_above if options.direction == "backward" else options.enter_below
-        remove = options.enter_below if options.direction == "forward" else options.remove_above
+        enter = options.remove_level if options.direction == "backward" else options.enter_level
+        remove = options.enter_level if options.direction == "forward" else options.remove_level
         changes |= {"p_enter": enter, "p_remove": remove}
     unused = {"forward": ("p_remove", "remove_test"), "backward": ("p_enter", "enter_test")}
     return rerun(selection, **changes | dict.fromkeys(unused.get(direction, ())))

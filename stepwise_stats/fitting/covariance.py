@@ -1,4 +1,4 @@
-"""How well coefficients are determined: covariances, sandwiches and variance inflation."""
+"""How well coefficients are determined: classical covariances and variance inflation."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +7,7 @@ import numpy as np
 
 from stepwise_stats.families import Family, family_named
 from stepwise_stats.fitting import likelihood, linalg, newton
-from stepwise_stats.fitting.data import Block, ModelData
+from stepwise_stats.fitting.data import Block, Index, ModelData
 from stepwise_stats.fitting.protocol import Fits
 
 # At a finite maximum, a variance is within a few powers of ten of what least squares would give.
@@ -104,63 +104,23 @@ class Curvature:
         factor = linalg.upper_factor((contrasts @ self.root).transpose(0, 2, 1))
         return linalg.solve(factor.transpose(0, 2, 1), contrasts)
 
-    def influence(self, contrasts: np.ndarray) -> np.ndarray:
-        """How far a unit residual in each row moves each contrast: (models, d, most) to (models, d, rows)."""
-        count, depth, _ = contrasts.shape
-        directions = (contrasts @ self.root) @ self.root.transpose(0, 2, 1)
-        columns, active = np.repeat(self.columns, depth, axis=0), np.repeat(self.active, depth, axis=0)
-        dense = newton.spread(columns, active, directions.reshape(count * depth, -1), self.data.width)
-        return self.data.predictor(dense).reshape(count, depth, -1)
+    def directions(self, contrasts: np.ndarray) -> np.ndarray:
+        """Contrasts (models, d, most) times the inverse of the information, as (models, d, width).
 
-    def covariance(self, contrasts: np.ndarray, robust: str | None, leverage: np.ndarray | None = None) -> np.ndarray:
-        """The covariance of linear functions (models, d, most) of the coefficients, with statsmodels' corrections."""
-        if robust is None:
-            half = contrasts @ self.root
-            return half @ half.transpose(0, 2, 1) * self.dispersion[:, None, None]
-        data, lanes = self.data, self.fits.lanes
-        residual = self.family.score(data.y_of(lanes), data.predictor(self.fits.coef))
-        if data.precision is not None:
-            residual *= data.precision
-        counts = None if data.counts is None else data.counts[lanes]
-        nobs, factor = data.nobs[lanes], np.ones(len(lanes))
-        scores = self.influence(contrasts)
-        unwitnessed = self._unwitnessed(scores, residual)
-        if data.clusters is not None:
-            scores *= (residual if counts is None else residual * counts)[:, None]
-            scores = _cluster_sums(scores, data.clusters)
-            clusters = scores.shape[2] if counts is None else (_cluster_sums(counts, data.clusters) > 0).sum(axis=1)
-            factor = clusters / np.maximum(clusters - 1, 1) * (nobs - 1) / np.maximum(self.df_resid, 1)
-        else:
-            # statsmodels makes these corrections for least squares only.
-            if robust == "HC1" and self.family.least_squares:
-                factor = nobs / np.maximum(self.df_resid, 1)
-            elif needs_leverage(self.family, robust):
-                room = 1 - (self.leverage() if leverage is None else leverage)
-                residual /= np.where(room > 1e-10, room, np.inf) ** (0.5 if robust == "HC2" else 1)
-            scores *= (residual if counts is None else residual * np.sqrt(counts))[:, None]
-        return scores @ scores.transpose(0, 2, 1) * factor[:, None, None] + unwitnessed
+        A row's columns times these are how far a unit score in that row moves each contrast.
+        """
+        return self._spread((contrasts @ self.root) @ self.root.transpose(0, 2, 1), slice(None))
 
-    def _unwitnessed(self, influence: np.ndarray, residual: np.ndarray) -> np.ndarray:
-        """A row that alone determines a coefficient has no residual, which a sandwich takes for no error at all.
-        It gets the classical variance instead."""
-        added = np.zeros((len(influence), influence.shape[1], influence.shape[1]))
-        if not self.family.least_squares:
-            return added
-        data, dispersion = self.data, self.dispersion
-        exact = np.abs(residual) < 1e-7 * np.sqrt(dispersion)[:, None] * (
-            1 if data.precision is None else data.precision**0.5
+    def whitener(self, which: np.ndarray) -> np.ndarray:
+        """Takes the columns to ones whose information is the identity, for some models: (models, most, width)."""
+        return self._spread(self.root[which].transpose(0, 2, 1), which)
+
+    def _spread(self, compact: np.ndarray, which: Index) -> np.ndarray:
+        count, depth, _ = compact.shape
+        columns, active = (np.repeat(array[which], depth, axis=0) for array in (self.columns, self.active))
+        return newton.spread(columns, active, compact.reshape(count * depth, -1), self.data.width).reshape(
+            count, depth, -1
         )
-        if data.counts is not None:
-            exact &= data.counts[self.fits.lanes] == 1
-        for model in np.flatnonzero(exact.any(axis=1)):
-            rows = np.flatnonzero(exact[model])
-            weights = np.ones(len(rows)) if data.precision is None else data.precision[rows]
-            white = (data.take(rows).columns(self.columns[model]).T * self.active[model]) @ self.root[model]
-            own = influence[model][:, rows]
-            added[model] = (
-                own * (weights * (linalg.dots(white, white) * weights > 1 - 1e-8)) @ own.T * dispersion[model]
-            )
-        return added
 
     def inflation(self, term_of: np.ndarray) -> np.ndarray:
         """GVIF^(1/df) of the term that each column belongs to, as car::vif has it: (models, most).
@@ -182,12 +142,3 @@ class Curvature:
                 logs = np.linalg.slogdet(rows @ rows.transpose(0, 2, 1))[1] + np.linalg.slogdet(own)[1]
                 inflation[models, places] = np.exp(logs / width)[:, None]
         return inflation
-
-
-def needs_leverage(family: Family, robust: str | None) -> bool:
-    return robust in ("HC2", "HC3") and family.least_squares
-
-
-def _cluster_sums(values: np.ndarray, clusters: np.ndarray) -> np.ndarray:
-    flat = values.reshape(-1, values.shape[-1])
-    return np.stack([np.bincount(clusters, row) for row in flat]).reshape(*values.shape[:-1], -1)

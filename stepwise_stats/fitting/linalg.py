@@ -103,6 +103,13 @@ def dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return np.einsum("...i,...i->...", left, right)
 
 
+def products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """left @ right' for stacks of matrices."""
+    if left.shape[-2] == right.shape[-2] == 1:
+        return dots(left, right)[..., None]
+    return left @ right.swapaxes(-1, -2)
+
+
 def submatrices(matrices: np.ndarray, which: np.ndarray, columns: np.ndarray, active: np.ndarray) -> np.ndarray:
     """`matrices[which[m]]` at `columns[m]`, with the identity wherever `active` is false."""
     picked = matrices[which[:, None, None], columns[:, :, None], columns[:, None, :]]

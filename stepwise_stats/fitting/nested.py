@@ -1,17 +1,18 @@
 """Each move as a pair of nested models, and what follows from the difference: tests and leverage."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from stepwise_stats.families import Family
 from stepwise_stats.fitting import linalg, newton
-from stepwise_stats.fitting.covariance import Curvature, needs_leverage
+from stepwise_stats.fitting.covariance import Curvature
 from stepwise_stats.fitting.data import ModelData
-from stepwise_stats.fitting.likelihood import Quadratic, local_quadratic
+from stepwise_stats.fitting.likelihood import Quadratic, is_perfect, local_quadratic
 from stepwise_stats.fitting.protocol import Fits, Layout, Moves, Scorer
+from stepwise_stats.fitting.robust import sandwich
 
 
 @dataclass(frozen=True)
@@ -71,19 +72,58 @@ class Nested:
         inverse = newton.invert(linalg.submatrices(information, self.moves.lanes, columns, active))
         return linalg.dots(own, linalg.times(inverse, own))
 
-    def wald_statistic(self, robust: str | None, wanted: np.ndarray) -> np.ndarray:
+    def wald_statistic(self, wanted: np.ndarray) -> np.ndarray:
         """Chi-square for the wanted moves. Where the estimate is infinite, it gives way to the likelihood ratio."""
         statistic = self.likelihood_statistic()
-        for which, larger, contrasts in self._differences(wanted, reads_rows=robust is not None):
-            leverage = None
-            if needs_leverage(self.start.family, robust):
-                leverage = self.start.leverage[self.moves.lanes[which]]
-                if self.moves.adding[which].any():
-                    leverage = leverage + _own_leverage(larger, contrasts)
-            wald = _wald(larger, contrasts, robust, leverage)
-            diverging = linalg.times(contrasts, larger.diverging.astype(float)).any(axis=1)
-            statistic[which] = np.where(diverging, statistic[which], wald)
+        for which, larger, contrasts in self._differences(wanted, reads_rows=False):
+            estimates = _estimates(larger, larger.standardised(contrasts))
+            wald = linalg.dots(estimates, estimates) / larger.dispersion
+            statistic[which] = np.where(_diverges(larger, contrasts), statistic[which], wald)
         return statistic
+
+    def robust_tests(self, kind: str) -> tuple[np.ndarray, np.ndarray]:
+        """Wald's statistic with a sandwich, and its denominator's degrees of freedom. NaN where there is no test."""
+        start = self.start
+        statistic, df = np.full((2, len(self.df)), np.nan)
+        for which, larger, contrasts in self._differences(self.df_resid > 0, reads_rows=False):
+            if len(lost := np.flatnonzero(diverges := _diverges(larger, contrasts))):
+                statistic[which[lost]], df[which[lost]] = self._under_separation(
+                    kind, which[lost], larger.fits.pick(lost), contrasts[lost]
+                )
+                which, larger, contrasts = which[~diverges], larger.pick(~diverges), contrasts[~diverges]
+                if not len(which):
+                    continue
+            contrasts, adding = larger.standardised(contrasts), self.moves.adding[which[0]]
+            estimates, directions = _estimates(larger, contrasts), larger.directions(contrasts)
+            if adding and not start.family.least_squares:
+                found = sandwich(kind, larger, np.arange(len(which)), directions)
+            else:
+                found = sandwich(
+                    kind, start.curvature, self.moves.lanes[which], directions, estimates if adding else None
+                )
+            statistic[which], df[which] = found.statistic(estimates, larger.dispersion), found.df
+            if start.family.least_squares:
+                # A perfect fit leaves only rounding for a sandwich to work on.
+                perfect = which[is_perfect(start.family, start.data, larger.fits)]
+                statistic[perfect], df[perfect] = self.likelihood_statistic()[perfect], self.df_resid[perfect]
+        return statistic, np.where(np.isnan(statistic), np.nan, df)
+
+    def _under_separation(
+        self, kind: str, which: np.ndarray, larger: Fits, contrasts: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The smaller of the likelihood ratio, which overlooks clusters, and the robust score statistic at the
+        smaller model, which takes rows that all have the same outcome for a sign of little variance."""
+        start, moves = self.start, self.moves.pick(which)
+        smaller = start.scorer.current.pick(moves.lanes) if moves.adding[0] else self.fits.pick(which)
+        at_null = Curvature.of(start.family, start.data, replace(larger, coef=smaller.coef * larger.kept))
+        directions = at_null.directions(at_null.standardised(contrasts[:, :, : at_null.active.shape[1]]))
+        compact = (at_null.columns, at_null.active)
+        coef = np.take_along_axis(at_null.fits.coef, at_null.columns, axis=1) * at_null.active
+        _, gradient = newton.evaluate(start.family, start.data, moves.lanes, *compact, coef)
+        scores = linalg.times(directions, newton.spread(*compact, gradient, start.data.width))
+        found = sandwich(kind, at_null, np.arange(len(which)), directions)
+        ratio = self.likelihood_statistic()[which] * found.scale
+        return np.minimum(found.statistic(scores, at_null.dispersion), ratio), found.df
 
     def leverage(self) -> np.ndarray:
         """Each row's leverage after each least-squares move: (moves, rows)."""
@@ -98,7 +138,7 @@ class Nested:
         for adding in (True, False):
             for df in np.unique(self.df[wanted & (moves.adding == adding) & (self.df > 0)]):
                 alike = np.flatnonzero(wanted & (moves.adding == adding) & (self.df == df))
-                size = linalg.MODEST // (df * start.data.rows) if reads_rows else len(alike)
+                size = linalg.MODEST // (df * (start.data.rows if reads_rows else start.data.width))
                 for which in (alike[some] for some in linalg.blocks(len(alike), size)):
                     larger = (
                         Curvature.of(start.family, start.data, self.fits.pick(which)) if adding else self._before(which)
@@ -124,16 +164,15 @@ class Nested:
 
 def _own_leverage(larger: Curvature, contrasts: np.ndarray) -> np.ndarray:
     """The part of each row's leverage that is due to the contrasted columns."""
-    influence = larger.influence(larger.standardised(contrasts))
+    directions = larger.directions(larger.standardised(contrasts))
+    influence = larger.data.predictor(directions.reshape(-1, larger.data.width)).reshape(*directions.shape[:2], -1)
     leverage = np.einsum("mdn,mdn->mn", influence, influence)
     return leverage if larger.data.precision is None else leverage * larger.data.precision
 
 
-def _wald(larger: Curvature, contrasts: np.ndarray, robust: str | None, leverage: np.ndarray | None) -> np.ndarray:
-    """b' inv(V) b, or NaN where a sandwich is singular, as with fewer clusters than the term has columns."""
-    contrasts = larger.standardised(contrasts)
-    estimates = linalg.times(contrasts, np.take_along_axis(larger.fits.coef, larger.columns, axis=1))
-    variances, directions = np.linalg.eigh(np.nan_to_num(larger.covariance(contrasts, robust, leverage)))
-    variances = np.where(variances > 1e-10 * larger.dispersion[:, None], variances, np.nan)
-    with np.errstate(over="ignore"):  # Under separation, where the result gives way to the likelihood ratio.
-        return (linalg.times(directions.transpose(0, 2, 1), estimates) ** 2 / variances).sum(axis=1)
+def _estimates(larger: Curvature, contrasts: np.ndarray) -> np.ndarray:
+    return linalg.times(contrasts, np.take_along_axis(larger.fits.coef, larger.columns, axis=1))
+
+
+def _diverges(larger: Curvature, contrasts: np.ndarray) -> np.ndarray:
+    return linalg.times(contrasts, larger.diverging.astype(float)).sum(axis=1) > 0

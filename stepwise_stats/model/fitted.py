@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from stepwise_stats.features.design import Design
 from stepwise_stats.features.terms import Term
 from stepwise_stats.fitting.covariance import Curvature
+from stepwise_stats.fitting.inference import Contrasts, Inference
 from stepwise_stats.fitting.nested import CurrentModels, Nested
 from stepwise_stats.fitting.protocol import Fits, Layout, Moves
 from stepwise_stats.model.description import Description, describe
@@ -17,7 +17,8 @@ from stepwise_stats.model.freezing import freeze
 from stepwise_stats.model.frozen import FrozenModel
 from stepwise_stats.search.figures import Figures
 from stepwise_stats.search.problem import Problem
-from stepwise_stats.search.weighing import log_pvalue, test_statistic, uses_f_test
+from stepwise_stats.search.tables import denominator_column
+from stepwise_stats.search.weighing import log_pvalue, test_statistic
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,11 +104,23 @@ class FittedModel:
         return self._unshift @ self.curvature.root[0]
 
     @cached_property
+    def _inference(self) -> Inference:
+        return Inference(self.curvature, self.search_curvature, self.problem.options.robust)
+
+    @cached_property
     def covariance(self) -> np.ndarray:
         """Of the estimates; robust if the options say so."""
         if not len(self.columns):
             return np.empty((0, 0))
-        return self.curvature.covariance(self._unshift[None], self.problem.options.robust)[0]
+        return self._inference.covariance(self._unshift)
+
+    def contrasts(self, weights: np.ndarray) -> Contrasts:
+        """Tests and 95% intervals of linear functions (contrasts, coefficients) of the estimates."""
+        return self._inference.contrasts(weights @ self._unshift, weights @ self.estimates)
+
+    def joint_test(self, weights: np.ndarray, values: np.ndarray) -> tuple[float, float]:
+        """The robust statistic, and its denominator's df, for linear functions of the estimates having `values`."""
+        return self._inference.joint_test(weights @ self._unshift, weights @ self.estimates - values)
 
     @cached_property
     def separated(self) -> np.ndarray:
@@ -126,31 +139,24 @@ class FittedModel:
         return ["Intercept" if term < 0 else terms[term].label for term in self.problem.term_of[self.columns]]
 
     def coefficient_columns(self) -> dict[str, np.ndarray | list[str]]:
-        estimate, error = self.estimates, np.sqrt(self.covariance.diagonal())
-        df_resid = self.curvature.df_resid
-        error[self.diverging] = np.nan
-        with np.errstate(all="ignore"):
-            statistic = estimate / error
-            for place in np.flatnonzero(self.diverging).tolist():
-                statistic[place] = self._signed_likelihood_root(place)
-            ones = np.ones(len(estimate))
-            pvalue = np.exp(log_pvalue(self.problem, statistic**2, ones, df_resid * ones))
-            reach = error * (special.stdtrit(df_resid, 0.975) if uses_f_test(self.problem) else special.ndtri(0.975))
-            columns = {"estimate": estimate, "std_error": error, "statistic": statistic, "pvalue": pvalue}
-            columns |= {"ci_low": estimate - reach, "ci_high": estimate + reach}
-            if self.problem.family.ratio:
-                columns[self.problem.family.ratio.lower().replace(" ", "_")] = np.where(
-                    self.diverging, np.nan, np.exp(estimate)
-                )
+        found = self.contrasts(np.eye(len(self.columns)))
+        columns = {name: values for name, values in found._asdict().items() if name != "df"}
+        columns |= denominator_column(self.problem, found.df)
+        for place in np.flatnonzero(self.diverging).tolist():
+            found.std_error[place] = found.ci_low[place] = found.ci_high[place] = np.nan
+            found.statistic[place], found.pvalue[place] = self._without_wald(place)
+        if ratio := self.problem.family.ratio:
+            with np.errstate(over="ignore"):
+                columns[ratio.lower().replace(" ", "_")] = np.where(self.diverging, np.nan, np.exp(found.estimate))
         return {"term": self.column_terms, **columns}
 
-    def _signed_likelihood_root(self, place: int) -> float:
-        """What stands in for z where Wald's test fails. A factor's levels are left to the test of the term."""
+    def _without_wald(self, place: int) -> tuple[float, float]:
+        """What stand in for z and p where the estimate is infinite. A factor's levels are left to the term's test."""
         label = self.column_terms[place]
         if label == "Intercept" or self.column_terms.count(label) > 1:
-            return np.nan
-        position = [term.label for term in self.terms].index(label)
-        return float(np.sign(self.estimates[place]) * np.sqrt(self._removals.likelihood_statistic()[position]))
+            return np.nan, np.nan
+        test = self.term_tests.loc[label]
+        return float(np.sign(self.estimates[place]) * np.sqrt(test["statistic"])), float(test["pvalue"])
 
     @cached_property
     def coefficients(self) -> pd.DataFrame:
@@ -170,14 +176,15 @@ class FittedModel:
     def term_tests(self) -> pd.DataFrame:
         """Each term's joint test for removal and its VIF. The test of a `margin` holds where its partners are 0."""
         nested, inflation = self._removals, self.search_curvature.inflation(self.problem.term_of)[0]
-        statistic = test_statistic(self.problem, nested)
+        statistic, df_denom = test_statistic(self.problem, nested)
         by_term = dict(zip(self.problem.term_of[self.curvature.columns[0]], inflation, strict=True))
         separated = {label for label, gone in zip(self.column_terms, self.separated, strict=True) if gone}
         margins = {margin for term in self.terms for margin in self.design.scope.index.margins(term)}
         table = {
             "df": nested.df,
+            **denominator_column(self.problem, df_denom),
             "statistic": statistic,
-            "pvalue": np.exp(log_pvalue(self.problem, statistic, nested.df, nested.df_resid)),
+            "pvalue": np.exp(log_pvalue(self.problem, statistic, nested.df, df_denom)),
             "vif": [by_term.get(place, np.nan) for place in nested.moves.candidates],
             "separated": [term.label in separated for term in self.terms],
             "margin": [term in margins for term in self.terms],

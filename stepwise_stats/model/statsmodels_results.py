@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from statsmodels.base.covtype import descriptions
 from statsmodels.base.data import PandasData
 from statsmodels.base.model import LikelihoodModelResults
 from statsmodels.discrete import discrete_model
@@ -20,6 +19,7 @@ from stepwise_stats.fitting import linalg
 from stepwise_stats.messages import Message, Setting
 from stepwise_stats.model.description import Description
 from stepwise_stats.model.fitted import FittedModel
+from stepwise_stats.model.statsmodels_tests import OwnIntervals, RobustTests
 
 
 def as_statsmodels(model: FittedModel) -> Any:
@@ -48,13 +48,8 @@ def as_statsmodels(model: FittedModel) -> Any:
 
     build = next(build for kind, build in _BUILDERS.items() if isinstance(unfitted, kind))
     wrapper, results = build(unfitted, model)
-    if robust := model.problem.options.robust:
-        results.cov_type, results.use_t = robust, False
-        results.cov_kwds = {"use_t": False, "description": descriptions[robust]}
-        results.cov_params_default = model.covariance
-        if rows.clusters is not None:
-            results.n_groups = int(rows.clusters.max()) + 1
-            results.df_resid_inference = results.n_groups - 1
+    if model.problem.options.robust:
+        results.make_robust(model)
     return wrapper(results)
 
 
@@ -77,19 +72,31 @@ class _PredictsFromFrames:
         return super().predict(exog, False, *arguments, **keywords)  # type: ignore[misc]
 
 
-class OLSResults(_PredictsFromFrames, linear_model.OLSResults):
+class OLSResults(_PredictsFromFrames, RobustTests, linear_model.OLSResults):
     pass
 
 
-class RegressionResults(_PredictsFromFrames, linear_model.RegressionResults):
+class RegressionResults(_PredictsFromFrames, RobustTests, linear_model.RegressionResults):
     pass
 
 
-class LogitResults(_PredictsFromFrames, discrete_model.LogitResults):
+class LogitResults(_PredictsFromFrames, RobustTests, discrete_model.LogitResults):
     pass
 
 
-class GLMResults(_PredictsFromFrames, glm.GLMResults):
+class GLMResults(_PredictsFromFrames, RobustTests, glm.GLMResults):
+    pass
+
+
+class RegressionResultsWrapper(OwnIntervals, linear_model.RegressionResultsWrapper):
+    pass
+
+
+class BinaryResultsWrapper(OwnIntervals, discrete_model.BinaryResultsWrapper):
+    pass
+
+
+class GLMResultsWrapper(OwnIntervals, glm.GLMResultsWrapper):
     pass
 
 
@@ -104,14 +111,14 @@ def _least_squares(unfitted: Any, model: FittedModel) -> tuple[Any, Any]:
     if kind is RegressionResults:
         # anova_lm would take these from the unweighted columns.
         results.effects = linalg.upper_factor(np.column_stack([unfitted.wexog, unfitted.wendog]))[: len(root), -1]
-    return linear_model.RegressionResultsWrapper, results
+    return RegressionResultsWrapper, results
 
 
 def _logit(unfitted: Any, model: FittedModel) -> tuple[Any, Any]:
     maximum = LikelihoodModelResults(unfitted, model.estimates, model.root @ model.root.T, scale=1.0)
     maximum.mle_retvals = {"converged": not model.diverging.any(), "iterations": 0}
     maximum.mle_settings = {"optimizer": "newton", "start_params": model.estimates}
-    return discrete_model.BinaryResultsWrapper, LogitResults(unfitted, maximum)
+    return BinaryResultsWrapper, LogitResults(unfitted, maximum)
 
 
 def _repeated_rows(unfitted: Any, model: FittedModel) -> tuple[Any, Any]:
@@ -121,7 +128,7 @@ def _repeated_rows(unfitted: Any, model: FittedModel) -> tuple[Any, Any]:
     results = GLMResults(unfitted, model.estimates, model.root @ model.root.T, unfitted.scale, use_t=use_t)
     results.method, results.converged = "IRLS", not model.diverging.any()
     results.fit_history, results.mle_settings = {"iteration": 0}, {"optimizer": "IRLS"}
-    return glm.GLMResultsWrapper, results
+    return GLMResultsWrapper, results
 
 
 _BUILDERS = {linear_model.WLS: _least_squares, discrete_model.Logit: _logit, glm.GLM: _repeated_rows}

@@ -57,6 +57,8 @@ class Weighed:
     df_resid: np.ndarray
     statistic: np.ndarray
     """NaN where the rule does not need it and it follows from the deviance."""
+    df_denom: np.ndarray
+    """Of an F statistic: `df_resid`, unless the test is robust."""
     score: np.ndarray
     """The criterion after the move; for a search on p-values, the logarithm of the p-value."""
     block: np.ndarray

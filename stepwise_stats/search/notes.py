@@ -9,6 +9,7 @@ import numpy as np
 from stepwise_stats.errors import counted, in_sentence
 from stepwise_stats.features.design import Design
 from stepwise_stats.messages import Message, Name, Setting, joined
+from stepwise_stats.options import AIC_LEVEL
 from stepwise_stats.search.criteria import describe
 from stepwise_stats.search.log import Block, Priority, Round, Stop
 from stepwise_stats.search.problem import Problem
@@ -51,7 +52,8 @@ class Notes:
             case Block.PERFECT:
                 return Note("blocked", "the model already fits perfectly")
             case Block.UNTESTABLE:
-                return Note("blocked", "its robust covariance is singular, so there are too few clusters to test it")
+                units = "rows" if problem.options.cluster is None else "clusters"
+                return Note("blocked", f"it rests on too few {units} to be tested")
             case Block.SIGN:
                 found = "negative" if problem.signs[weighed.culprit[move]] > 0 else "positive"
                 return Note("blocked", Message("{} would be {}", culprit, found), "signs")
@@ -123,6 +125,8 @@ class Notes:
             return "One more term would have left no residual degrees of freedom."
         if (qualifies & np.isin(block, [Block.SIGN, Block.VIF])).any():
             return "Every move that qualified would have broken a constraint."
+        if Block.UNTESTABLE in block and np.isin(block, [Block.UNTESTABLE, Block.ALIASED, Block.DIRECTION]).all():
+            return "No move that was left could be tested."
         if np.isin(block, [Block.ALIASED, Block.DIRECTION]).all():
             if options.direction == "backward" or not len(problem.start):
                 return "No term was left to remove." if len(problem.start) else "There were no candidates."
@@ -135,8 +139,8 @@ class Notes:
     def _nothing_qualified(self, label: str) -> str:
         options = self.problem.options
         if options.by_pvalue:
-            enter = f"no term outside the model had a p-value below {options.enter_below:g}"
-            leave = f"no term that could leave had a p-value above {options.remove_above:g}"
+            enter = f"no term outside the model had a p-value below {_level(options.enter_level)}"
+            leave = f"no term that could leave had a p-value above {_level(options.remove_level)}"
         elif options.target is not None and options.direction == "backward":
             enter, leave = (
                 "",
@@ -150,6 +154,10 @@ class Notes:
         else:
             enter, leave = f"no addition improved {label}", f"no removal improved {label}"
         return {"forward": enter, "backward": leave, "both": f"{enter}, and {leave}"}[options.direction]
+
+
+def _level(level: float | str) -> str:
+    return f"AIC’s level ({AIC_LEVEL:.3f} for one column)" if level == "aic" else f"{level:g}"
 
 
 def _against_the_score(round_: Round, move: int) -> bool:

@@ -3,6 +3,8 @@
 import numpy as np
 
 from stepwise_stats.fitting.protocol import Moves
+from stepwise_stats.fitting.tails import log_chi2_tail
+from stepwise_stats.options import Options
 from stepwise_stats.search.constraints import forced_columns
 from stepwise_stats.search.criteria import Criterion
 from stepwise_stats.search.log import Block, Position, Priority, Stop, Verdict, Weighed
@@ -67,9 +69,19 @@ def decide(
     return Verdict(qualifies & in_direction, priority, merit, block, best, stop)
 
 
+def log_levels(options: Options, adding: np.ndarray, df: np.ndarray) -> np.ndarray:
+    """The log of the p-value that each move is held to. AIC's is that of a chi-square of twice its df."""
+    fixed = np.log(np.where(adding, options.enter_below, options.remove_above))
+    if "aic" not in (options.enter_level, options.remove_level):
+        return fixed
+    as_aic = np.where(adding, options.enter_level == "aic", options.remove_level == "aic")
+    return np.where(as_aic, log_chi2_tail(2.0 * df, df), fixed)
+
+
 def _by_pvalue(problem: Problem, moves: Moves, weighed: Weighed, count: int) -> tuple[np.ndarray, ...]:
     options, log_p = problem.options, weighed.score
-    qualifies = np.where(moves.adding, log_p < np.log(options.enter_below), log_p > np.log(options.remove_above))
+    level = log_levels(options, moves.adding, weighed.df)
+    qualifies = np.where(moves.adding, log_p < level, log_p > level)
     merit = np.where(moves.adding, -log_p, log_p)
     tie = 1e-9 * np.where(np.isfinite(log_p), -log_p, 0)
     return merit, tie, qualifies | (not options.stop_early), np.zeros(count, bool)

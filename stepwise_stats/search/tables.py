@@ -13,7 +13,7 @@ from stepwise_stats.search.figures import Figures
 from stepwise_stats.search.log import Block, Priority, Round, Stop, Weighed
 from stepwise_stats.search.notes import NO_NOTE, Notes
 from stepwise_stats.search.problem import Problem
-from stepwise_stats.search.weighing import log_pvalue, tests_by_likelihood
+from stepwise_stats.search.weighing import log_pvalue, tests_by_likelihood, uses_f_test
 from stepwise_stats.statistics import Statistic
 
 _ACTIONS = np.array(["remove", "add"], dtype=object)
@@ -39,13 +39,14 @@ def log_table(notes: Notes, rounds: Sequence[Round], first_step: int = 1) -> pd.
         note[row] = len(remarks)
         remarks.append(notes.of_move(rounds[round_of[row]], row - offsets[round_of[row]]))
     before = np.repeat([round_.position.fits.deviance[0] for round_ in rounds], sizes)
-    statistic, pvalue = _tests(problem, before, weighed.deviance, weighed.df, weighed.df_resid, weighed.statistic)
+    statistic, pvalue = _tests(problem, before, weighed.deviance, weighed.df, weighed.df_denom, weighed.statistic)
     score = pvalue if problem.options.by_pvalue else np.where(weighed.df_resid < 1, np.nan, weighed.score)
     columns = {
         "step": round_of + first_step,
         "action": _text(_ACTIONS, np.concatenate([round_.moves.adding for round_ in rounds]).astype(int)),
         "term": _text([c.label for c in notes.design.candidates], np.concatenate([r.moves.candidates for r in rounds])),
         "df": weighed.df,
+        **denominator_column(problem, weighed.df_denom),
         "statistic": statistic,
         "pvalue": pvalue,
         "score": score,
@@ -64,12 +65,17 @@ def published(log: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
+def denominator_column(problem: Problem, df: np.ndarray) -> dict[str, np.ndarray]:
+    """A robust F or t has degrees of freedom that a reader could not work out, so tables give them."""
+    return {"df_denom": df} if problem.options.robust and uses_f_test(problem) else {}
+
+
 def _tests(
-    problem: Problem, before: np.ndarray, after: np.ndarray, df: np.ndarray, df_resid: np.ndarray, statistic: np.ndarray
+    problem: Problem, before: np.ndarray, after: np.ndarray, df: np.ndarray, df_denom: np.ndarray, statistic: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     if tests_by_likelihood(problem):
-        statistic = likelihood_statistic(problem.family, before, after, df, df_resid)
-    return statistic, np.exp(log_pvalue(problem, statistic, df, df_resid))
+        statistic = likelihood_statistic(problem.family, before, after, df, df_denom)
+    return statistic, np.exp(log_pvalue(problem, statistic, df, df_denom))
 
 
 def _text(words: Any, codes: np.ndarray) -> Any:
@@ -80,17 +86,18 @@ def _text(words: Any, codes: np.ndarray) -> Any:
 def step_table(design: Design, problem: Problem, rounds: Sequence[Round]) -> pd.DataFrame:
     options = problem.options
     made = [(round_, int(round_.verdict.best[0])) for round_ in rounds[:-1]]
-    after, df, df_resid, statistic = (
+    after, df, df_denom, statistic = (
         np.array([np.nan, *(getattr(round_.weighed, name)[move] for round_, move in made)])
-        for name in ("deviance", "df", "df_resid", "statistic")
+        for name in ("deviance", "df", "df_denom", "statistic")
     )
     fits = Fits.stack([round_.position.fits for round_ in rounds])
-    statistic, pvalue = _tests(problem, np.roll(fits.deviance, 1), after, df, df_resid, statistic)
+    statistic, pvalue = _tests(problem, np.roll(fits.deviance, 1), after, df, df_denom, statistic)
     columns = {
         "step": np.arange(len(rounds)),
         "action": ["start", *(_ACTIONS[int(round_.moves.adding[move])] for round_, move in made)],
         "term": ["", *(design.candidates[round_.moves.candidates[move]].label for round_, move in made)],
         "df": np.nan_to_num(df).astype(int),
+        **denominator_column(problem, df_denom),
         "statistic": statistic,
         "pvalue": pvalue,
         "n_terms": np.array([round_.position.inside.sum() for round_ in rounds]),

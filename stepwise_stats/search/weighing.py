@@ -5,6 +5,7 @@ import numpy as np
 from stepwise_stats.fitting import linalg
 from stepwise_stats.fitting.nested import CurrentModels, Nested
 from stepwise_stats.fitting.protocol import Moves
+from stepwise_stats.fitting.robust import LEVERAGE_POWERS
 from stepwise_stats.fitting.tails import log_chi2_tail, log_f_tail
 from stepwise_stats.search.constraints import forced_columns, is_constrained, offences
 from stepwise_stats.search.criteria import Criterion
@@ -26,7 +27,7 @@ def legal_moves(problem: Problem, inside: np.ndarray, may_add: np.ndarray, may_r
 
 
 def uses_f_test(problem: Problem) -> bool:
-    return problem.family.estimates_dispersion and not problem.options.robust
+    return problem.family.estimates_dispersion or problem.options.robust in LEVERAGE_POWERS
 
 
 def tests_by_likelihood(problem: Problem) -> bool:
@@ -35,23 +36,22 @@ def tests_by_likelihood(problem: Problem) -> bool:
     return not options.robust and {options.enter_test, options.remove_test} <= {None, "lr"}
 
 
-def log_pvalue(problem: Problem, statistic: np.ndarray, df: np.ndarray, df_resid: np.ndarray) -> np.ndarray:
-    return log_f_tail(statistic, df, df_resid) if uses_f_test(problem) else log_chi2_tail(statistic, df)
+def log_pvalue(problem: Problem, statistic: np.ndarray, df: np.ndarray, df_denom: np.ndarray) -> np.ndarray:
+    return log_f_tail(statistic, df, df_denom) if uses_f_test(problem) else log_chi2_tail(statistic, df)
 
 
-def test_statistic(problem: Problem, nested: Nested) -> np.ndarray:
+def test_statistic(problem: Problem, nested: Nested) -> tuple[np.ndarray, np.ndarray]:
+    """With the degrees of freedom of its denominator."""
     options, adding = problem.options, nested.moves.adding
     if options.robust:
-        statistic = nested.wald_statistic(options.robust, np.ones(len(adding), bool))
-    elif "wald" in (options.enter_test, options.remove_test):
-        statistic = nested.wald_statistic(
-            None, np.where(adding, options.enter_test == "wald", options.remove_test == "wald")
-        )
+        return nested.robust_tests(options.robust)
+    if "wald" in (options.enter_test, options.remove_test):
+        statistic = nested.wald_statistic(np.where(adding, options.enter_test == "wald", options.remove_test == "wald"))
     else:
         statistic = nested.likelihood_statistic()
     if options.enter_test == "score":
         statistic = np.where(adding, nested.score_statistic(), statistic)
-    return np.where(nested.df > 0, statistic, np.nan)
+    return np.where(nested.df > 0, statistic, np.nan), nested.df_resid
 
 
 def weigh(
@@ -79,15 +79,14 @@ def weigh(
 def tabulate(
     problem: Problem, position: Position, nested: Nested, criterion: Criterion | None, tests: bool, constrained: bool
 ) -> Weighed:
-    statistic = test_statistic(problem, nested) if tests or criterion is None else np.full(len(nested.df), np.nan)
-    if criterion is None:
-        score = log_pvalue(problem, statistic, nested.df, nested.df_resid)
-    else:
-        score = criterion.of_moves(nested)
+    statistic, df_denom = np.full(len(nested.df), np.nan), nested.df_resid
+    if tests or criterion is None:
+        statistic, df_denom = test_statistic(problem, nested)
+    score = log_pvalue(problem, statistic, nested.df, df_denom) if criterion is None else criterion.of_moves(nested)
     blocks = _blocks(problem, position, nested, constrained)
     if criterion is None:
         blocks[0][np.isnan(score) & (nested.df > 0) & (blocks[0] == Block.NONE)] = Block.UNTESTABLE
-    return Weighed(nested.fits.deviance, nested.df, nested.df_resid, statistic, score, *blocks)
+    return Weighed(nested.fits.deviance, nested.df, nested.df_resid, statistic, df_denom, score, *blocks)
 
 
 def _blocks(problem: Problem, position: Position, nested: Nested, constrained: bool) -> tuple[np.ndarray, ...]:

@@ -13,7 +13,7 @@ def spelling(move):
 
 @pytest.mark.parametrize("case", r_output()["paths"], ids=lambda case: f"{case['data']}-{case['options']['direction']}")
 def test_path_and_aic_equal_those_of_step(case):
-    result = ss.stepwise(case["formula"], real(case["package"], case["data"]), **case["options"])
+    result = ss.stepwise(case["formula"], real(case["package"], case["data"]), missing="drop", **case["options"])
     assert [spelling(move) for move in moves(result)] == [spelling(move) for move in case["moves"]]
     # R counts the error variance as a parameter.
     np.testing.assert_allclose(result.steps.aic + 2 * (result.model == "ols"), case["aic"], rtol=1e-9)
@@ -41,5 +41,5 @@ def test_score_test_equals_rao_in_add1():
 
 def test_a_spline_carries_on_past_its_knots_as_in_r():
     result = ss.stepwise("mpg ~ bs(wt, df=5)", real("datasets", "mtcars"))
-    with pytest.warns(ss.StepwiseWarning, match="extrapolated for 2 rows"):
+    with pytest.warns(ss.StepwiseWarning, match="extrapolated.* for 2 rows"):
         np.testing.assert_allclose(result.predict({"wt": [1, 3, 6]}), r_output()["spline"])

@@ -19,12 +19,13 @@ EITHER = [
     {"groups": {"pair": ["b", "c"]}, "exclude": ["h"], "min_terms": 3},
     {"signs": {"a": "+", "b": "-", "c": "+"}, "max_vif": 1.5, "start": "full"},
     {"freq_weights": "f", "direction": "backward"},
-    {"criterion": "pvalue", "cov_type": "HC3", "start": "full"},
-    {"criterion": "pvalue", "cluster": "site", "p_enter": 0.3, "p_remove": 0.4},
+    {"cov_type": "HC0", "start": "full"},
 ]
 OPTIONS = [
     *(("ols", options) for options in EITHER),
     *(("logit", options) for options in EITHER),
+    ("ols", {"criterion": "pvalue", "cov_type": "HC3", "start": "full"}),
+    ("ols", {"criterion": "pvalue", "cluster": "site", "cov_type": "CR1", "p_enter": 0.3, "p_remove": 0.4}),
     ("ols", {"criterion": "adj_r2", "weights": "w"}),
     ("ols", {"criterion": "cp", "direction": "backward"}),
     ("ols", {"criterion": "rmse", "direction": "backward", "target": 1.1}),
@@ -51,8 +52,11 @@ def test_every_step_is_what_statsmodels_gives_for_its_formula(seed, model, optio
     data = simulated(100 + seed)
     result = ss.stepwise(RESPONSES[model] + RICH, data, **options)
     rows = data.loc[data.index.repeat(data.f)] if "freq_weights" in options else data
-    robust = {"cov_type": options["cov_type"]} if "cov_type" in options else {}
-    robust = {"cov_type": "cluster", "cov_kwds": {"groups": data.site}} if "cluster" in options else robust
+    robust = {"cov_type": options["cov_type"], "use_t": model == "ols"} if "cov_type" in options else {}
+    if "cluster" in options:
+        robust |= {"cov_type": "cluster", "cov_kwds": {"groups": data.site}}
+    # statsmodels has no Satterthwaite degrees of freedom, which test_robust.py takes from R.
+    shared = 3 if options.get("cov_type") == "HC3" else 6
     for step in result.steps.itertuples():
         ours = result.model_at(step.step)
         fit = plain_fit(model, ours.model.formula, rows, options.get("weights"), **robust)
@@ -66,9 +70,9 @@ def test_every_step_is_what_statsmodels_gives_for_its_formula(seed, model, optio
         assert list(table.index) == list(fit.params.index) == list(ours.params.index)
         wanted = np.column_stack([fit.params, fit.bse, fit.tvalues, fit.pvalues, fit.conf_int()])
         columns = ["estimate", "std_error", "statistic", "pvalue", "ci_low", "ci_high"]
-        np.testing.assert_allclose(table[columns], wanted, rtol=TOLERANCE[model], atol=1e-9)
+        np.testing.assert_allclose(table[columns[:shared]], wanted[:, :shared], rtol=TOLERANCE[model], atol=1e-9)
         own = np.column_stack([ours.params, ours.bse, ours.tvalues, ours.pvalues, ours.conf_int()])
-        np.testing.assert_allclose(own, wanted, rtol=TOLERANCE[model], atol=1e-9)
+        np.testing.assert_allclose(own, table[columns], rtol=TOLERANCE[model], atol=1e-9)
         assert (ours.llf, ours.aic, ours.df_resid) == pytest.approx((fit.llf, fit.aic, fit.df_resid))
     assert result.verify().agrees.all()
 

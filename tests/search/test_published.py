@@ -43,7 +43,7 @@ def assert_as_printed(value, printed):
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
 def test_published_result(case):
-    result = ss.stepwise(case["formula"], DATA[case["data"]](), **case["options"])
+    result = ss.stepwise(case["formula"], DATA[case["data"]](), missing="drop", **case["options"])
     assert moves(result) == case.get("moves", [])
     assert set(result.selected) == set(case["selected"])
     for column, figures in case.get("steps", {}).items():

@@ -55,6 +55,13 @@ class HandCalculation:
         """The total sum of squares, the full model's variance or the total weight, if the formula needs one."""
         return numbers.plain(self._constant, self._digits + 1)
 
+    def denominator(self, move: Move) -> str:
+        """The second degrees of freedom of a robust F."""
+        return numbers.plain(self._denominator(move), self._digits)
+
+    def _denominator(self, move: Move) -> float:
+        return float(f"{move.df_denom:.{self._digits}g}")
+
     def parameters(self, move: Move) -> int:
         return move.k + self._extra_parameters
 
@@ -70,7 +77,7 @@ class HandCalculation:
         with np.errstate(all="ignore"):
             if self._path.by_pvalue:
                 logged = self._printed(move.statistic, move.pvalue)
-                return not move.df > 0 or self._printed(*self._test(stay, move)) == logged
+                return not numbers.known(move.pvalue) or self._printed(*self._test(stay, move)) == logged
             score = self._score(move)
             logged = self._printed(move.score, move.score - stay.score)
             return np.isnan(move.score) or self._printed(score, score - self._score(stay)) == logged
@@ -85,6 +92,8 @@ class HandCalculation:
             statistic = -gap / move.df / (self._rounded(large) / spare)
             return statistic, special.fdtrc(move.df, spare, statistic)
         statistic = 2 * gap if self.formula == "lr" else self._rounded(move)
+        if numbers.known(move.df_denom):
+            return statistic, special.fdtrc(move.df, self._denominator(move), statistic)
         return statistic, special.chdtrc(move.df, statistic)
 
     def _score(self, move: Move) -> float:

@@ -12,14 +12,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.report import numbers
 from stepwise_stats.report.views.data import Data, Variable
 from stepwise_stats.report.views.names import Names
-from stepwise_stats.search.weighing import uses_f_test
 
 _RARE = 0.2
 """Of an equal share of the rows."""
@@ -60,8 +58,8 @@ class Effect:
 
     @property
     def unclear(self) -> bool:
-        """Whether the interval takes in no effect at all."""
-        return self.low <= self.is_ratio <= self.high
+        """Whether the interval takes in no effect at all, or too few clusters leave it without one."""
+        return not (self.low > self.is_ratio or self.high < self.is_ratio or self.separated)
 
     @property
     def size(self) -> float:
@@ -128,21 +126,20 @@ class Effects:
         if not comparisons:
             return
         coded = self._coded(variable, [value for comparison in comparisons for value in comparison[:2]], held)
-        reach = special.stdtrit(final.curvature.df_resid[0] if uses_f_test(final.problem) else 1e18, 0.975)
+        found = final.contrasts(coded[1::2] - coded[::2])
         shared = (column for term in final.terms if variable.name in term.columns for column in term.columns)
         others = (self._data.variables[column] for column in dict.fromkeys(shared) if column != variable.name)
         partners = {other.name: self._value(other, held.get(other.name, other.at(50))) for other in others}
-        for (_, value, words), before, after in zip(comparisons, coded[::2], coded[1::2], strict=True):
+        for place, ((_, value, words), before, after) in enumerate(
+            zip(comparisons, coded[::2], coded[1::2], strict=True)
+        ):
             used = np.flatnonzero(after != before)
             if not len(used):
                 continue
-            contrast = (after - before)[used]
-            change = contrast @ final.estimates[used]
+            change, ends = found.estimate[place], np.array([found.estimate, found.ci_low, found.ci_high])[:, place]
             with np.errstate(all="ignore"):
-                error = np.sqrt(contrast @ final.covariance[np.ix_(used, used)] @ contrast)
-                ends = change + np.array([0, -reach, reach]) * error if error > 0 else np.full(3, change)
                 ends = np.where(final.diverging[used].any(), np.nan, np.exp(ends) if self.ratio else ends)
-                strength = np.inf if np.isnan(ends[0]) or not error > 0 else abs(change / error)
+            strength = np.inf if np.isnan(ends[0]) else np.nan_to_num(abs(found.statistic[place]), posinf=np.inf)
             predictions = final.problem.family.mean(np.array([before, after]) @ final.estimates)
             yield Effect(
                 column=variable.name,

@@ -37,6 +37,7 @@ class Move:
     rss: float
     llf: float
     df: float = np.nan
+    df_denom: float = np.nan
     statistic: float = np.nan
     pvalue: float = np.nan
     note: str = ""

@@ -34,7 +34,7 @@ _RESERVED = {
     "NaN",
 }
 _SEARCHED = {"model", "event", "direction", "start", "criterion", "p_enter", "p_remove", "min_improvement", "include"}
-_SEARCHED |= {"exclude", "missing", "engine", "trace", "progress", "seed"}
+_SEARCHED |= {"exclude", "missing", "engine", "trace", "progress", "seed", "firth"}
 
 
 class _NoEquivalentError(Exception):
@@ -75,6 +75,7 @@ def translate(selection: Selection) -> Translation:
     if design.response.events and (design.response.events, design.response.others) != ((1,), (0,)):
         response = f"I({response} %in% c({', '.join(map(_literal, design.response.events))}))"
     searches = given.keys() <= _SEARCHED and options.criterion in ("aic", "bic", "adj_r2", "r2", "rmse", "pvalue")
+    searches &= "aic" not in (options.p_enter, options.p_remove)
     searches &= not selection.candidates["note"].astype(bool).any()
     forced = [term for candidate in design.candidates if candidate.forced is not None for term in candidate.terms]
     columns = [ref.column for ref in design.scope.response.refs] + [c for term in design.terms for c in term.columns]

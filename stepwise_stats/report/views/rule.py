@@ -3,8 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from scipy import special
+
+from stepwise_stats.fitting.robust import LEVERAGE_POWERS
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.options import is_count
+from stepwise_stats.report import numbers
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.search.criteria import describe
 
@@ -45,9 +49,20 @@ class Rule:
             None if column is None else names.column(str(column))
             for column in (options.weights, options.freq_weights, options.cluster)
         )
+        self.at_aic_level = "aic" in (options.p_enter, options.p_remove)
+        self.estimates_df = options.robust in LEVERAGE_POWERS
         self.firth = selection.final.firth
         self.firth_in_reruns = bool(options.firth) and problem.family.separable
         self.holdouts = list(design.holdouts)
+
+    @staticmethod
+    def aic_level(df: float) -> float:
+        return float(special.chdtrc(df, 2 * df))
+
+    def level(self, action: str, df: float) -> str:
+        """The p-value that a move is held to."""
+        level = self.options.enter_level if action == "add" else self.options.remove_level
+        return f"{self.aic_level(df):.3g}" if isinstance(level, str) else numbers.plain(level)
 
 
 def _signs(signs: Mapping[str, str] | None) -> list[tuple[str, str]]:
