@@ -103,7 +103,9 @@ class Call(Node):
     def _text(self, namer: Namer) -> str:
         template = FUNCTIONS[self.function].text
         enclosed = template == "{}" or template.endswith(("({})", ", {})"))
-        return template.format(*((node.text if enclosed else _Operand(node).text)(namer) for node in self.arguments))
+        return template.format(
+            *(node.text(namer) if enclosed else operand_text(node, namer) for node in self.arguments)
+        )
 
 
 _ACCEPTED = {
@@ -113,18 +115,13 @@ _ACCEPTED = {
 }
 
 
-@dataclass(frozen=True)
-class _Operand:
-    """Brackets round whatever is itself written with an operator."""
-
-    node: Node
-
-    def text(self, namer: Namer) -> str:
-        node, text = self.node, self.node.text(namer)
-        while isinstance(node, Call) and FUNCTIONS[node.function].text == "{}":
-            node = node.arguments[0]
-        bare = not FUNCTIONS[node.function].text.endswith(")") if isinstance(node, Call) else text.startswith("−")
-        return f"({text})" if bare else text
+def operand_text(node: Node, namer: Namer) -> str:
+    """In brackets, if it is itself written with an operator."""
+    text = node.text(namer)
+    while isinstance(node, Call) and FUNCTIONS[node.function].text == "{}":
+        node = node.arguments[0]
+    bare = not FUNCTIONS[node.function].text.endswith(")") if isinstance(node, Call) else text.startswith("−")
+    return f"({text})" if bare else text
 
 
 @dataclass(frozen=True, eq=False)
@@ -239,7 +236,7 @@ class Opaque(Node):
     def _text(self, namer: Namer) -> str:
         code = self.code.replace("_learnt_", self.learnt[0]) if self.learnt else self.code
         for position, node in enumerate(self.arguments):
-            code = code.replace(argument_name(position), _Operand(node).text(namer))
+            code = code.replace(argument_name(position), operand_text(node, namer))
         return code
 
 
@@ -263,7 +260,9 @@ def _compiled(code: str) -> CodeType:
 def literal(value: Any) -> str:
     """With every digit."""
     if isinstance(value, tuple):
-        return f"[{', '.join(map(literal, value))}]"
+        return f"{{{', '.join(map(literal, value))}}}"
     if isinstance(value, str):
         return f"“{value}”"
-    return repr(value).removesuffix(".0").replace("-", "−") if type(value) in (int, float) else str(value)
+    return (
+        repr(value + 0).removesuffix(".0").replace("-", "−", value < 0) if type(value) in (int, float) else str(value)
+    )

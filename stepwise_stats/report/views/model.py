@@ -6,17 +6,14 @@ from typing import Any
 import numpy as np
 
 from stepwise_stats.assess.assessment import Assessment
-from stepwise_stats.errors import StepwiseError
-from stepwise_stats.features.evaluation import Rows
-from stepwise_stats.report.views.data import Data
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.report.views.rule import Rule
 
 
 class Final:
-    def __init__(self, assessment: Assessment, names: Names, data: Data, rule: Rule) -> None:
+    def __init__(self, assessment: Assessment, names: Names, rule: Rule) -> None:
         selection = assessment.selection
-        self._model, self._names, self._data, self._rule = selection.final, names, data, rule
+        self._model, self._names, self._rule = selection.final, names, rule
         self.formula = selection.formula
         self.aliased = [names.coefficient(name) for name in self._model.aliased]
         self.diagnostics = assessment.diagnostics
@@ -65,22 +62,3 @@ class Final:
     @cached_property
     def checks(self) -> list[dict[str, Any]]:
         return self.diagnostics.tests.reset_index(names="name").to_dict("records")
-
-    @cached_property
-    def cases(self) -> dict[str, Any] | None:
-        """Three made-up cases, as given, as coded and as scored. None if a transform refuses them."""
-        drivers, model = self._data.drivers, self._model
-        changes = [{variable.name: variable.at(rank) for variable in drivers} for rank in (50, 25, 75)]
-        for variable in [variable for variable in drivers if variable.fill and variable.fill.rows][:2]:
-            changes[-1][variable.name] = np.nan
-        try:
-            frame = self._data.cases(changes)
-            coded, predictions = model.frozen.encode(frame), model.frozen.predict(Rows.of_frame(frame))
-        except StepwiseError:
-            return None
-        return {
-            "inputs": [(variable, [variable.show(case[variable.name]) for case in changes]) for variable in drivers],
-            "coded": (coded.T + 0.0).tolist(),
-            "sums": (coded @ model.estimates).tolist(),
-            "predictions": predictions.tolist(),
-        }

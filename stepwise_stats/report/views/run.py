@@ -19,6 +19,7 @@ from stepwise_stats.report.views.provenance import Provenance
 from stepwise_stats.report.views.resampled import Resampled
 from stepwise_stats.report.views.rivals import Rivals
 from stepwise_stats.report.views.rule import Rule
+from stepwise_stats.report.views.scoring import ScoringByHand
 
 _OF_HOLDOUTS = ("holdout_miscalibrated", "holdout_worse", "holdout_sign_flip", "holdout_drift")
 
@@ -71,7 +72,11 @@ class Run:
 
     @cached_property
     def final(self) -> Final:
-        return Final(self.assessment, self.names, self.data, self.rule)
+        return Final(self.assessment, self.names, self.rule)
+
+    @cached_property
+    def scoring(self) -> ScoringByHand:
+        return ScoringByHand(self.selection.final.frozen, self.data)
 
     @cached_property
     def effects(self) -> Effects:

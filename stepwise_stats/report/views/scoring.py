@@ -1,0 +1,153 @@
+"""Everything needed to score a row by hand: how each of the model's columns is computed, and worked cases."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stepwise_stats.errors import StepwiseError
+from stepwise_stats.features.coding import Part
+from stepwise_stats.features.evaluation import Rows
+from stepwise_stats.features.filling import MISSING_LEVEL
+from stepwise_stats.features.labels import plain
+from stepwise_stats.features.transform import Transform
+from stepwise_stats.features.tree import Bins, Call, Input, Node, Spline, literal, operand_text
+from stepwise_stats.model.frozen import FrozenModel
+from stepwise_stats.report.views.data import Data
+
+_POWERS = ["", *(f"\u00a0t{power}" for power in ["", *"²³⁴⁵⁶⁷"])]
+# What a reader could not be expected to know.
+_GLOSSES = {
+    "missing": "missing(x) holds where x has no value",
+    "filled": "filled(x, v) is x, or v where x has no value",
+    "where": "if(c, a, b) is a where c holds, and otherwise b",
+    "remainder": "mod(a, b) is a − b × floor(a / b)",
+    "rint": "round takes a half to the even neighbour",
+}
+
+
+class ScoringByHand:
+    def __init__(self, model: FrozenModel, data: Data) -> None:
+        self._model, self._data = model, data
+        splines = [transform for transform in model.transforms if isinstance(transform.tree, Spline)]
+        self._letters = {transform: _letter(number) for number, transform in enumerate(splines)}
+        self.own_code = [transform.label for transform in model.transforms if transform.is_opaque]
+        self.logarithm, self.smearing = model.response.logarithm, model.smearing
+
+    @cached_property
+    def definitions(self) -> list[tuple[str, str]]:
+        """Each coefficient's name, and what it multiplies."""
+        texts = (" × ".join(self._part(part, len(parts) > 1) for part in parts) or "1" for parts in self._model.columns)
+        return list(zip(self._model.names, texts, strict=True))
+
+    @property
+    def glosses(self) -> list[str]:
+        nodes = [node for transform in self._model.transforms for node in transform.tree.walk()]
+        used = {
+            {"isna": "missing", "fillna": "filled"}.get(n.function, n.function) for n in nodes if isinstance(n, Call)
+        }
+        for node in (node for node in nodes if isinstance(node, Input) and node.fill is not None):
+            used.add("missing" if node.fill == MISSING_LEVEL else "filled")
+        return [gloss for name, gloss in _GLOSSES.items() if name in used]
+
+    @property
+    def levels(self) -> list[tuple[str, list[str]]]:
+        """The levels that no definition names, such as reference levels, by what has them."""
+        found = []
+        for transform in (t for t in self._model.transforms if t.levels and t.tree.type != "truth"):
+            parts = [part.column for parts in self._model.columns for part in parts if part.factor is transform]
+            unnamed = np.flatnonzero(~np.any(parts, axis=0)).tolist()
+            found += [(transform.label, [self._is(transform, place) for place in unnamed])] if len(unnamed) else []
+        return found
+
+    @cached_property
+    def splines(self) -> list[dict[str, Any]]:
+        return [
+            {"label": transform.label, **_pieces(letter, spline)}
+            for transform, letter in self._letters.items()
+            if isinstance(spline := transform.tree, Spline)
+        ]
+
+    @cached_property
+    def cases(self) -> dict[str, Any] | None:
+        """Three made-up cases, as given, as coded and as scored. None if a transform refuses them."""
+        drivers, model = self._data.drivers, self._model
+        changes = [{variable.name: variable.at(rank) for variable in drivers} for rank in (50, 25, 75)]
+        for variable in [variable for variable in drivers if variable.fill and variable.fill.rows][:2]:
+            changes[-1][variable.name] = np.nan
+        frame = self._data.cases(changes)
+        try:
+            sums = model.linear_predictor(Rows.of_frame(frame))
+        except StepwiseError:
+            return None
+        if np.isnan(sums).any():
+            return None
+        return {
+            "inputs": [(name, [_shown(case[name]) for case in changes]) for name in frame.columns],
+            "coded": (model.encode(frame).T + 0.0).tolist(),
+            "sums": sums.tolist(),
+            "predictions": model.family.mean(sums).tolist(),
+        }
+
+    def _part(self, part: Part[Transform], in_product: bool) -> str:
+        transform, tree = part.factor, part.factor.tree
+        if transform.levels is not None:
+            places = np.flatnonzero(part.column).tolist()
+            terms = [(part.column[place].item(), f"[{self._is(transform, place)}]") for place in places]
+            signed = (
+                f"{'−' if weight < 0 else '+'} {f'{literal(abs(weight))} × ' * (abs(weight) != 1)}{name}"
+                for weight, name in terms
+            )
+            text = " ".join(signed).removeprefix("+ ")
+            return f"({text})" if len(terms) > 1 or text.startswith("−") else text or "0"
+        if isinstance(tree, Spline):
+            return f"{self._letters[transform]}{part.column + 1}({tree.arguments[0].text(_quoted)})"
+        text = operand_text(tree, _quoted) if in_product else tree.text(_quoted)
+        return text if transform.width == 1 else f"column {part.column + 1} of {text}"
+
+    def _is(self, transform: Transform, place: int) -> str:
+        """The condition that a row has this level."""
+        tree, level = transform.tree, (transform.levels or ())[place]
+        if isinstance(tree, Bins):
+            return tree.containing(level).text(_quoted)
+        if isinstance(tree, Input) and level == tree.fill == MISSING_LEVEL:
+            return f"missing({_quoted(Input(tree.ref, tree.kind))})"
+        if tree.type == "truth":
+            return (tree if level else Call("logical_not", (tree,))).text(_quoted)
+        bare = Input(tree.ref, tree.kind) if isinstance(tree, Input) and tree.fill == MISSING_LEVEL else tree
+        return f"{operand_text(bare, _quoted)} = {literal(level)}"
+
+
+def _quoted(node: Node) -> str | None:
+    if not isinstance(node, Input) or node.fill is not None:
+        return None
+    return node.ref.column if node.ref.column.isidentifier() else f"`{node.ref.column}`"
+
+
+def _letter(number: int) -> str:
+    return (_letter(number // 26 - 1) if number >= 26 else "") + chr(ord("A") + number % 26)
+
+
+def _pieces(letter: str, spline: Spline) -> dict[str, Any]:
+    """Its knots by name; and each stretch, with what t is there and the polynomial of each function that is not 0."""
+    names = {knot: f"k{number}" for number, knot in enumerate(np.unique(spline.knots).tolist(), start=1)}
+    breaks = [names.get(value) or literal(value) for value in spline.breaks.tolist()]
+    starts, ends = ["", *(f"{start} ≤ " for start in breaks)], [*(f" < {end}" for end in breaks), ""]
+    pieces = []
+    for piece, polynomials in enumerate(spline.coefficients.transpose(1, 2, 0).tolist()):
+        texts = ((f"{letter}{number}", _polynomial(own)) for number, own in enumerate(polynomials, start=1))
+        where = f"{starts[piece]}x{ends[piece]}" if breaks else "any x"
+        pieces.append((where, f"x − {names[spline.origins[piece]]}", [(name, text) for name, text in texts if text]))
+    return {"knots": [f"{name} = {literal(knot)}" for knot, name in names.items()], "pieces": pieces}
+
+
+def _polynomial(coefficients: list[float]) -> str:
+    terms = (literal(float(f"{c:.12g}")) + power for c, power in zip(coefficients, _POWERS, strict=False) if c)
+    return " + ".join(terms).replace("+ −", "−\u00a0").replace("+ ", "+\u00a0")
+
+
+def _shown(value: Any) -> str:
+    if pd.isna(value):
+        return "missing"
+    return value if isinstance(value := plain(value), str) else literal(value)
