@@ -41,7 +41,7 @@ class Call(NamedTuple):
 
 def contents_of(assessment: Assessment) -> Contents:
     selection, design = assessment.selection, assessment.selection.design
-    resolved = vars(selection.options) | {"model": design.family.name, "missing": design.rows.policy}
+    resolved = selection.options.resolved() | {"model": design.family.name, "missing": design.rows.policy}
     return Contents(
         version=VERSION,
         formula=design.formula,
