@@ -105,15 +105,17 @@ class Reruns:
             rows = np.flatnonzero(counts)
             tested = Tested(rows, data.take(rows))
             weights = counts[rows] * (1 if data.precision is None else data.precision[rows])
-            folds.append(
-                Fold(rows, weights, np.vstack([own.predictor(slice(lane, lane + 1), tested) for own in models]))
-            )
+            predictors = np.concatenate([own.predictor(slice(lane, lane + 1), tested) for own in models])
+            folds.append(Fold(rows, weights, predictors))
+            parts = []
             for some in linalg.blocks(self.steps, linalg.MODEST // len(rows)):
-                predictors = np.vstack([folds[-1].predictors, tested.data.predictor(along[lane, some])])
-                own = np.r_[: len(models), len(models) + some.start : len(models) + some.stop]
-                scores[lane, own], sizes[lane] = fold_score(
-                    name, tested.data.y, predictors, None if data.weights is None else weights, training.baseline[lane]
+                stack = tested.data.predictor(along[lane, some])
+                stack = stack if parts else np.concatenate([predictors, stack])
+                part, sizes[lane] = fold_score(
+                    name, tested.data.y, stack, None if data.weights is None else weights, training.baseline[lane]
                 )
+                parts.append(part)
+            scores[lane] = np.concatenate(parts)
         return replace(Batch.of(usable, training, scores=scores, size=sizes), folds=folds)
 
     def shuffle(self, numbers: range) -> Batch:

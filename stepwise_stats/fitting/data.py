@@ -106,6 +106,8 @@ class ModelData:
 
     def predictor(self, coef: np.ndarray) -> np.ndarray:
         """(models, rows) from coefficients (models, width), reading only the columns in use."""
+        if self.rows * self.width <= linalg.CACHED:
+            return coef @ self.columns(slice(self.width))
         used = np.flatnonzero(coef.any(axis=0))
         if 3 * len(used) > self.width or len(coef) > 8:
             return self.map(lambda block: coef @ block.columns(slice(self.width)), self.rows)

@@ -102,9 +102,9 @@ def fold_score(
     is averaged, since each fold's model has its own level, which would bias the AUC of pooled predictions.
     """
     if name == "r2":
-        total = len(y) if weights is None else weights.sum()
-        errors = average((np.vstack([np.full(len(y), baseline), predictor]) - y) ** 2, weights) * total
-        return errors[0] - errors[1:], errors[0]
+        weights = np.ones(len(y)) if weights is None else weights
+        size = float((baseline - y) ** 2 @ weights)
+        return size - (predictor - y) ** 2 @ weights, size
     missing = np.isnan(predictor[:, 0])
     scores = MEASURES[name](y, np.where(missing[:, None], 0, predictor), None if weights is None else weights[None])
     return np.where(missing, np.nan, np.nan_to_num(scores)), float(not np.isnan(scores).all())
