@@ -107,13 +107,13 @@ class Reruns:
             weights = counts[rows] * (1 if data.precision is None else data.precision[rows])
             predictors = np.concatenate([own.predictor(slice(lane, lane + 1), tested) for own in models])
             folds.append(Fold(rows, weights, predictors))
-            parts = []
+            parts: list[np.ndarray] = []
+            given = None if data.weights is None else weights
+            clusters = tested.data.clusters if self.resampler.pairs_clusters else None
             for some in linalg.blocks(self.steps, linalg.MODEST // len(rows)):
                 stack = tested.data.predictor(along[lane, some])
                 stack = stack if parts else np.concatenate([predictors, stack])
-                part, sizes[lane] = fold_score(
-                    name, tested.data.y, stack, None if data.weights is None else weights, training.baseline[lane]
-                )
+                part, sizes[lane] = fold_score(name, tested.data.y, stack, given, training.baseline[lane], clusters)
                 parts.append(part)
             scores[lane] = np.concatenate(parts)
         return replace(Batch.of(usable, training, scores=scores, size=sizes), folds=folds)

@@ -70,6 +70,12 @@ class Resampler:
         return None if together is None else pd.factorize(together)[0]
 
     @cached_property
+    def pairs_clusters(self) -> bool:
+        """Whether every fold holds out two clusters or more, so that events can be ranked across them."""
+        has_clusters = self.problem.data.clusters is not None and self.units is not None and self.units.max() >= 3
+        return bool(has_clusters and self.problem.family.outcome.has_events)
+
+    @cached_property
     def folds(self) -> int:
         """Ten, unless there are too few units, rows or rare outcomes to go round."""
         data, units = self.problem.data, self.units
@@ -79,7 +85,7 @@ class Resampler:
             sides = [events, most - events]
             if units is not None:
                 sides = [len(np.unique(units[data.y == side])) for side in (0, 1)]
-            most = min(sides)
+            most = min(*sides, most // 2 if self.pairs_clusters else most)
         return int(np.clip(most, 2, FOLDS))
 
     def bootstrap_counts(self, numbers: range, given: np.ndarray | None) -> np.ndarray:

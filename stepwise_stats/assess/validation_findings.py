@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 # Shares of the apparent gain over chance.
 _LARGE_OPTIMISM, _CLEARLY_WORSE = 0.2, 0.01
 _STABLE_TERM, _STABLE_MODEL = 0.6, 0.2
+_ENOUGH_SHUFFLES = 20
 
 
 def validation_findings(validation: "Validation") -> Iterator[Finding]:
@@ -36,11 +37,16 @@ def _performance(validation: "Validation") -> Iterator[Finding]:
             "response, where there is nothing to find.",
         )
     elif chose and corrected <= chance and not (validation.deciding_rows and validation.typical > chance):
+        # A small sample often puts a real effect's corrected figure below chance. So the shuffles have the last word,
+        # unless they are too few, or inexact because they move clusters of unequal size.
+        real = validation.resamples >= _ENOUGH_SHUFFLES and validation.selection.problem.data.clusters is None
         yield Finding(
-            "no_better_than_noise",
-            "serious",
-            f"On new rows the search does no better than chance: {label} is {corrected:.3f}, against "
-            f"{apparent:.3f} on the fitted rows.",
+            "no_gain_on_new_rows" if real else "no_better_than_noise",
+            "caution" if real else "serious",
+            f"On new rows the search predicts no better than chance: {label} is {corrected:.3f}, against "
+            f"{apparent:.3f} on the fitted rows."
+            + " That fit is more than shuffles of the response reach, so the association may still be real."
+            * real,
         )
     if chose and apparent - corrected > _LARGE_OPTIMISM * (apparent - chance):
         yield Finding(

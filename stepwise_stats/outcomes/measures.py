@@ -94,7 +94,12 @@ MEASURES: dict[str, Measure] = {m.__name__: m for m in (r2, rmse, mae, auc, log_
 
 
 def fold_score(
-    name: str, y: np.ndarray, predictor: np.ndarray, weights: np.ndarray | None, baseline: float
+    name: str,
+    y: np.ndarray,
+    predictor: np.ndarray,
+    weights: np.ndarray | None,
+    baseline: float,
+    clusters: np.ndarray | None,
 ) -> tuple[np.ndarray, float]:
     """A headline measure on one fold, times the fold's size, and that size. Sums of the two combine folds.
 
@@ -106,5 +111,27 @@ def fold_score(
         size = float((baseline - y) ** 2 @ weights)
         return size - (predictor - y) ** 2 @ weights, size
     missing = np.isnan(predictor[:, 0])
-    scores = MEASURES[name](y, np.where(missing[:, None], 0, predictor), None if weights is None else weights[None])
-    return np.where(missing, np.nan, np.nan_to_num(scores)), float(not np.isnan(scores).all())
+    predictor, weights = np.where(missing[:, None], 0, predictor), None if weights is None else weights[None]
+    scores = MEASURES[name](y, predictor, weights)
+    size = float(not np.isnan(scores).all())
+    if name == "auc" and clusters is not None and size:
+        scores, size = _across_clusters(scores, y, predictor, weights, clusters)
+    return np.where(missing, np.nan, np.nan_to_num(scores)), size
+
+
+def _across_clusters(
+    overall: np.ndarray, y: np.ndarray, predictor: np.ndarray, weights: np.ndarray | None, clusters: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """How many pairs from different clusters are in the right order, and how many such pairs there are.
+
+    Among new cases hardly any pair shares a cluster. In a fold of a few clusters many do, and no predictor that
+    describes the cluster can order them.
+    """
+    codes = np.unique(clusters, return_inverse=True)[1]
+    events, others = (np.bincount(codes, side if weights is None else side * weights[0]) for side in (y, 1 - y))
+    pairs, within = events.sum() * others.sum(), events @ others
+    # Ranked by cluster first, the predictor orders only the pairs within one.
+    predictor = predictor.clip(-SATURATED, SATURATED)
+    by_cluster = codes + np.vstack([np.zeros(len(y)), predictor / (4 * np.abs(predictor).max() + 1)])
+    ranked = auc(y, by_cluster / len(events), weights)
+    return pairs * (overall - ranked[1:] + ranked[0]) - within / 2, float(pairs - within)

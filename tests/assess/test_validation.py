@@ -163,6 +163,20 @@ def test_tripled_noise_is_not_taken_for_signal():
     assert "no_better_than_noise" in codes(validation.findings)
 
 
+@pytest.mark.parametrize("options", [{}, {"freq_weights": "f"}])
+def test_with_clusters_the_auc_ranks_events_across_them(options):
+    data = simulated(0).assign(site=lambda rows: rows.site % 12)
+    settings = {"cluster": "site", "start": "full", "max_steps": 0, **options}
+    validation, wins, pairs = ss.stepwise("event ~ b + g", data, **settings).validate(6), 0, 0
+    assert validation.folds == 6
+    for held in held_out(validation) > 0:
+        test = data[held].assign(p=ss.stepwise("event ~ b + g", data[~held], **settings).predict(data[held]))
+        both = test[test.event == 1].merge(test[test.event == 0], how="cross").query("site_x != site_y")
+        weights = both.f_x * both.f_y if options else np.ones(len(both))
+        wins, pairs = wins + weights @ (both.p_x > both.p_y), pairs + weights.sum()
+    assert validation.performance.corrected.auc == pytest.approx(wins / pairs)
+
+
 def test_a_table_of_counts_is_split_like_the_cases_it_counts():
     table = simulated(0, 2000).value_counts(["event", "g", "h"]).reset_index()
     validation = ss.stepwise("event ~ g + h", table, freq_weights="count").validate(10)
