@@ -30,15 +30,17 @@ def main() -> None:
     command = partial(python, "-m", "stepwise_stats.cli")
     compare("`--help`", command("run", "--help"), "Starting Python", python("-c", ""))
     compare("Import", python("-c", "from stepwise_stats import stepwise"), "pandas", python("-c", "import pandas"))
-    for rows in (10_000, 1_000_000):
-        data, size = simulate("ols", rows, 50), f"{rows:,} × 50"
-        selector = partial(ss.StepwiseSelector().fit, data.drop(columns="y"), data.y)
-        compare(f"Selector, {size}", selector, "`stepwise`", partial(logged, "y ~ .", data))
+    for rows, columns in ((10_000, 50), (1_000_000, 50), (1_000, 4_000)):
+        data, size = simulate("ols", rows, columns), f"{rows:,} × {columns:,}"
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder) / "data.csv"
             csv.write_csv(pa.Table.from_pandas(data.round(6)), file)
             reading = partial(ss.read_table, file, quiet=True)
             compare(f"`read_table`, CSV of {size}", reading, "`pandas.read_csv`", partial(pd.read_csv, file))
+            if columns > rows:
+                continue
+            selector = partial(ss.StepwiseSelector().fit, data.drop(columns="y"), data.y)
+            compare(f"Selector, {size}", selector, "`stepwise`", partial(logged, "y ~ .", data))
             in_pandas = python("-c", "import sys, pandas; pandas.read_csv(sys.argv[1])", file)
             compare(f"`run`, CSV of {size}", command("run", file, "y ~ ."), "A script that only reads it", in_pandas)
 

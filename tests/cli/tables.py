@@ -77,7 +77,7 @@ def lending_club(path, rows=1500):
     rate, amount = 5.4 + grade * 0.5 + rng.normal(0, 0.4, rows), rng.integers(20, 1400, rows) * 25
     months = pd.date_range("1968-01", "2011-12", freq="MS")
     employers = ["US Army", "us army", "GE", "ge", "3M", "", *(f"Firm {n}, Inc." for n in range(3000))]
-    titles = ["Debt Consolidation", "debt consolidation", "CC", "cc", "2011", *(f"My loan {n}" for n in range(900))]
+    titles = ["Debt Consolidation", "debt consolidation", "CC", "cc", "2011", *(f"My loan {n}" for n in range(20_000))]
     lengths = ["< 1 year", "1 year", *(f"{n} years" for n in range(2, 10)), "10+ years", "n/a"]
     story = '  Borrower added on 12/22/11 > I owe ${}, and want to be "debt free",\nat last.<br>'
     table = {
@@ -102,7 +102,7 @@ def lending_club(path, rows=1500):
         "url": [f"https://example.com/browse/loanDetail.action?loan_id={n}" for n in ids],
         "desc": [story.format(n) if n % 3 else "" for n in ids],
         "purpose": rng.choice(["debt_consolidation", "credit_card", "car", "small_business", "other"], rows),
-        "title": [titles[n] for n in np.where(rng.random(rows) < 0.55, ids % 5, ids % 905)],
+        "title": [titles[n] for n in np.where(rng.random(rows) < 0.35, ids % 5, ids % 20_005)],
         "zip_code": [f"{n:03d}xx" for n in rng.zipf(1.15, rows) * 37 % 990],
         "addr_state": rng.choice(["CA", "NY", "TX", "FL", "AZ", "GA", "IL", "OR"], rows),
         "dti": rng.uniform(0, 30, rows).round(2),

@@ -41,7 +41,7 @@ def report(cli, write, formula, *flags):
 def test_titanic(cli):
     record, page = report(cli, tables.titanic, "Survived ~ .")
     assert (record.nobs, record.selected[:3]) == (891, ["Sex", "Pclass", "Age"])
-    assert not {"Name", "Ticket", "Cabin"} & {*record.selected}
+    assert not {"PassengerId", "Name", "Ticket", "Cabin"} & {*record.selected}
     assert not any(name in page for name in pd.read_csv("a.csv")["Name"])
 
 
@@ -53,3 +53,9 @@ def test_ames(cli):
 def test_hmeq(cli):
     record, _ = report(cli, tables.hmeq, "BAD ~ .")
     assert (record.nobs, {*record.selected[:4]}) == (2000, {"DEBTINC", "DELINQ", "DEROG", "CLAGE"})
+
+
+def test_lending_club(cli):
+    record, page = report(cli, tables.lending_club, "loan_status ~ .", "--event", "Charged Off")
+    assert (record.nobs, record.selected[:2]) == (1500, ["int_rate", "term"])
+    assert not any(text in page for text in ("Borrower added", "My loan", "loanDetail", "Firm "))

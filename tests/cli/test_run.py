@@ -109,6 +109,13 @@ def test_new_rows_read_labels_as_the_data_did(cli):
     assert pd.read_csv("scored.csv")["prediction"].tolist() == pytest.approx([5.5, 9.5])
 
 
+def test_new_rows_read_numbers_as_the_data_did(cli):
+    Path("a.csv").write_text("y,x\n" + "".join(f"{2 * n + n % 2},{n}kg\n" for n in range(40)))
+    Path("new.csv").write_text("x\n10kg\n")
+    cli("run", "a.csv", "y ~ x", "--predict", "new.csv", "--predictions", "scored.csv")
+    assert pd.read_csv("scored.csv")["prediction"][0] == pytest.approx(20.5, abs=0.05)
+
+
 def test_several_reports_come_from_one_run_with_the_files_labels(cli):
     pyreadstat.write_sav(FISH, "fish.sav", column_labels={"food": "Pellets fed daily"})
     outputs = ("-o", "a.html", "-o", "a.pdf", "-o", "a.docx")

@@ -219,3 +219,8 @@ def test_any_mixture_of_cells_is_read_or_refused_with_labels_as_a_way_out(read):
 
 def test_an_empty_symbol_strips_nothing(read):
     assert read(["5%", "6"], strip=["", "%"])["x"].tolist() == [5, 6]
+
+
+def test_short_spellings_among_many_labels_stay_apart_without_a_question(read):
+    titles = [*(f"loan {n}" for n in range(30)), "CC", "cc"] * 3
+    assert read(titles)["x"].tolist() == titles
