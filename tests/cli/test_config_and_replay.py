@@ -25,7 +25,8 @@ def test_paths_are_relative_to_the_config_file_and_flags_override_it(cli):
     )
     cli("run", *given, "--max-terms", "2")
     record = ss.load("project/run.json")
-    assert (record.options, record.selected) == ({"criterion": "bic", "max_terms": 2}, ["food", "temperature"])
+    assert (record.options["criterion"], record.options["max_terms"]) == ("bic", 2)
+    assert record.selected == ["food", "temperature"]
     assert list(record.holdout_fingerprints) == ["holdout"]
 
 

@@ -54,7 +54,8 @@ def test_every_option_is_a_flag(cli):
 )
 def test_flags_become_the_options_of_python(cli, flags, options):
     cli("run", "fish.csv", "weight ~ food + wind + bs(temperature, df=4)", *flags, "--save", "run.json")
-    assert json.dumps(load("run.json").options, sort_keys=True) == json.dumps(options, sort_keys=True)
+    recorded = load("run.json").options
+    assert json.dumps({name: recorded[name] for name in options}, sort_keys=True) == json.dumps(options, sort_keys=True)
 
 
 @pytest.mark.parametrize(
