@@ -145,7 +145,7 @@ def _parts(factor: Factor, shape: Transform, contrast: Any, full: bool | None) -
         coded = code_contrast_matrix(full, list(shape.levels), contrast, default=patsy.Treatment)
         if len(coded.matrix) != len(shape.levels):
             raise ValueError(f"its contrast has {len(coded.matrix)} rows")
-    except (patsy.PatsyError, ValueError, TypeError) as error:
+    except (patsy.PatsyError, ValueError, TypeError, LookupError, AttributeError) as error:
         raise StepwiseError(
             f"Cannot code {factor.label}: {error}. Its levels in the rows used are {listing(map(repr, shape.levels))}."
         ) from None

@@ -37,14 +37,14 @@ def model_to_json(model: FrozenModel) -> Json:
             for name, estimate, parts in zip(model.names, model.coefficients.tolist(), model.columns, strict=True)
         ],
     }
-    return members | {"sha256": _digest(members)}
+    return members | {"sha256": digest(members)}
 
 
 def model_from_json(members: Json) -> FrozenModel:
     """Raises KeyError, IndexError, TypeError or ValueError for anything that `model_to_json` could not have written."""
     members = dict(members)
     # A changed digit would otherwise change every score in silence.
-    if members.pop("sha256") != _digest(members) or members["family"] not in MODELS[1:]:
+    if members.pop("sha256") != digest(members) or members["family"] not in MODELS[1:]:
         raise ValueError("not the model that was saved")
     family, transforms = family_named(members["family"]), [*map(_transform_from_json, members["transforms"])]
     response = Response(
@@ -63,7 +63,7 @@ def model_from_json(members: Json) -> FrozenModel:
     )
 
 
-def _digest(members: Json) -> str:
+def digest(members: Json) -> str:
     # Other programs may write 1.0 as 1, or put the members in another order.
     canonical = json.loads(json.dumps(members), parse_int=float)
     return hashlib.sha256(json.dumps(canonical, sort_keys=True).encode()).hexdigest()

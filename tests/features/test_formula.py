@@ -111,6 +111,8 @@ def test_five_thousand_terms_work_and_more_are_refused(written):
         ("y ~ y + a", "both sides"),
         ("y ~ C(g, Treatment('none'))", "Its levels in the rows used are 'u', 'v' and 'w'"),
         ("y ~ I(a.mean())", "1 value for 240 rows"),
+        ("y ~ C(g, a.isna())", "Cannot code C"),
+        ("y ~ C(g, a - b)", "Cannot code C"),
         ("y ~ 0 + g + h", "Keep the intercept"),
         ("y ~ a:g + a:h", "Add a to the formula"),
     ],
