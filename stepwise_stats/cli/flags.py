@@ -90,7 +90,7 @@ _ONE_WORD = {"event": "VALUE", "criterion": "NAME", "sheet": "NAME", "encoding":
 _ONE_WORD |= dict.fromkeys(["weights", "freq_weights", "cluster"], "COLUMN")
 # Where Python takes an object that cannot be typed.
 _HELP = {
-    "criterion": f"What decides: {listing(criteria(), 'or', most=20)}.",
+    "criterion": f"What decides: {listing(criteria(), 'or', most=20)}. Default: aic, or any robust tests.",
     "cv": f"Measure {listing(CROSS_VALIDATED, 'or')} out of sample: a fold count, or loo.",
     "include": "Terms forced in, each with a reason for the report if you wish.",
     "exclude": "Terms kept out, each with a reason for the report if you wish.",

@@ -14,7 +14,7 @@ from tests.cli import tables
 )
 def test_they_are_read_as_pandas_reads_them(tmp_path, write, formula):
     write(path := tmp_path / "a.csv")
-    expected = pd.read_csv(path, keep_default_na=False, na_values=["", "NA"], float_precision="round_trip")
+    expected = pd.read_csv(path, keep_default_na=False, na_values=["", "NA"])
     expected = expected.apply(lambda column: column if column.dtype.kind in "if" else column.str.strip())
     frame = ss.read_table(path, formula, quiet=True)
     pd.testing.assert_frame_equal(frame.astype(expected.dtypes), expected, check_exact=True)
