@@ -9,11 +9,13 @@ from stepwise_stats.messages import Message, Name, Setting, joined
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.search.log import Block, Priority, Round, Stop
 from stepwise_stats.search.rules import log_levels
+from stepwise_stats.search.weighing import tests_by_likelihood
 
 # Two moves are a near-tie when the rows that separate them amount to this much of a chi-square.
 _NEAR_TIE = 0.15
 _FEW_CLUSTERS, _CLUSTERS_PER_DF = 30, 15
 _FEWEST_DF = 4
+_MANY_COLUMNS, _EVENTS_PER_COLUMN = 4, 5
 
 
 def separation(selection: Selection) -> Iterator[Finding]:
@@ -96,6 +98,31 @@ def few_clusters(selection: Selection) -> Iterator[Finding]:
             )
 
 
+def sparse_levels(selection: Selection) -> Iterator[Finding]:
+    """The likelihood ratio of many levels with a few events each is larger than chi-square allows for."""
+    problem, options = selection.problem, selection.options
+    by_likelihood = (
+        tests_by_likelihood(problem) if options.by_pvalue else selection.criterion.penalised and options.cv is None
+    )
+    if not (problem.family.outcome.has_events and by_likelihood):
+        return
+    events = problem.data.gram[0, 0, -1]
+    widths, rarer = problem.layout.widths, min(events, selection.nobs - events)
+    chosen = selection.position.inside[0] & ~problem.forced
+    if len(wide := np.flatnonzero(chosen & (widths >= _MANY_COLUMNS) & (rarer < _EVENTS_PER_COLUMN * widths))):
+        yield Finding(
+            "sparse_levels",
+            "caution",
+            Message(
+                "With under {} cases of the rarer outcome for each coefficient, the likelihood ratio overrates {}: "
+                "noise can pass a 5% test one time in ten, or more often.",
+                _EVENTS_PER_COLUMN,
+                joined(Name(selection.design.candidates[place].label) for place in wide),
+            ),
+            Message("Merge levels, or use {} with {}.", Setting("criterion", "pvalue"), Setting("enter_test", "score")),
+        )
+
+
 def near_ties(selection: Selection) -> Iterator[Finding]:
     """Close calls that matter, because the other move was never made."""
     final, calls = selection.position.inside[0], []
@@ -155,4 +182,4 @@ def _distance(selection: Selection, round_: Round) -> np.ndarray:
 
 
 MAY_BE_SERIOUS = (few_clusters, separation, robust_errors)
-OTHERS = (near_ties,)
+OTHERS = (sparse_levels, near_ties)

@@ -15,8 +15,8 @@ from stepwise_stats.fitting.likelihood import information
 from stepwise_stats.fitting.protocol import Fits
 from stepwise_stats.fitting.spans import Sums
 
-_NEWTON_ITERATIONS, _MOST_ITERATIONS = 5, 500
-_CONVERGED = 1e-16
+_NEWTON_ITERATIONS, _MOST_ITERATIONS, _MOST_PROFILE_STEPS = 5, 500, 20
+_CONVERGED, _PROFILED = 1e-16, 1e-10
 
 
 def separated(family: Family, data: ModelData, fits: Fits) -> np.ndarray:
@@ -44,25 +44,58 @@ def refit(family: Family, data: ModelData, fits: Fits, which: np.ndarray) -> Fit
         gram = linalg.submatrices(data.gram, part.lanes, columns, active)
         sound = (linalg.diagonals(linalg.cholesky(gram)) ** 2 * linalg.DELICATE > linalg.diagonals(gram)).all(axis=1)
         if sound.any():
-            start = models_at(family, data, part.lanes[sound], columns[sound], active[sound], 0.0 * active[sound])
-            coef = minimise(family, data, start).coef
+            start = _models_at(family, data, part.lanes[sound], columns[sound], active[sound], 0.0 * active[sound])
+            coef = _minimise(family, data, start).coef
             result.coef[places[sound]] = newton.spread(columns[sound], active[sound], coef, data.width)
         for model in np.flatnonzero(~sound):
             lane, own = part.lanes[model], columns[model, active[model]]
             whitener = data.whitener(lane, own)
             white = data.whitened(lane, own, whitener)
-            start = whitened_models(family, white, np.zeros((1, len(own))))
-            result.coef[places[model], own] = whitener @ minimise(family, white, start).coef[0]
+            start = _whitened_models(family, white, np.zeros((1, len(own))))
+            result.coef[places[model], own] = whitener @ _minimise(family, white, start).coef[0]
     return result
 
 
-def whitened_models(family: Family, white: ModelData, coef: np.ndarray) -> newton.Models:
+def profile(model: Curvature, weights: np.ndarray, nulls: np.ndarray, z: float) -> np.ndarray:
+    """The profile of one fit's penalised likelihood along some contrasts (contrasts, most).
+
+    Returns (3, contrasts): the root of the rise in the deviance where each contrast is moved by `nulls`, and the moves
+    down and up at which that root is `z`. Moves are in standard errors.
+    """
+    family, root, columns = model.family, model.root[0], model.columns[0]
+    white = model.data.whitened(model.fits.lanes[0], columns, root)
+    best = np.linalg.solve(root, model.fits.coef[0, columns])
+    lowest = _whitened_models(family, white, best[None]).deviance
+    axes = weights @ root / np.linalg.norm(weights @ root, axis=1, keepdims=True)
+    axes = np.concatenate([axes * np.where(nulls < 0, -1, 1)[:, None], -axes, axes])
+    fixed = np.concatenate([np.abs(nulls), np.full(2 * len(nulls), np.nan)])
+    distance, bearing, rise = np.fmin(fixed, 1), axes.copy(), np.zeros(len(axes))
+    going = np.flatnonzero(distance > 0)
+    for _ in range(_MOST_PROFILE_STEPS):
+        axis, now = axes[going], distance[going]
+        models = _whitened_models(family, white, best + bearing[going] * now[:, None])
+        coef = _minimise(family, white, models, held=axis).coef
+        models = _whitened_models(family, white, coef)
+        bearing[going], rise[going] = (
+            (models.coef - best) / now[:, None],
+            np.sqrt(np.maximum(models.deviance - lowest, 0)),
+        )
+        slope = np.maximum(-linalg.dots(models.gradient, axis) / np.maximum(rise[going], 1e-9), 1e-9)
+        wanted = np.where(np.isnan(fixed[going]), now + (z - rise[going]) / slope, fixed[going])
+        distance[going] = np.clip(wanted, now / 2, now * 2)
+        if not len(going := going[np.abs(wanted - now) > 1e-6 * now]):
+            break
+    distance[going] = rise[going] = np.nan
+    return np.array([rise[: len(nulls)], *distance[len(nulls) :].reshape(2, -1)])
+
+
+def _whitened_models(family: Family, white: ModelData, coef: np.ndarray) -> newton.Models:
     """Models on all the columns of `ModelData.whitened`, at `coef` (models, columns)."""
     columns = np.tile(np.arange(1, white.width), (len(coef), 1))
-    return models_at(family, white, np.zeros(len(coef), int), columns, columns > 0, coef)
+    return _models_at(family, white, np.zeros(len(coef), int), columns, columns > 0, coef)
 
 
-def models_at(
+def _models_at(
     family: Family,
     data: ModelData,
     lanes: np.ndarray,
@@ -102,22 +135,27 @@ def models_at(
     return newton.Models(lanes, columns, active, coef, deviance - penalty, gradient * active, inverse)
 
 
-def minimise(
-    family: Family, data: ModelData, models: newton.Models, newton_iterations: int = _NEWTON_ITERATIONS
-) -> newton.Models:
-    """Move `models` to their minima, in place. After the Newton iterations, BFGS learns the rest of the penalty's
-    curvature; it never moves in a direction that the inverse Hessian leaves out."""
+def _minimise(family: Family, data: ModelData, models: newton.Models, held: np.ndarray | None = None) -> newton.Models:
+    """Move `models` to their minima, in place, but not along their `held` unit vectors (models, most).
+
+    After a few Newton steps, BFGS learns the rest of the penalty's curvature.
+    """
     stride = np.ones(len(models.lanes))
+    free = None if held is None else linalg.identities(models.inverse) - held[:, :, None] * held[:, None]
+    if free is not None:
+        models.gradient, models.inverse = linalg.times(free, models.gradient), free @ models.inverse @ free
     with np.errstate(all="ignore"):
         for iteration in range(_MOST_ITERATIONS):
             step = linalg.times(models.inverse, models.gradient)
             fall = linalg.dots(step, models.gradient)
-            if not len(going := np.flatnonzero(fall * stride > _CONVERGED)):
+            if not len(going := np.flatnonzero(fall * stride > (_CONVERGED if free is None else _PROFILED))):
                 break
             now, step = models.pick(going), step[going] * stride[going, None]
-            inverse = None if iteration < newton_iterations else now.inverse
-            trial = models_at(family, data, now.lanes, now.columns, now.active, now.coef + step, inverse)
+            inverse = None if free is None and iteration < _NEWTON_ITERATIONS else now.inverse
+            trial = _models_at(family, data, now.lanes, now.columns, now.active, now.coef + step, inverse)
             better = trial.deviance <= now.deviance + 1e-12 * data.nobs[now.lanes]
+            if free is not None:
+                trial.gradient = linalg.times(free[going], trial.gradient)
             if inverse is not None:
                 newton.learn_curvature(trial.inverse, step, np.nan_to_num(now.gradient - trial.gradient))
             for array, moved in zip(vars(models).values(), vars(trial).values(), strict=True):

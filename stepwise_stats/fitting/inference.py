@@ -7,11 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from stepwise_stats.fitting import linalg
+from stepwise_stats.fitting import firth, linalg
 from stepwise_stats.fitting.covariance import DIVERGING, Curvature
 from stepwise_stats.fitting.likelihood import is_perfect
 from stepwise_stats.fitting.robust import Sandwich, sandwich
 from stepwise_stats.fitting.tails import log_chi2_tail, log_f_tail
+
+_Z = special.ndtri(0.975)
+_MOST_PROFILE_WORK = 1e7
 
 
 class Contrasts(NamedTuple):
@@ -45,6 +48,13 @@ class Inference:
         axes, growth, _ = np.linalg.svd(np.linalg.solve(root, self.maximum.root[0]))
         return root @ axes[:, growth**2 > DIVERGING / 100]
 
+    @property
+    def profiles(self) -> bool:
+        """Whether separated contrasts are judged by the profile of the penalised likelihood, which is far from
+        Wald's parabola there."""
+        most, directions = self._separated.shape
+        return self.robust is None and 0 < directions * self.reported.data.rows * most**2 < _MOST_PROFILE_WORK
+
     @cached_property
     def _kind(self) -> str | None:
         """A perfect fit leaves only rounding for a sandwich to work on."""
@@ -77,9 +87,15 @@ class Inference:
                 variance = np.where(np.isnan(df), np.nan, covariance[:, 0, 0])
             error = length * np.sqrt(variance)
             statistic = estimate / error
+            below = error * np.where(np.isinf(df), _Z, special.stdtrit(df, 0.975))
+            above = below.copy()
+            if self.profiles and len(own := np.flatnonzero(np.linalg.norm(unit @ self._separated, axis=1) > 1e-3)):
+                root, down, up = firth.profile(model, weights[own], -statistic[own], _Z)
+                # Wald's figures stand wherever the profile was not found.
+                statistic[own] = np.where(np.isnan(root), statistic[own], root * np.sign(estimate[own]))
+                below[own], above[own] = np.nan_to_num(np.array([down, up]), nan=_Z) * error[own]
             log_p = np.where(np.isinf(df), log_chi2_tail(statistic**2, ones), log_f_tail(statistic**2, ones, df))
-            reach = error * np.where(np.isinf(df), special.ndtri(0.975), special.stdtrit(df, 0.975))
-        return Contrasts(estimate, error, statistic, np.exp(log_p), estimate - reach, estimate + reach, df)
+        return Contrasts(estimate, error, statistic, np.exp(log_p), estimate - below, estimate + above, df)
 
     def joint_test(self, weights: np.ndarray, estimate: np.ndarray) -> tuple[float, float]:
         assert self.robust

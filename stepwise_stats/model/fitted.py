@@ -68,6 +68,11 @@ class FittedModel:
         return self._reported is not self.fit
 
     @property
+    def profiled(self) -> bool:
+        """Whether the intervals and tests of separated coefficients come from the penalised likelihood."""
+        return self._inference.profiles
+
+    @property
     def coef(self) -> np.ndarray:
         """What predicts: (width,), on the shifted columns."""
         return self._reported.coef[0]

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import optimize, special, stats
 
 import stepwise_stats as ss
 from tests.support import codes, limiting_fit, message, r_output, real, simulated
@@ -65,6 +66,29 @@ def test_a_level_without_events_is_predicted_with_half_an_event():
     data = pd.DataFrame({"g": ["a"] * 9 + ["b"] * 40, "y": [0] * 9 + [0, 1] * 20})
     assert everything("y ~ g", data).predict(data)[0] == pytest.approx(0.5 / 10)
     assert everything("y ~ g", data, firth=False).predict(data)[0] < 1e-8
+
+
+def test_a_separated_coefficient_gets_the_profile_of_the_penalised_likelihood():
+    data, formula = cars().assign(five=lambda frame: 1 * (frame.gear == 5)), "am ~ hp + five"
+    row = everything(formula, data).coefficients.loc["five"]
+    x, y = np.column_stack([np.ones(32), data.hp / 100, data.five]), data.am.to_numpy()
+
+    def deviance(others, own):
+        p = special.expit(x @ [*others, own])
+        return -2 * stats.bernoulli.logpmf(y, p).sum() - np.linalg.slogdet(x.T * p * (1 - p) @ x)[1]
+
+    lowest, null, low, high = (
+        optimize.minimize(deviance, [0, 0], (own,)).fun for own in (row.estimate, 0, row.ci_low, row.ci_high)
+    )
+    assert [low - lowest, high - lowest] == pytest.approx([stats.chi2.ppf(0.95, 1)] * 2, rel=1e-5)
+    assert row.pvalue == pytest.approx(stats.chi2.sf(null - lowest, 1), rel=1e-5)
+
+
+@pytest.mark.parametrize("options", [{"cov_type": "HC0"}, {"cluster": "site"}])
+def test_a_sandwich_does_not_take_separated_rows_for_precise_ones(options):
+    data = simulated(0).assign(rare=lambda frame: 1 * (frame.event.cumsum() * frame.event).between(1, 14))
+    classical, robust = (everything("event ~ b + rare", data, **o).coefficients.std_error.rare for o in ({}, options))
+    assert classical < robust < 1.1 * classical
 
 
 def test_each_lane_gets_the_estimates_of_its_own_rows():

@@ -6,7 +6,7 @@ from sklearn import metrics
 
 import stepwise_stats as ss
 from stepwise_stats.outcomes.measures import MEASURES
-from tests.support import formula_of, plain_fit, simulated
+from tests.support import codes, formula_of, plain_fit, simulated
 
 
 def test_wald_tests_of_entry_and_removal_equal_statsmodels():
@@ -18,6 +18,15 @@ def test_wald_tests_of_entry_and_removal_equal_statsmodels():
         own = [name.partition("[")[0] == move.term for name in fit.params.index]
         test = fit.wald_test(np.eye(len(own))[own], scalar=True)
         assert (move.statistic, move.pvalue) == pytest.approx((test.statistic, test.pvalue), rel=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::stepwise_stats.StepwiseWarning")
+@pytest.mark.parametrize(("rows", "flagged"), [(400, True), (4000, False)])
+def test_many_levels_with_few_events_each_are_a_finding(rows, flagged):
+    rng, level = np.random.default_rng(0), np.arange(rows) % 20
+    data = simulated(0, rows).assign(level=level, event=1 * (rng.random(rows) < np.where(level < 3, 0.6, 0.05)))
+    result = ss.stepwise("event ~ C(level)", data)
+    assert (result.selected, "sparse_levels" in codes(result.findings)) == (["C(level)"], flagged)
 
 
 @pytest.mark.parametrize("weighted", [False, True])
