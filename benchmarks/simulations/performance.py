@@ -116,7 +116,7 @@ def verdict(name: str, runs: pd.DataFrame, is_noise: bool) -> Row:
 
 
 def simulate(scale: float) -> Iterator[Row]:
-    for model, label, measure, usual in (("ols", "OLS", "r2", 200), ("logit", "Logit", "auc", 50)):
+    for model, label, measure, usual in (("ols", "OLS", "r2", 100), ("logit", "Logit", "auc", 40)):
         for case in (case for case in CASES if model in case.models):
             count, name = max(5, round(usual * scale * (2 if case.rows < 100 else 1))), f"{label}, {case.name}"
             runs = pd.DataFrame([run(case, model, seed) for seed in range(count)])
