@@ -83,3 +83,13 @@ def test_one_round_is_best_first_and_marks_the_move():
     assert ss.add1("y ~ .", hald, criterion="pvalue").pvalue.is_monotonic_increasing
     assert ss.add1("y ~ .", hald).chosen.tolist() == [True, False, False, False]
     assert ss.add1("y ~ x1", hald, start=["x1"]).empty
+
+
+def test_the_summary_has_plain_names_and_the_formula_still_runs():
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(90, 3)), columns=["Q", "unit price", "y"])
+    data["band"] = pd.cut(np.arange(90) % 27 + 1, [0, 9, 18, 27])
+    result = ss.stepwise("y ~ .", data, start="full", max_steps=0)
+    summary = result.summary()
+    assert "Final model: y ~ Q + unit price + band" in summary.replace("`", "") and "(9, 18]" in summary
+    assert not any(code in summary for code in ("__import__", "Interval(", "Q("))
+    assert plain_fit("ols", result.formula, data).llf == pytest.approx(result.steps.llf[0])

@@ -117,3 +117,57 @@ def test_influence_equals_r_and_tests_equal_statsmodels():
     )
     logit = everything(BIRTHWT, real("MASS", "birthwt")).diagnostics
     np.testing.assert_allclose(logit.residuals.cooks_distance, r_output()["cooks"]["birthwt"], rtol=1e-5)
+
+
+def test_a_clustered_auc_interval_is_as_wide_as_the_jackknifes():
+    rng, site = np.random.default_rng(3), np.arange(1200) % 40
+    y = rng.integers(2, size=1200)
+    data = pd.DataFrame({"y": y, "site": site, "x": y * (1 + rng.normal(size=40)[site]) + rng.normal(size=1200)})
+    row = everything("y ~ x", data, holdout=data, cluster="site").samples.performance.loc["holdout"]
+    without = [metrics.roc_auc_score(y[site != own], data.x[site != own]) for own in range(40)]
+    width = 2 * stats.t.ppf(0.975, 39) * np.std(without) * 39**0.5
+    assert row.auc_high - row.auc_low == pytest.approx(width, rel=0.03)
+
+
+def test_copies_add_no_certainty_whether_written_out_or_counted(split):
+    train, later = (frame[["event", "a", "b"]].assign(n=1) for frame in split)
+    once, thrice, counted = (
+        everything("event ~ a + b", train, holdout=held, freq_weights="n").samples
+        for held in (later, pd.concat([later] * 3), later.assign(n=3))
+    )
+    widths = [own.performance.eval("auc_high - auc_low")["holdout"] for own in (once, thrice, counted)]
+    assert widths[1] == pytest.approx(widths[2]) and widths[1] == pytest.approx(widths[0], rel=0.03)
+    np.testing.assert_allclose(thrice.refit.std_error, once.refit.std_error, rtol=0.15)
+
+
+def test_a_small_holdout_in_perfect_order_proves_little(split):
+    held = pd.DataFrame({"a": np.arange(12.0), "event": [0] * 7 + [1] * 5})
+    row = everything("event ~ a", split[0], holdout=held).samples.performance.loc["holdout"]
+    assert (row.auc, row.auc_high) == (1, 1)
+    assert row.auc_low == pytest.approx(stats.binomtest(5, 5).proportion_ci().low)
+
+
+def test_a_holdout_is_scored_with_the_estimates_that_predict(split):
+    train, later = (frame.assign(rare=(frame.index % 40 == 0) * 1) for frame in split)
+    result = everything("event ~ a + rare", train.assign(event=train.event * (1 - train.rare)), holdout=later)
+    assert "separation" in codes(result.findings)
+    assert result.steps.holdout_brier[0] == pytest.approx(metrics.brier_score_loss(later.event, result.predict(later)))
+    assert result.samples.performance.log_loss["holdout"] == pytest.approx(
+        metrics.log_loss(later.event, result.predict(later))
+    )
+
+
+@pytest.mark.parametrize("y", ["y", "event"])
+def test_no_residual_test_is_given_for_dependent_rows(y):
+    data = simulated(0)
+    assert len(everything(f"{y} ~ a + b", data).diagnostics.tests)
+    assert everything(f"{y} ~ a + b", data, cluster="site").diagnostics.tests.empty
+    assert everything(f"{y} ~ a + b", pd.concat([data] * 2)).diagnostics.tests.empty
+
+
+def test_with_few_patterns_hosmer_lemeshow_is_pearsons_test():
+    data = simulated(0).assign(high=lambda frame: frame.a > 0, event=lambda frame: (frame.index % 5 < 2) * 1)
+    cells = data.groupby(["g", "high"]).event.agg(["mean", "size"]).reset_index()
+    grouped = sm.GLM.from_formula("mean ~ g + high", cells, family=sm.families.Binomial(), var_weights=cells["size"]).fit()
+    row = everything("event ~ g + high", data).diagnostics.tests.loc["Hosmer-Lemeshow"]
+    assert [row.statistic, row.df] == pytest.approx([grouped.pearson_chi2, grouped.df_resid])
