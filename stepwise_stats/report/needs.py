@@ -22,8 +22,11 @@ _READERS = {
     "methods": {"methods", "distinct_methods"},
     "exercise": {"exercise"},
     "agreement": {"agreement"},
-    "validation.performance": {"resampled", "why_not_resampled", "policy"}
-    | {f"plot {kind}" for kind in ("score", "holdout", "validation", "optimism", "inclusion", "models", "noise")},
+    "validation.performance": {"resampled", "why_not_resampled", "policy", "plot optimism", "plot noise"},
+    "validation.inclusion": {"plot inclusion", "plot models"},
+    "validation.path": {"plot score", "plot holdout", "plot validation"},
+    "validation.full_model": {"validation.full_model"},
+    "validation.deciding_rows": {"typical", "deciding_columns"},
     "validation.coefficients": {"resampled.coefficients", "plot stability"},
     "validation.noise": {"noise", "plot noise"},
     "validation_findings": {"findings", "validation_findings"},

@@ -13,6 +13,7 @@ import pytest
 
 import stepwise_stats as ss
 from stepwise_stats.assess.assessment import Assessment
+from stepwise_stats.report import fonts
 from stepwise_stats.report.documents import TEMPLATES
 from tests.report import awkward
 from tests.report.reading import page, rows, text_of, words
@@ -199,3 +200,11 @@ def test_a_label_replaces_a_columns_name_and_never_an_ordinary_word(tmp_path):
     text = words(page(result, tmp_path, validation=None, labels={"rate": "Interest", "values": "Worth"}))
     assert "Missing values in Interest (10) cost 10 of 240 rows (4.2%). The event rate is" in text
     assert "missing='flag'" in result.summary() and "missing='flag'" not in text
+
+
+@pytest.mark.parametrize(("suffix", "shown"), [("html", "ים</bdi> · 2 March"), ("docx", "ים\u200e · 2 March"), ("pdf", "2 March 2026")])
+def test_right_to_left_text_is_isolated_from_the_date(job, suffix, shown, tmp_path):
+    if suffix == "pdf" and fonts.families_for("א", "")[1]:
+        pytest.skip("No font has Hebrew.")
+    path = job("fish")[0].report(tmp_path / f"a.{suffix}", "exercise", author="צוות סיכונים", date="2026-03-02")
+    assert shown in (path.read_text(encoding="utf-8") if suffix == "html" else text_of(path))

@@ -141,16 +141,3 @@ def test_decimal_points_line_up():
 def test_a_body_that_one_format_could_not_show_is_refused(body, message):
     with pytest.raises(StepwiseError, match=message):
         prepare(body)
-
-
-@pytest.mark.parametrize(("suffix", "after"), [("html", "</bdi> · 2 March"), ("docx", "\u200e · 2 March")])
-def test_right_to_left_text_is_isolated_from_the_date(suffix, after, tmp_path):
-    result = ss.stepwise("y ~ .", ss.datasets.hald())
-    path = result.report(tmp_path / f"a.{suffix}", "exercise", author="צוות סיכונים", date="2026-03-02")
-    assert f"סיכונים{after}" in (path.read_text(encoding="utf-8") if suffix == "html" else text_of(path))
-
-
-def test_right_to_left_text_leaves_the_date_whole_in_a_pdf(tmp_path):
-    result = ss.stepwise("y ~ .", ss.datasets.hald())
-    path = result.report(tmp_path / "a.pdf", "exercise", author="צוות סיכונים", date="2026-03-02")
-    assert "2 March 2026" in text_of(path)
