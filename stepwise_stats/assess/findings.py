@@ -16,7 +16,6 @@ from stepwise_stats.model.selection import Selection
 from stepwise_stats.search.constraints import forced_columns
 from stepwise_stats.search.log import Block
 
-_ROWS_SCREENED = 10_000
 # For each kind of response that OLS can predict out of range: what it holds, the model for it, and how to get that.
 _BETTER_MODELS = {
     "shares": (
@@ -35,7 +34,7 @@ def all_findings(selection: Selection, samples: Samples) -> list[Finding]:
 
 def serious_findings(selection: Selection) -> list[Finding]:
     """Cheap enough to run after every search."""
-    checks = (partial(missing_codes, most_rows=_ROWS_SCREENED), *_MAY_BE_SERIOUS)
+    checks = (partial(missing_codes, quick=True), *_MAY_BE_SERIOUS)
     return [finding for check in checks for finding in check(selection) if finding.severity == "serious"]
 
 

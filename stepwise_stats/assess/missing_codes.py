@@ -5,36 +5,41 @@ from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
+import pandas as pd
 
 from stepwise_stats.assess.finding import Finding
 from stepwise_stats.errors import counted
 from stepwise_stats.features.columns import read
+from stepwise_stats.features.factors import ColumnRef
 from stepwise_stats.messages import Message, Name, Setting, joined
 from stepwise_stats.model.selection import Selection
 
 _NINES = re.compile(r"-?9+[6-9](\.9+)?")
-_MOST_CODES_A_SIDE, _MANY_VALUES, _PROBED_ROWS = 3, 10, 200
+_MOST_CODES_A_SIDE, _MANY_VALUES = 3, 10
+_PROBED_CELLS, _FEWEST_PROBED, _PROBED_ONE_IN = 10_000, 200, 500
 
 
-def missing_codes(selection: Selection, most_rows: int | None = None) -> Iterator[Finding]:
-    """With `most_rows`, a code is looked for in only so many evenly spaced rows."""
+def missing_codes(selection: Selection, quick: bool = False) -> Iterator[Finding]:
+    """`quick` overlooks a code that is in none of some evenly spaced rows, and so reads little of a large table."""
     design, found = selection.design, {}
     refs = [ref for ref, kind in design.encoder.kinds.items() if kind == "number"]
-    step = design.rows.total // most_rows + 1 if most_rows else 1
-    for ref in refs if design.response.events else [*design.scope.response.refs, *refs]:
-        values = design.source[ref.column].values
-        if isinstance(values, np.ndarray) and values.dtype.kind in "fiu":
-            values = values[::step]
-        elif (
-            column := read(design.source[ref.column].iloc[::step], ref, design.encoder.kinds.get(ref))
-        ).kind == "number":
-            values = column.values
+    refs = refs if design.response.events else [*design.scope.response.refs, *refs]
+    if not refs:
+        return
+    total = design.rows.total
+    step = max(1, min(total // max(_PROBED_CELLS // len(refs), _FEWEST_PROBED), _PROBED_ONE_IN))
+    probes = np.empty((len(refs), len(range(0, total, step)) + 4 * (not quick)))
+    for ref, probe in zip(refs, probes, strict=True):
+        if quick:
+            probe[:] = _numbers(design.source[ref.column], ref, slice(None, None, step))
         else:
-            continue
-        if _may_hold_a_code(values, design.rows.counts is not None):
-            values = read(design.column(ref.column), ref, "number").values.astype(float)
-            if codes := _codes(values, design.rows.counts):
-                found[ref.column] = codes
+            values = _numbers(design.source[ref.column], ref, slice(None))
+            probe[:-4], probe[-4:] = values[::step], 2 * [np.fmin.reduce(values), np.fmax.reduce(values)]
+    for place in np.flatnonzero(_have_far_ends(probes)):
+        values = _numbers(design.source[refs[place].column], refs[place], design.rows.kept)
+        repeated = design.rows.counts is not None or _far_end_repeats(values, probes[place])
+        if repeated and (codes := _codes(values.astype(float), design.rows.counts)):
+            found[refs[place].column] = codes
     if found:
         places = joined(
             Message(
@@ -54,18 +59,35 @@ def missing_codes(selection: Selection, most_rows: int | None = None) -> Iterato
         )
 
 
-def _may_hold_a_code(values: np.ndarray, has_counts: bool) -> bool:
-    """Most columns are cleared by their two extremes, and nearly all the rest by a few rows."""
-    low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
-    ends = [end for end in (low, high) if abs(end) > 1 and abs(end - round(end, 2)) <= 1e-7 * min(abs(end), 1e3)]
-    ends += [low] * (low == -1)
-    if not ends or low == high:
-        return False
-    probe = np.sort(np.append(values[:: len(values) // _PROBED_ROWS + 1], (low, high)))
-    gaps = probe[1:] - probe[:-1]
-    gaps = gaps[gaps > 0]
-    far = gaps.max() > (high - low) * max(0.25, 1.5 / len(gaps))
-    return bool(far or low < 0 <= low + gaps[0]) and (has_counts or any((values == end).sum() > 1 for end in ends))
+def _numbers(column: pd.Series, ref: ColumnRef, rows: np.ndarray | slice) -> np.ndarray:
+    values = column.values
+    if isinstance(values, np.ndarray) and values.dtype.kind in "fiu":
+        return values[rows]
+    found = read(column.iloc[rows], ref)
+    return found.values if found.kind == "number" else np.full(len(found.values), np.nan)
+
+
+def _have_far_ends(probes: np.ndarray) -> np.ndarray:
+    """Which of (columns, rows) have one gap between values that is much wider than the rest, or one negative
+    value. It sorts them in place."""
+    probes.sort(axis=1)
+    with np.errstate(all="ignore"):
+        low, span = probes[:, 0], np.fmax.reduce(probes, axis=1) - probes[:, 0]
+        gaps = probes[:, 1:] - probes[:, :-1]
+        widest, rows = np.fmax(gaps, 0).argmax(axis=1), np.arange(len(probes))
+        # A long tail often has one such value, and seldom two.
+        alone = (widest == 0) | (widest + 2 == np.count_nonzero(probes == probes, axis=1))
+        least = np.maximum(np.where(alone, 0.6, 0.3), 1.5 / np.count_nonzero(gaps > 0, axis=1))
+        far = gaps[rows, widest] / span > least
+        second = probes[rows, (gaps > 0).argmax(axis=1) + 1]
+        return far | ((low < 0) & (second >= 0) & (second - low < span))
+
+
+def _far_end_repeats(values: np.ndarray, probe: np.ndarray) -> bool:
+    """Of the two extremes, the one further from the sorted probe's median, and any negative one, are tried."""
+    low, high, middle = np.fmin.reduce(values), np.fmax.reduce(values), probe[np.count_nonzero(probe == probe) // 2]
+    ends = {high if high - middle > middle - low else low, min(low, 0)} - {0}
+    return any(np.count_nonzero(values == end) > 1 for end in ends)
 
 
 def _codes(values: np.ndarray, counts: np.ndarray | None) -> dict[float, int]:

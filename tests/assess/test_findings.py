@@ -80,9 +80,14 @@ def test_honest_heaps_and_outliers_are_no_codes(rng):
 
 def test_impossible_predictions_name_the_model_to_use(rng):
     data = normal(rng).assign(count=lambda d: rng.poisson(np.exp(d.a)), share=lambda d: special.expit(2 * d.a + d.e))
-    for y, model, outside in (("count", "Poisson", lambda p: p < 0), ("share", "fractional Logit", lambda p: abs(p - 0.5) > 0.5)):
+    for y, model, outside in (
+        ("count", "Poisson", lambda p: p < 0),
+        ("share", "fractional Logit", lambda p: abs(p - 0.5) > 0.5),
+    ):
         result = ss.stepwise(f"{y} ~ a", data)
-        assert f"for {outside(result.final_model.fittedvalues).sum()} rows. A {model}" in message(result, "out_of_range")
+        assert f"for {outside(result.final_model.fittedvalues).sum()} rows. A {model}" in message(
+            result, "out_of_range"
+        )
     for y in ("I(count + 50)", "I(0.4 + share / 5)", "I(count - 1)"):
         assert "out_of_range" not in codes(ss.stepwise(f"{y} ~ a", data).findings)
 
@@ -116,7 +121,9 @@ def test_a_failed_holdout_is_a_finding_and_is_on_page_one(rng, binary, change, c
 
 def test_96_events_expected_and_67_seen():
     def groups(events, rows):
-        return pd.DataFrame({"x": np.repeat([0, 1], rows), "y": np.concatenate([np.arange(rows) < n for n in events]) * 1})
+        return pd.DataFrame(
+            {"x": np.repeat([0, 1], rows), "y": np.concatenate([np.arange(rows) < n for n in events]) * 1}
+        )
 
     result = ss.stepwise("y ~ x", groups([32, 64], 400), holdout=groups([22, 45], 400))
     assert "expects 96 events, and there are 67" in message(result, "holdout_miscalibrated")

@@ -166,8 +166,10 @@ def test_no_residual_test_is_given_for_dependent_rows(y):
 
 
 def test_with_few_patterns_hosmer_lemeshow_is_pearsons_test():
-    data = simulated(0).assign(high=lambda frame: frame.a > 0, event=lambda frame: (frame.index % 5 < 2) * 1)
+    data = simulated(0).assign(high=lambda frame: frame.a > 3, event=lambda frame: (frame.index % 5 < 2) * 1)
     cells = data.groupby(["g", "high"]).event.agg(["mean", "size"]).reset_index()
-    grouped = sm.GLM.from_formula("mean ~ g + high", cells, family=sm.families.Binomial(), var_weights=cells["size"]).fit()
+    grouped = sm.GLM.from_formula(
+        "mean ~ g + high", cells, family=sm.families.Binomial(), var_weights=cells["size"]
+    ).fit()
     row = everything("event ~ g + high", data).diagnostics.tests.loc["Hosmer-Lemeshow"]
     assert [row.statistic, row.df] == pytest.approx([grouped.pearson_chi2, grouped.df_resid])

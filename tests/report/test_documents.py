@@ -202,7 +202,9 @@ def test_a_label_replaces_a_columns_name_and_never_an_ordinary_word(tmp_path):
     assert "missing='flag'" in result.summary() and "missing='flag'" not in text
 
 
-@pytest.mark.parametrize(("suffix", "shown"), [("html", "ים</bdi> · 2 March"), ("docx", "ים\u200e · 2 March"), ("pdf", "2 March 2026")])
+@pytest.mark.parametrize(
+    ("suffix", "shown"), [("html", "ים</bdi> · 2 March"), ("docx", "ים\u200e · 2 March"), ("pdf", "2 March 2026")]
+)
 def test_right_to_left_text_is_isolated_from_the_date(job, suffix, shown, tmp_path):
     if suffix == "pdf" and fonts.families_for("א", "")[1]:
         pytest.skip("No font has Hebrew.")

@@ -4,7 +4,7 @@ import jinja2
 import pytest
 
 import stepwise_stats as ss
-from stepwise_stats.assess import calibration, diagnostics, validation, verification
+from stepwise_stats.assess import assessment, calibration, diagnostics, validation
 from stepwise_stats.fitting import firth
 from stepwise_stats.report import plots
 from stepwise_stats.report.documents import TEMPLATES
@@ -17,7 +17,7 @@ FITTING = [
     (firth, "minimise"),
     (calibration, "calibration_slope"),
     (diagnostics.Diagnostics.tests, "func"),
-    (verification, "refit"),
+    (assessment, "verify"),
     (validation, "_run"),
 ]
 
