@@ -113,6 +113,7 @@ def _refits(rng: np.random.Generator, scale: float) -> Iterator[Row]:
 def _residual_tests(rng: np.random.Generator, scale: float) -> Iterator[Row]:
     cases: dict[str, tuple[str, Callable[[], pd.DataFrame], dict[str, str]]] = {
         "OLS, 30 rows": (FORMULA, lambda: _draw(rng, 30, False), {}),
+        "OLS, 50 rows": (FORMULA, lambda: _draw(rng, 50, False), {}),
         "OLS, 300 rows": (FORMULA, lambda: _draw(rng, 300, False), {}),
         "Logit, 100 rows": (FORMULA, lambda: _draw(rng, 100, True), {}),
         "Logit, 600 rows": (FORMULA, lambda: _draw(rng, 600, True), {}),

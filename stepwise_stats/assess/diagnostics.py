@@ -11,7 +11,7 @@ from stepwise_stats.features.repeats import evenly_spaced
 
 MOST_ROWS_TESTED = 100_000
 # With fewer, the tests reject far less often than their level says.
-_FEWEST_ROWS_TESTED = 30
+_FEWEST_ROWS_TESTED, _FEWEST_FOR_JARQUE_BERA = 30, 50
 
 
 class Diagnostics:
@@ -25,7 +25,7 @@ class Diagnostics:
     tests : DataFrame
         `statistic`, `df`, `pvalue` and `nobs` of Breusch-Pagan and Jarque-Bera for OLS, which see at most
         100,000 evenly spaced rows, or of Hosmer-Lemeshow for Logit. They assume independent rows, so the table is
-        empty if rows are clustered or copied, or number under 30.
+        empty if rows are clustered or copied, or number under 30. Jarque-Bera needs 50.
     """
 
     def __init__(self, samples: Samples) -> None:
@@ -67,7 +67,7 @@ class Diagnostics:
         errors = (design.y - final.fitted)[rows]
         if design.rows.precision is not None:
             errors *= np.sqrt(design.rows.precision[rows])
-        tests = {}
+        tests: dict[str, tuple[float, ...]] = {}
         slopes = final.problem.data.take(rows).columns(final.columns[final.columns > 0]).T
         if slopes.shape[1]:
             # Orthonormal columns keep statsmodels' rank right whatever the units.
@@ -77,8 +77,10 @@ class Diagnostics:
                 errors, np.column_stack([np.ones(len(rows)), basis * len(rows) ** 0.5])
             )
             tests["Breusch-Pagan"] = (statistic, basis.shape[1], pvalue, len(rows))
-        statistic, pvalue, *_ = jarque_bera(errors)
-        return tests | {"Jarque-Bera": (statistic, 2, pvalue, len(rows))}
+        if len(rows) >= _FEWEST_FOR_JARQUE_BERA:
+            statistic, pvalue, *_ = jarque_bera(errors)
+            tests["Jarque-Bera"] = (statistic, 2, pvalue, len(rows))
+        return tests
 
     def _of_probabilities(self) -> dict[str, tuple[float, ...]]:
         scored, rank = self._samples.scored[TRAINING], len(self.selection.final.columns)

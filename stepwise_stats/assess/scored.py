@@ -13,6 +13,7 @@ from stepwise_stats.outcomes.measures import MEASURES, SATURATED
 
 # The usual rule for a share to be about normal: this many of the rarer class on the wrong side.
 _ENOUGH_MISRANKED = 10
+_NORMAL_KURTOSIS = 3
 
 
 class Error(NamedTuple):
@@ -62,6 +63,8 @@ class Scored:
                 residuals += residual / np.sqrt(np.where(share < 1 - 1e-9, 1 - share, np.nan))
                 shares += share
             df = (repeats @ shares**2) ** 2 / (repeats @ shares**4) - 1
+            # When a few units make all of the variance, as near an AUC of 1, it is itself uncertain.
+            df = np.fmin(df, _NORMAL_KURTOSIS * (repeats @ residuals**2) ** 2 / (repeats @ residuals**4))
         return Error(float(np.sqrt(repeats @ residuals**2)), max(1.0, float(df)))
 
     @property

@@ -72,6 +72,9 @@ def define_styles(word: Any, document: Document) -> dict[str, str]:
             style.element.get_or_add_pPr().append(xml("pBdr", lines))
         style.font.name = MONO if name == "Code" else font
         style.font.size, style.font.bold, style.font.color.rgb = Pt(size), bold, _rgb(colour)
+        # Hebrew and Arabic take their size and weight from settings of their own.
+        style.font.cs_bold = bold
+        style.element.rPr.sz.addnext(xml("szCs", val=round(2 * size)))
         layout = style.paragraph_format
         layout.space_before, layout.space_after, layout.keep_with_next = Pt(before), Pt(after), kept
         layout.line_spacing, layout.widow_control = 1.05 if size == 10 else 1, True
