@@ -23,7 +23,7 @@ from stepwise_stats.fitting.data import ALL, ModelData
 ALONE = 1e-8
 """A leverage this near to 1 belongs to something that no other row or cluster bears on."""
 PIECE_ROWS = 4096
-_LOW_LEVERAGE, _MOST_TERMS = 0.5, 40
+_LOW_LEVERAGE, _MOST_TERMS, _FEW_COLUMNS = 0.5, 40, 24
 _ERROR, _LEAST_VARIANCE = 1e-7, 1e-5
 
 
@@ -87,7 +87,7 @@ def adjusted(
     if corrects and not high.all():
         result[~high] = _by_series(z[~high], u[~high], extends, None if weights is None else weights[~high])
     if high.any():
-        whole, own = z[high, None], u[high]
+        whole, own = _fewest_rows(z[high])[:, None], u[high]
         if extends:
             whole = np.concatenate([whole.repeat(tests, axis=1), own], axis=2)
         else:
@@ -123,6 +123,22 @@ def _by_series(z: np.ndarray, u: np.ndarray, extends: bool, weights: np.ndarray 
         if not np.vdot(added, added) > _ERROR**2:
             break
     return total
+
+
+def _fewest_rows(z: np.ndarray) -> np.ndarray:
+    """Something with the same z'z. The columns of fixed effects are many, but within a cluster they are all alike."""
+    if min(z.shape[1:]) <= _FEW_COLUMNS:
+        return z
+    left, basis, each = z.copy(), [], np.arange(len(z))
+    for _ in range(min(z.shape[1:]) // 2):
+        lengths = linalg.dots(left, left)
+        if basis and lengths.max() < 1e-20:
+            axes = np.linalg.qr(np.stack(basis, axis=2))[0].swapaxes(1, 2)
+            return linalg.upper_factor(linalg.products(z, axes)) @ axes
+        longest = lengths.max(axis=1, keepdims=True)
+        basis.append(left[each, lengths.argmax(axis=1)] * np.where(longest < 1e-20, 0, (longest + 1e-300) ** -0.5))
+        left -= (left @ basis[-1][:, :, None]) * basis[-1][:, None]
+    return z
 
 
 def _by_factoring(z: np.ndarray, u: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import stepwise_stats as ss
-from stepwise_stats.fitting import robust
+from stepwise_stats.fitting import clusters, robust
 from stepwise_stats.search.loop import search
 from tests.support import RESPONSES, codes, formula_of, message, plain_fit, r_output, real, simulated
 
@@ -70,6 +70,16 @@ def test_the_shortcuts_for_large_data_stay_close_even_on_small_data(y, options, 
     np.testing.assert_allclose(
         everything(formula, chicks(), **options).term_tests.statistic, exact.statistic, rtol=0.02
     )
+
+
+@pytest.mark.parametrize("y", RESPONSES.values())
+def test_many_fixed_effects_are_reduced_without_changing_a_test(y, monkeypatch):
+    data = simulated(0, rows=900)
+    reduced = ss.add1(f"{y} ~ C(site) + a + b + g", data, ["C(site)", "a"], cluster="site")
+    monkeypatch.setattr(clusters, "_FEW_COLUMNS", 100)
+    whole = ss.add1(f"{y} ~ C(site) + a + b + g", data, ["C(site)", "a"], cluster="site")
+    assert reduced.pvalue.notna().all()
+    pd.testing.assert_frame_equal(reduced, whole, rtol=1e-7)
 
 
 @pytest.mark.parametrize("y", RESPONSES.values())
