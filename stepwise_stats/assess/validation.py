@@ -226,7 +226,9 @@ class Validation:
     def _over_folds(self) -> np.ndarray:
         """The headline measure of each procedure, and then after each step."""
         with np.errstate(invalid="ignore"):
-            return self._tests.arrays["scores"].sum(axis=0) / self._tests.arrays["size"].sum()
+            figures = self._tests.arrays["scores"].sum(axis=0) / self._tests.arrays["size"].sum()
+        # A model that is just the training mean scores 0, whatever the rounding.
+        return np.where(np.abs(figures) < 1e-12, 0.0, figures)
 
     def _pooled(self, name: str) -> np.ndarray:
         """A measure of each procedure, on all the predictions of a repeat together."""

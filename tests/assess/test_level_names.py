@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import stepwise_stats as ss
-from tests.support import simulated
+from tests.support import plain_fit, simulated
 
 pytestmark = pytest.mark.filterwarnings("ignore::stepwise_stats.StepwiseWarning")
 FORMULAS = [
@@ -80,3 +80,14 @@ def test_a_coefficient_that_a_fold_leaves_open_or_nearly_so(gap):
         for name in "Az"
     )
     pd.testing.assert_frame_equal(first.performance, last.performance, rtol=1e-5)
+
+
+def test_a_resample_without_the_reference_level_measures_against_the_average():
+    data = simulated(0, 60).assign(twice=lambda rows: 2 * rows.a)
+    data.loc[0, "g"] = "a_reference"
+    result = ss.stepwise("y ~ g + a + twice", data, include=["g", "a", "twice"])
+    found = result.validate(np.arange(1, 60)[None], "bootstrap").coefficients["median"]
+    fit, shares = plain_fit("ols", "y ~ 0 + g + a", data[1:]).params, data.g[1:].value_counts(normalize=True)
+    average = sum(share * fit[f"g[{level}]"] for level, share in shares.items())
+    expected = {f"g[T.{level}]": fit[f"g[{level}]"] - average for level in shares.index}
+    assert found.to_dict() == pytest.approx(expected | {"Intercept": average, "a": fit.a, "twice": 0})

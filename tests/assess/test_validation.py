@@ -186,8 +186,8 @@ def test_a_table_of_counts_is_split_like_the_cases_it_counts():
 
 def test_a_search_that_finds_nothing_explains_nothing():
     validation = ss.stepwise("y ~ a", simulated(0, 20), max_steps=0).validate(20)
-    assert validation.performance.corrected.r2 == pytest.approx(0, abs=1e-12)
-    assert validation.path.corrected.tolist() == pytest.approx([0], abs=1e-12)
+    assert validation.performance.corrected.r2 == 0
+    assert validation.path.corrected.tolist() == [0]
 
 
 @pytest.mark.filterwarnings("ignore::stepwise_stats.StepwiseWarning")
