@@ -167,7 +167,7 @@ def size_row(name: str, runs: int, found: float) -> Row:
 
 
 def simulate(scale: float) -> Iterator[Row]:
-    many, few = (RESPONSES_A_DESIGN * max(1, round(designs * scale)) for designs in (30, 8))
+    many, few = (RESPONSES_A_DESIGN * max(1, round(designs * scale)) for designs in (30, 6))
     for name, world in TERM_TESTS.items():
         yield size_row(name, many, entry_rate(world, many, criterion="pvalue"))
     for name, world in NOISE.items():

@@ -129,7 +129,8 @@ def _fewest_rows(z: np.ndarray) -> np.ndarray:
     """Something with the same z'z. The columns of fixed effects are many, but within a cluster they are all alike."""
     if min(z.shape[1:]) <= _FEW_COLUMNS:
         return z
-    left, basis, each = z.copy(), [], np.arange(len(z))
+    left, each = z.copy(), np.arange(len(z))
+    basis: list[np.ndarray] = []
     for _ in range(min(z.shape[1:]) // 2):
         lengths = linalg.dots(left, left)
         if basis and lengths.max() < 1e-20:
