@@ -132,6 +132,11 @@ class StepwiseResult(Scoring):
         return snapshot(self._selection.coefficients)
 
     @cached_property
+    def adjusted(self) -> pd.DataFrame:
+        """The final coefficients with 95% intervals and p-values that allow for the selection, and their `method`."""
+        return snapshot(self._assessment.adjustment.table)
+
+    @cached_property
     def coefficient_path(self) -> pd.DataFrame:
         """`coefficients` for every step, with a `step` column."""
         return snapshot(self._selection.coefficient_path)

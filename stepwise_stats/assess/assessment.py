@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from stepwise_stats.assess import rivals
+from stepwise_stats.assess.adjusting.adjustment import Adjustment
 from stepwise_stats.assess.diagnostics import Diagnostics
 from stepwise_stats.assess.finding import Finding
 from stepwise_stats.assess.findings import all_findings
@@ -33,6 +34,7 @@ class Assessment:
         self.selection = selection
         self.samples = Samples(selection)
         self.diagnostics = Diagnostics(self.samples)
+        self.adjustment = Adjustment(selection)
         self.validation: Validation | None = None
         self.why_not_validated = "resampling was turned off for this document"
 

@@ -1,0 +1,1 @@
+"""Intervals and p-values that allow for the selection."""

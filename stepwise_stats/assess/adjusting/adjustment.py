@@ -1,0 +1,196 @@
+"""The final model's intervals and p-values, given that the search chose it."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stepwise_stats.assess.adjusting.regions import Regions, effort
+from stepwise_stats.assess.adjusting.truncated import NORMAL_DF, Statistics
+from stepwise_stats.assess.adjusting.working import Working
+from stepwise_stats.features.terms import Term
+from stepwise_stats.model.selection import Selection
+from stepwise_stats.search.criteria import describe
+from stepwise_stats.search.weighing import uses_f_test
+
+CONDITIONAL, SIMULTANEOUS, CLASSICAL = "conditional", "simultaneous", "classical"
+TOO_FEW_ROWS, TOO_FEW_CLUSTERS = "none: too few rows", "none: too few clusters"
+PERFECT_FIT, SEPARATION = "none: perfect fit", "none: separation"
+
+# In coefficients times the effort of a rerun.
+_MOST_WORK, _QUICK_WORK = 3e8, 1.5e6
+# Rows times squared columns.
+_QUICK_PASS = 5e8
+_FEWEST_SPARE_ROWS = 5
+
+
+class Adjustment:
+    """Everything is worked out on first use, and kept."""
+
+    def __init__(self, selection: Selection) -> None:
+        self.selection = selection
+        self._known: dict[bytes, np.ndarray] = {}
+
+    @property
+    def is_quick(self) -> bool:
+        """Whether `table` takes no more than some tenths of a second, judged by size alone."""
+        problem = self.selection.problem
+        if self._nothing_is_free:
+            return True
+        reads_rows = problem.options.robust or not problem.family.least_squares
+        passing = problem.data.width**2 * (problem.data.rows if reads_rows else problem.data.width)
+        return passing / _QUICK_PASS + self._can_rerun * self._work / _QUICK_WORK <= 1
+
+    @cached_property
+    def method(self) -> str:
+        """Of the model as a whole. A single contrast may still have no interval."""
+        problem, final = self.selection.problem, self.selection.final
+        if self._nothing_is_free:
+            return CLASSICAL
+        if problem.is_perfect(final.fit)[0]:
+            return SEPARATION if problem.family.separable else PERFECT_FIT
+        if self._spare_rows < _FEWEST_SPARE_ROWS:
+            return TOO_FEW_ROWS
+        return CONDITIONAL if self._can_rerun and self._regions.repeats_the_search else SIMULTANEOUS
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row for each coefficient but the intercept."""
+        final = self.selection.final
+        slopes = np.flatnonzero(final.columns > 0)
+        table = self.of_contrasts(np.eye(len(final.columns))[slopes])
+        table.index = pd.Index([final.names[place] for place in slopes], dtype=object)
+        table.insert(0, "term", pd.Series(final.column_terms, index=final.names, dtype=object).iloc[slopes].to_numpy())
+        table.insert(5, "term_pvalue", self.term_pvalues[table["term"]].to_numpy())
+        return table
+
+    def of_contrasts(self, matrix: Any) -> pd.DataFrame:
+        """`estimate`, `ci_low`, `ci_high`, `pvalue` and `method` for each row of weights on the final estimates.
+
+        Each new direction costs as much as a coefficient, and a multiple of a known one nothing.
+        """
+        final, weights = self.selection.final, np.atleast_2d(np.asarray(matrix, float))
+        estimate, figures = weights @ final.estimates, np.zeros((len(weights), 3))
+        figures[:, 0] = np.nan
+        if len(some := np.flatnonzero(weights.any(axis=1))):
+            size = weights[some, np.abs(weights[some]).argmax(axis=1)]
+            figures[some] = self._of_directions(weights[some] / size[:, None])
+            figures[some, 1:] = np.sort(figures[some, 1:] * size[:, None])
+        lacking = TOO_FEW_ROWS if final.problem.data.clusters is None else TOO_FEW_CLUSTERS
+        method = np.where(np.isnan(figures[:, 1]) & self._has_intervals, lacking, self.method)
+        method = np.where((weights != 0) @ final.diverging, SEPARATION, method)
+        pvalue, low, high = figures.T
+        return pd.DataFrame({"estimate": estimate, "ci_low": low, "ci_high": high, "pvalue": pvalue, "method": method})
+
+    @cached_property
+    def term_pvalues(self) -> pd.Series:
+        """Each final term's joint test. A margin is tested with its interactions, so no reference level has a say."""
+        final = self.selection.final
+        pvalues, tests = np.full(len(final.terms), np.nan), [self._tested_with(term) for term in final.terms]
+        depths = np.array([len(weights) for weights in tests], int)
+        if len(single := np.flatnonzero(depths == 1)):
+            pvalues[single] = self._of_directions(np.vstack([tests[place] for place in single]))[:, 0]
+        if len(joint := np.flatnonzero(depths > 1)) and self._has_intervals:
+            radial, radius, df = map(np.array, zip(*(self._joint(tests[place]) for place in joint), strict=True))
+            pvalues[joint] = self._figures(radial, radial @ final.estimates / radius, depths[joint], df)[:, 0]
+        return pd.Series(pvalues, index=pd.Index([term.label for term in final.terms], name="term"))
+
+    def _tested_with(self, term: Term) -> np.ndarray:
+        final, margins = self.selection.final, self.selection.design.scope.index.margins
+        labels = [other.label for other in final.terms if other == term or term in margins(other)]
+        return np.eye(len(final.columns))[np.isin(final.column_terms, labels)]
+
+    def _joint(self, weights: np.ndarray) -> tuple[np.ndarray, float, float]:
+        """The contrast along a term's radius, that radius, and the degrees of freedom of its variance."""
+        final, problem = self.selection.final, self.selection.problem
+        estimates, covariance = weights @ final.estimates, weights @ final.covariance @ weights.T
+        if (weights @ final.diverging).any() or not np.isfinite(covariance).all():
+            return weights[0], np.nan, np.nan
+        unit = 1 / np.sqrt(covariance.diagonal())
+        radial = unit * np.linalg.lstsq(covariance * unit * unit[:, None], unit * estimates, rcond=None)[0]
+        wald, df = radial @ estimates, final.curvature.df_resid[0] if uses_f_test(problem) else np.inf
+        if problem.options.robust:
+            statistic, df = final.joint_test(weights, np.zeros(len(weights)))
+            wald = statistic * (len(weights) if uses_f_test(problem) else 1)
+        return radial @ weights, np.sqrt(wald), df
+
+    def _of_directions(self, weights: np.ndarray) -> np.ndarray:
+        """The p-values and limits (contrasts, 3) of contrasts whose largest weight is 1."""
+        if not self._has_intervals:
+            return np.full((len(weights), 3), np.nan)
+        final, keys = self.selection.final, [(row.astype(np.float32) + 0).tobytes() for row in weights]
+        if new := {key: place for place, key in enumerate(keys) if key not in self._known}:
+            own = weights[list(new.values())]
+            classical = final.contrasts(own)
+            error = np.where((own != 0) @ final.diverging, np.nan, classical.std_error)
+            self._known.update(zip(new, self._figures(own, error, np.ones(len(own)), classical.df), strict=True))
+        return np.array([self._known[key] for key in keys])
+
+    def _figures(self, weights: np.ndarray, error: np.ndarray, depth: np.ndarray, df: np.ndarray) -> np.ndarray:
+        """The p-values and limits (contrasts, 3), given the classical standard errors. NaN where those are."""
+        final, figures = self.selection.final, np.full((len(weights), 3), np.nan)
+        if not len(known := np.flatnonzero((error > 0) & (df > 0))):
+            return figures
+        weights, depth, estimate = weights[known], depth[known], weights[known] @ final.estimates
+        # Each line points away from 0.
+        step = np.where(estimate < 0, -1, 1) * error[known]
+        statistics = Statistics(estimate / step, depth, np.minimum(df[known], NORMAL_DF), depth)
+        if self.method != CLASSICAL:
+            step *= np.sqrt(self._variance_ratio)
+            df = np.minimum(statistics.df, self._spare_rows if final.problem.family.estimates_dispersion else np.inf)
+            dimensions = self._working.rank - (final.design.intercept & (weights[:, 0] == 0))
+            statistics = replace(statistics, observed=estimate / step, df=df, dimensions=dimensions)
+        if self.method == CONDITIONAL:
+            lines = self._working.lines(weights) * step[:, None]
+            found = statistics.conditional(self._regions.along(lines, statistics.reach))
+        else:
+            found = statistics.simultaneous()
+        figures[known] = np.column_stack([found[0], np.sort(found[1:].T * step[:, None])])
+        return figures
+
+    @property
+    def _has_intervals(self) -> bool:
+        return self.method in (CONDITIONAL, SIMULTANEOUS, CLASSICAL)
+
+    @property
+    def _nothing_is_free(self) -> bool:
+        problem, options = self.selection.problem, self.selection.options
+        no_move = not len(self.selection.rounds[0].moves.lanes) and not options.signs
+        return (
+            no_move or options.max_steps == 0 or bool(problem.forced.all()) or problem.min_terms == len(problem.start)
+        )
+
+    @property
+    def _work(self) -> float:
+        return len(self.selection.final.columns) * effort(self.selection)
+
+    @property
+    def _can_rerun(self) -> bool:
+        """A rule that scores single rows cannot follow a change of the cross-products."""
+        options = self.selection.options
+        rules = [options.criterion, options.choose] if isinstance(options.choose, str) else [options.criterion]
+        reads_rows = options.cv is not None or any(describe(rule, options).needs_predictions for rule in rules)
+        return not reads_rows and self._work <= _MOST_WORK
+
+    @cached_property
+    def _working(self) -> Working:
+        return Working(self.selection.final)
+
+    @cached_property
+    def _regions(self) -> Regions:
+        return Regions(self.selection, self._working)
+
+    @property
+    def _spare_rows(self) -> float:
+        return float(self.selection.nobs - self._working.rank)
+
+    @cached_property
+    def _variance_ratio(self) -> float:
+        """The search flatters the final model's error variance, so the full model's stands in if it is larger. It is
+        smaller where real effects were left out, and those are part of the final model's error."""
+        final = self.selection.final
+        if not final.problem.family.estimates_dispersion:
+            return 1.0
+        return max(1.0, self._working.full_deviance / self._spare_rows / final.curvature.dispersion[0])

@@ -1,0 +1,82 @@
+"""Where along a line the search makes the same choice: found by rerunning it on a grid, and narrowing the edges."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from stepwise_stats.assess.adjusting.anchoring import stand_in
+from stepwise_stats.assess.adjusting.working import Working
+from stepwise_stats.fitting import linalg
+from stepwise_stats.model.selection import Selection
+from stepwise_stats.search.choosing import chosen_steps
+from stepwise_stats.search.loop import search
+
+# The grid is even within about this many standard errors of the estimate, and geometric beyond.
+_EVEN_WITHIN = 2.0
+
+
+class Resolution(NamedTuple):
+    points: int
+    """On each side of the estimate."""
+    parts: int
+    """Into which a gap with an edge is cut, each time."""
+    cuts: int
+
+
+def effort(selection: Selection) -> float:
+    """Of one rerun, in entries of the tableau. Weighing a move costs about as much as 100."""
+    problem = selection.problem
+    return len(selection.rounds) * (problem.data.width**2 + 100 * len(problem.start))
+
+
+class Regions:
+    def __init__(self, selection: Selection, working: Working) -> None:
+        self.selection, self.working = selection, working
+        self.unmoved = np.zeros((1, len(working.factor)))
+        self.problem = stand_in(selection, working.moved(self.unmoved))
+        work = effort(selection)
+        self.resolution = (
+            Resolution(24, 16, 3) if work < 2e3 else Resolution(14, 4, 3) if work < 3e4 else Resolution(9, 2, 5)
+        )
+
+    @cached_property
+    def repeats_the_search(self) -> bool:
+        return bool(self._same_choice(self.unmoved)[0])
+
+    def along(self, lines: np.ndarray, reach: np.ndarray) -> np.ndarray:
+        """The pieces (lines, pieces, 2) of each region, within `reach` (lines,) times its line on either side.
+
+        A region with fewer pieces than others is padded with empty ones.
+        """
+        points, parts, cuts = self.resolution
+        grid = np.arcsinh(reach / _EVEN_WITHIN)[:, None] * np.linspace(-1, 1, 2 * points + 1)
+        grid = _EVEN_WITHIN * np.sinh(grid)
+        same = self._same_at(lines, grid)
+        same[:, points] = True
+        owners, places = np.nonzero(np.diff(same, axis=1))
+        low, gap, before = grid[owners, places], np.diff(grid)[owners, places], same[owners, places, None]
+        for _ in range(cuts if len(owners) else 0):
+            gap /= parts
+            unchanged = self._same_at(lines[owners], low[:, None] + gap[:, None] * np.arange(1, parts)) == before
+            low += gap * unchanged.cumprod(axis=1).sum(axis=1)
+        edges = np.column_stack([grid[:, 0], np.zeros((len(lines), 2 * points)), grid[:, -1]])
+        edges[owners, places + 1] = low + gap / 2
+        changes = np.diff(same, axis=1, prepend=False, append=False)
+        counts = changes.sum(axis=1)
+        regions = np.zeros((len(lines), counts.max()))
+        regions[np.arange(counts.max()) < counts[:, None]] = edges[changes]
+        return regions.reshape(len(lines), -1, 2)
+
+    def _same_at(self, lines: np.ndarray, distances: np.ndarray) -> np.ndarray:
+        owners, flat = np.arange(len(lines)).repeat(distances.shape[1]), distances.ravel()
+        batches = linalg.blocks(len(flat), linalg.MODEST // (4 * self.working.factor.shape[1] ** 2))
+        same = [self._same_choice(lines[owners[some]] * flat[some, None]) for some in batches]
+        return np.concatenate(same).reshape(distances.shape)
+
+    def _same_choice(self, changes: np.ndarray) -> np.ndarray:
+        problem = replace(self.problem, data=self.working.moved(changes))
+        path = [round_.position for round_ in search(problem, whole_log=False)]
+        inside = np.array([position.inside for position in path])
+        return (inside[chosen_steps(problem, path), np.arange(len(changes))] == self.selection.position.inside).all(1)

@@ -1,0 +1,255 @@
+"""`result.adjusted`. Its coverage is shown by benchmarks/simulations/adjusted.py."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from scipy import optimize, stats
+
+import stepwise_stats as ss
+from stepwise_stats.assess.adjusting import adjustment, regions
+
+FIGURES = ["estimate", "ci_low", "ci_high", "pvalue", "term_pvalue"]
+FORMULA = "a + b + c + d + g + h"
+TAILS = (0.05 - 0.005) / 0.995
+
+
+def table(seed, rows=150):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame(rng.normal(size=(rows, 4)) + 0.6 * rng.normal(size=(rows, 1)), columns=list("abcd"))
+    data = data.assign(g=rng.choice(list("pqr"), rows), h=rng.choice(list("stuv"), rows), site=np.arange(rows) % 30)
+    signal = 0.5 * data.a - 0.25 * data.b + 0.6 * (data.g == "q") + 0.3 * data.a * (data.g == "r")
+    event = 1 * (1.5 * signal + rng.logistic(size=rows) > 0)
+    return data.assign(y=signal + rng.normal(size=rows), event=event, n=rng.integers(1, 4, rows))
+
+
+def with_t(rows, t):
+    """One candidate, whose t statistic is this."""
+    x, noise = np.random.default_rng(0).normal(size=(2, rows))
+    x -= x.mean()
+    noise = noise - noise.mean() - x * (x @ noise) / (x @ x)
+    return pd.DataFrame({"x": x, "y": noise + x * t * np.sqrt(noise @ noise / (rows - 2) / (x @ x))})
+
+
+def closed_form(t, threshold, law, sides):
+    """The limits and the p-value in standard errors, for a statistic that is selected past `threshold`. Its law is
+    also cut at its own 99.5% bounds around the truth, which is Scheffé's bound for one coefficient."""
+
+    def above(mean, bound):
+        def mass(low, high):
+            return max(law.sf(max(low - mean, -bound)) - law.sf(min(high - mean, bound)), 0)
+
+        return mass(t, np.inf) / (mass(threshold, np.inf) + (sides == 2) * mass(-np.inf, -threshold))
+
+    def excess(level):
+        tail = above(0, law.isf(level / 20))
+        return 2 * min(tail, 1 - tail) - 0.9 * level / (1 - level / 10)
+
+    bound = law.isf(0.0025)
+    limits = [
+        optimize.brentq(lambda mean, share=share: above(mean, bound) - share, t - bound, t + bound)
+        for share in (TAILS / 2, 1 - TAILS / 2)
+    ]
+    return *limits, optimize.brentq(excess, 2 * law.sf(t), 1) if sides == 2 else None
+
+
+@pytest.mark.parametrize("t", [1.6, 2.1, 2.9, 4.0])
+@pytest.mark.parametrize("direction", ["forward", "backward", "both"])
+@pytest.mark.parametrize(("rows", "law"), [(40, stats.t(38)), (20_000, stats.norm)])
+def test_one_candidate_gives_the_closed_form(t, direction, rows, law):
+    result = ss.stepwise("y ~ x", with_t(rows, t), direction=direction)
+    found, error = result.adjusted.loc["x"], result.coefficients.loc["x", "std_error"]
+    low, high, pvalue = closed_form(t, np.sqrt((rows - 2) * np.expm1(2 / rows)), law, sides=2)
+    assert [found.ci_low / error, found.ci_high / error] == pytest.approx([low, high], abs=2e-3)
+    assert found.pvalue == pytest.approx(pvalue, rel=5e-3)
+    assert found.method == "conditional"
+
+
+@pytest.mark.parametrize("t", [2.05, 2.6])
+def test_a_required_sign_leaves_one_side_of_the_region(t):
+    result = ss.stepwise("y ~ x", with_t(60, t), criterion="pvalue", signs={"x": "+"})
+    found, error = result.adjusted.loc["x"], result.coefficients.loc["x", "std_error"]
+    low, high, _ = closed_form(t, stats.t(58).isf(0.025), stats.t(58), sides=1)
+    assert [found.ci_low / error, found.ci_high / error] == pytest.approx([low, high], abs=2e-3)
+
+
+def test_one_factor_gives_the_truncated_f():
+    data = table(3).assign(y=lambda d: d.c + 0.45 * (d.h == "s"))
+    found = ss.stepwise("y ~ h", data, criterion="pvalue", p_enter=0.6, p_remove=0.6).adjusted.term_pvalue.iloc[0]
+    classical = smf.ols("y ~ h", data).fit().f_pvalue
+    # Given selection at 0.6, the classical p-value is uniform below 0.6; the bound takes found / 10 off its foot.
+    assert (classical - found / 10) / (0.6 - found / 10) == pytest.approx(0.9 * found / (1 - found / 10), rel=2e-3)
+
+
+@pytest.mark.parametrize("response", ["y", "event"])
+def test_strong_effects_get_nearly_the_classical_interval(response):
+    data = table(0, 6000)
+    result = ss.stepwise(f"{response} ~ a + b + c + d", data, criterion="bic")
+    found, classical = result.adjusted, result.coefficients.iloc[1:]
+    assert sorted(found.index) == ["a", "b"]
+    np.testing.assert_allclose(found.ci_high - found.ci_low, classical.ci_high - classical.ci_low, rtol=0.03)
+    assert (found.pvalue < 1e-15).all()
+    assert (found.pvalue >= classical.pvalue).all()
+
+
+@pytest.mark.parametrize("options", [{}, {"direction": "backward", "criterion": "pvalue"}, {"signs": {"c": "+"}}])
+def test_the_region_is_where_a_search_on_moved_rows_makes_the_same_choice(options):
+    data = table(1)
+    result = ss.stepwise(f"y ~ {FORMULA}", data, **options)
+    own, place = result._assessment.adjustment, list(result.coefficients.index).index("b")
+    error = result.coefficients.std_error.iloc[place]
+    (pieces,) = own._regions.along(own._working.lines(np.eye(len(result.coefficients))[[place]]) * error, np.array([8]))
+    influence = np.linalg.pinv(smf.ols(result.formula, data).fit().model.exog)
+    influence = influence[smf.ols(result.formula, data).exog_names.index("b")]
+    edges = [edge for edge in pieces.ravel() if abs(edge) < 7.9]
+    assert edges
+    for distance in np.add.outer(edges, [-0.02, 0.02]).ravel():
+        moved = data.assign(y=data.y + distance * error * influence / (influence @ influence))
+        same = set(ss.stepwise(f"y ~ {FORMULA}", moved, **options).selected) == set(result.selected)
+        assert same == ((pieces[:, 0] < distance) & (distance < pieces[:, 1])).any()
+
+
+RULES = [
+    {},
+    {"direction": "forward", "criterion": "bic"},
+    {"direction": "backward", "criterion": "aicc"},
+    {"criterion": "pvalue"},
+    {"direction": "forward", "stop_early": False, "choose": "bic"},
+    {"direction": "forward", "stop_early": False, "choose": 3},
+    {"signs": {"a": "+", "c": "-"}, "max_terms": 3},
+    {"min_terms": 4, "include": ["d"], "groups": {"pair": ["b", "c"]}},
+    {"max_vif": 3, "min_improvement": 1},
+    {"freq_weights": "n"},
+    {"cov_type": "HC3"},
+    {"cov_type": "HC1", "direction": "backward"},
+    {"cluster": "site"},
+    {"cluster": "site", "criterion": "aic"},
+]
+OWN_RULES = {
+    "y": [{"weights": "n"}, {"criterion": "cp"}, {"criterion": "adj_r2"}, {"engine": "statsmodels"}],
+    "event": [{"criterion": "pvalue", "enter_test": "score", "remove_test": "wald"}, {"firth": True}],
+}
+
+
+@pytest.mark.parametrize(
+    ("seed", "response", "options"),
+    [(seed, response, rule) for response, own in OWN_RULES.items() for seed, rule in enumerate(RULES + own)],
+)
+def test_every_rule_is_rerun_and_its_intervals_agree_with_its_p_values(seed, response, options):
+    result = ss.stepwise(f"{response} ~ {FORMULA} + a:g", table(seed), **options)
+    found = result.adjusted
+    assert list(found.columns) == ["term", *FIGURES, "method"]
+    pd.testing.assert_series_equal(found.estimate, result.coefficients.estimate.iloc[1:], check_index_type=False)
+    assert set(found.method) == {"conditional"}
+    assert np.isfinite(found[FIGURES]).all(axis=None)
+    assert (found.ci_low < found.ci_high).all()
+    assert ((found.ci_low > 0) | (found.ci_high < 0)).tolist() == (found.pvalue < 0.05).tolist()
+
+
+@pytest.mark.parametrize("response", ["y", "event"])
+@pytest.mark.parametrize("options", [{}, {"cluster": "site"}])
+def test_joint_tests_do_not_depend_on_the_names_of_levels(response, options):
+    data, formula = table(5, 600), f"{response} ~ {FORMULA} + a:g"
+    options = options | {"include": "a:g"}
+    renamed = data.replace({"g": {"p": "z"}, "h": {"v": "a"}})
+    one, other = (
+        ss.stepwise(formula, d, **options).adjusted.groupby("term").term_pvalue.max() for d in (data, renamed)
+    )
+    assert "a:g" in one
+    pd.testing.assert_series_equal(one, other, rtol=1e-4, atol=0)
+
+
+@pytest.mark.parametrize("response", ["y", "event"])
+def test_counts_equal_repeated_rows(response):
+    data = table(2, 80)
+    counted = ss.stepwise(f"{response} ~ {FORMULA}", data, freq_weights="n").adjusted
+    repeated = ss.stepwise(f"{response} ~ {FORMULA}", data.loc[data.index.repeat(data.n)]).adjusted
+    pd.testing.assert_frame_equal(counted, repeated, rtol=1e-5)
+
+
+def test_units_origins_and_duplicates_change_nothing():
+    data = table(4)
+    plain = ss.stepwise(f"y ~ {FORMULA}", data).adjusted
+    moved = data.assign(a=1e6 * data.a + 1e9, y=5e4 - data.y, twin=data.d)
+    found = ss.stepwise(f"y ~ {FORMULA} + twin", moved).adjusted
+    np.testing.assert_allclose(found[["pvalue", "term_pvalue"]], plain[["pvalue", "term_pvalue"]], rtol=1e-4)
+    assert -1e6 * found.ci_high["a"] == pytest.approx(plain.ci_low["a"], rel=1e-4)
+
+
+def test_a_contrast_equals_the_coefficient_under_another_reference_level():
+    data = table(5, 300)
+    result = ss.stepwise(f"y ~ {FORMULA}", data)
+    names = result.coefficients.index
+    found = result._assessment.adjustment.of_contrasts(1.0 * (names == "g[T.r]") - (names == "g[T.q]")).iloc[0]
+    expected = ss.stepwise(f"y ~ {FORMULA}", data.replace({"g": {"q": "a"}})).adjusted.loc["g[T.r]"]
+    assert found[FIGURES[:4]].tolist() == pytest.approx(expected[FIGURES[:4]].tolist(), rel=1e-5)
+
+
+def test_a_multiple_of_a_coefficient_needs_no_search(monkeypatch):
+    result = ss.stepwise(f"event ~ {FORMULA}", table(0))
+    known = result.adjusted.loc["a"]
+    monkeypatch.delattr(regions, "search")
+    found = result._assessment.adjustment.of_contrasts(np.outer([-5, 0], result.coefficients.index == "a"))
+    assert found.iloc[0, :4].tolist() == [-5 * known.estimate, -5 * known.ci_high, -5 * known.ci_low, known.pvalue]
+    assert found.iloc[1, :3].tolist() == [0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"start": "full", "max_steps": 0}, {"include": ["a", "g"]}, {"include": ["a", "g"], "cluster": "site"}],
+)
+@pytest.mark.parametrize("response", ["y", "event"])
+def test_with_nothing_to_select_the_figures_are_the_classical_ones(response, options):
+    result = ss.stepwise(f"{response} ~ a + g", table(0), **options)
+    assert set(result.adjusted.method) == {"classical"}
+    np.testing.assert_allclose(result.adjusted[FIGURES[:4]], result.coefficients[FIGURES[:4]].iloc[1:], rtol=1e-5)
+    if response == "y":
+        assert result.adjusted.term_pvalue["g[T.q]"] == pytest.approx(result.term_tests.pvalue["g"])
+
+
+@pytest.mark.parametrize("options", [{"criterion": "auc"}, {"criterion": "log_loss", "cv": 5}, {}])
+def test_a_rule_that_reads_rows_or_a_large_problem_gets_scheffes_bound(options, monkeypatch):
+    if not options:
+        monkeypatch.setattr(adjustment, "_MOST_WORK", 0)
+    result = ss.stepwise("event ~ a + b + c + g", table(0), **options)
+    found, fit = result.adjusted.loc["a"], smf.logit(result.formula, table(0)).fit(disp=0)
+    assert found.method == "simultaneous"
+    assert found.ci_high == pytest.approx(fit.params["a"] + stats.chi2(5).isf(0.05) ** 0.5 * fit.bse["a"], rel=1e-5)
+    assert found.pvalue == pytest.approx(stats.chi2(5).sf(fit.tvalues["a"] ** 2), rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("formula", "data", "options", "why"),
+    [
+        (f"y ~ {FORMULA}", table(0, 12), {"max_terms": 2}, "too few rows"),
+        ("y ~ a + b", table(0).assign(y=lambda d: 2 * d.a), {}, "perfect fit"),
+        ("event ~ a + b", table(0).assign(event=lambda d: 1 * (d.a > 0)), {}, "separation"),
+        ("event ~ a + b", table(0).assign(a=lambda d: d.event * (d.a > 0)), {"firth": False}, "separation"),
+        (
+            "y ~ a",
+            table(0).assign(a=lambda d: 1 * (d.site == 0)),
+            {"cluster": "site", "include": "a"},
+            "too few clusters",
+        ),
+    ],
+)
+def test_without_a_valid_interval_the_method_says_why(formula, data, options, why):
+    found = ss.stepwise(formula, data, **options).adjusted.loc["a"]
+    assert found.method == f"none: {why}"
+    assert found[FIGURES[1:]].isna().all()
+
+
+@pytest.mark.parametrize("formula", ["y ~ c", "y ~ 0 + c", "event ~ 0 + c"])
+def test_an_empty_model_has_an_empty_table(formula):
+    found = ss.stepwise(formula, table(0), min_improvement=100).adjusted
+    assert found.empty
+    assert list(found.columns) == ["term", *FIGURES, "method"]
+
+
+def test_the_figures_are_the_same_each_time_and_survive_pickling():
+    first, second = (ss.stepwise("event ~ 0 + a + b + c + g", table(0)) for _ in range(2))
+    assert first._assessment.adjustment.is_quick
+    pd.testing.assert_frame_equal(first.adjusted, second.adjusted, check_exact=True)
+    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(first))._assessment.adjustment.table, first.adjusted)
