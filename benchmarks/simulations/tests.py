@@ -173,7 +173,7 @@ def simulate(scale: float) -> Iterator[Row]:
     for name, world in NOISE.items():
         yield Row(f"Cluster-level noise enters by default: {name}", many, *AIC_RATE, entry_rate(world, many))
     for name, world in COEFFICIENT_TESTS.items():
-        yield size_row(name, few, coefficient_rate(world, few, lambda row: row.pvalue < 0.05))
+        yield size_row(name, 2 * few, coefficient_rate(world, 2 * few, lambda row: row.pvalue < 0.05))
     for name, world in INTERVALS.items():
         covered = coefficient_rate(world, few, lambda row, truth=world.effect: row.ci_low <= truth <= row.ci_high)
         remark, most = (" (may be conservative)", 1) if name in CONSERVATIVE else ("", COVERAGE[1])
