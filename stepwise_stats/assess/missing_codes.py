@@ -120,4 +120,4 @@ def _is_code(value: float, rows: float, rest: np.ndarray, rows_beside: np.ndarra
         return True
     # Even a tail as long as Pareto's puts so many rows this far out with a chance of only (1 + far) ** -rows.
     surprise = rows / np.median(rows_beside) * np.log10(1 + far)
-    return bool((far > 0.5 and rows * np.log10(1 + far) > 1) if nines else (far > 1 and rows > 2 and surprise > 3))
+    return bool((far > 0.5 and rows * np.log10(1 + far) > 1.5) if nines else (far > 1 and rows > 2 and surprise > 3))
