@@ -14,7 +14,8 @@ from tests.report import awkward
 FITTING = [
     (problem.Problem, "scorer"),
     (problem, "full_model"),
-    (firth, "minimise"),
+    (firth, "refit"),
+    (firth, "profile"),
     (calibration, "calibration_slope"),
     (diagnostics.Diagnostics.tests, "func"),
     (assessment, "verify"),
