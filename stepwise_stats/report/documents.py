@@ -63,7 +63,7 @@ def check_request(path: str | os.PathLike[str], template: Any, content: Mapping[
 
 
 def write_report(request: Request, assessment: Assessment) -> Path:
-    run = Run(assessment, request.content)
+    run = Run(assessment, request.content).with_effects()
 
     def plot(kind: str, **settings: Any) -> str:
         figure = plots.draw(run, kind, **settings)

@@ -82,4 +82,4 @@ def check_axes(ax: Axes | None) -> None:
 
 
 def plot(assessment: Assessment, kind: str, ax: Axes | None = None) -> Figure:
-    return draw(Run(assessment, Content()), kind, ax)
+    return draw(Run(assessment, Content()).with_effects(), kind, ax)

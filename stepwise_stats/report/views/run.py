@@ -32,6 +32,13 @@ class Run:
         self.names = Names(self.selection.design, content)
         self.why_not_resampled = assessment.why_not_validated
 
+    def with_effects(self) -> "Run":
+        """Under separation an effect's interval is profiled, which takes fits. They depend on the reader's
+        increments, so they are made here, before anything renders."""
+        if self.selection.final.profiled:
+            self.effects.all  # noqa: B018
+        return self
+
     @cached_property
     def resampled(self) -> Resampled | None:
         """None if there is no validation, and `why_not_resampled` then says why."""
