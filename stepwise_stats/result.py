@@ -206,7 +206,12 @@ class StepwiseResult(Scoring):
         )
 
     def validate(
-        self, resamples: Any = "auto", method: str = "cv", n_jobs: int | None = None, seed: int = 0
+        self,
+        resamples: Any = "auto",
+        method: str = "cv",
+        n_jobs: int | None = None,
+        seed: int = 0,
+        challengers: Any = None,
     ) -> Validation:
         """Rerun the whole search, constraints and all, on resampled rows.
 
@@ -222,8 +227,11 @@ class StepwiseResult(Scoring):
             joblib's number of processes. The figures are the same for any.
         seed : int
             Of the resamples, folds and shuffles.
+        challengers : dict, optional
+            Name to "lasso", "ridge", a scikit-learn estimator, or a column that holds an existing model's
+            predictions. Each meets the same folds, and gets a column of `performance`.
         """
-        validation = validate(self._selection, resamples, method, n_jobs, seed)
+        validation = validate(self._selection, resamples, method, n_jobs, seed, challengers)
         self._validation = replace(validation, as_html=partial(_notebook_html, "validation", self._assessment))
         return self._validation
 

@@ -12,8 +12,6 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 
-from stepwise_stats.errors import StepwiseError
-from stepwise_stats.features.repeats import written_out
 from stepwise_stats.fitting.completion import Completion
 from stepwise_stats.fitting.data import Index, ModelData
 from stepwise_stats.fitting.protocol import Fits
@@ -123,45 +121,38 @@ def the_full_model(training: Training) -> Models:
     return Linear(training.predicting(everything, fits))
 
 
-Scoring = Callable[[pd.DataFrame], Any]
-"""Takes raw rows to their linear predictors, with NaN for any that it cannot score."""
+Scoring = Callable[[Any], Any]
+"""Takes some rows of a table to their linear predictors, with NaN for any that it cannot score."""
 
 
 @dataclass(frozen=True, eq=False)
 class OnRows:
-    """The procedure that calls `fit` on the raw rows of each training sample."""
+    """The procedure that fits each training sample on its own, from a table of the rows that the search used."""
 
-    fit: Callable[[pd.DataFrame], Scoring]
-    frame: pd.DataFrame
-    """The rows that the search used."""
+    fit: Callable[[Any, np.ndarray, np.ndarray], Scoring]
+    """Takes the sample's rows of the table, their positions in it, and how often each counts."""
+    table: pd.DataFrame | np.ndarray
 
     def __call__(self, training: Training) -> Models:
-        data, name = training.problem.data, training.problem.options.freq_weights
-        lanes = np.ones((1, data.rows)) if data.counts is None else data.counts
-        return _Scorings([self._fitted(counts, name) for counts in lanes], self.frame, training.baseline)
-
-    def _fitted(self, counts: np.ndarray, freq_weights: Any) -> Scoring | None:
-        if freq_weights is None:
-            rows = self.frame.iloc[written_out(len(counts), counts)]
-        else:
-            rows = self.frame.assign(**{str(freq_weights): counts})[counts > 0]
-        try:
-            return self.fit(rows)
-        except StepwiseError:
-            return None
+        data = training.problem.data
+        samples = (
+            (np.flatnonzero(own), own) for own in (np.ones((1, data.rows)) if data.counts is None else data.counts)
+        )
+        scorings = [self.fit(rows_of(self.table, rows), rows, counts[rows]) for rows, counts in samples]
+        return _Scorings(scorings, self.table, training.baseline)
 
 
 class _Scorings(NamedTuple):
-    scorings: list[Scoring | None]
-    frame: pd.DataFrame
+    scorings: list[Scoring]
+    table: pd.DataFrame | np.ndarray
     baseline: np.ndarray
 
     def predictor(self, lanes: Index, tested: Tested) -> np.ndarray:
         """A row that a model cannot score gets the training mean, so that every procedure meets every row."""
-        rows, lanes = self.frame.iloc[tested.rows], np.arange(len(self.scorings))[lanes]
-        predictors = np.full((len(lanes), len(rows)), np.nan)
-        for predictor, lane in zip(predictors, lanes, strict=True):
-            if (scoring := self.scorings[lane]) is not None:
-                scores = np.asarray(scoring(rows), float) - tested.data.shift[-1]
-                predictor[:] = np.where(np.isnan(scores), self.baseline[lane], scores)
-        return predictors
+        rows, lanes = rows_of(self.table, tested.rows), np.arange(len(self.scorings))[lanes]
+        scores = np.array([self.scorings[lane](rows) for lane in lanes], float) - tested.data.shift[-1]
+        return np.where(np.isnan(scores), self.baseline[lanes, None], scores)
+
+
+def rows_of(table: Any, rows: Index) -> Any:
+    return table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]

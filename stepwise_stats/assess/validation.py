@@ -12,6 +12,7 @@ import pandas as pd
 
 from stepwise_stats.assess import resamples
 from stepwise_stats.assess.calibration import measure_named
+from stepwise_stats.assess.challengers import as_procedures, named
 from stepwise_stats.assess.deciding_rows import DecidingRows, deciding_rows
 from stepwise_stats.assess.finding import as_table
 from stepwise_stats.assess.procedures import Procedure, Tested, Training, the_full_model, the_search
@@ -35,8 +36,11 @@ MAX_RESAMPLES = 100_000
 _MOST_SHUFFLES = 100
 
 
-def check_settings(resamples: Any = "auto", method: str = "cv", n_jobs: int | None = None, seed: int = 0) -> None:
+def check_settings(
+    resamples: Any = "auto", method: str = "cv", n_jobs: int | None = None, seed: int = 0, challengers: Any = None
+) -> None:
     """Refuse what no data could make valid, so that a front can ask before it searches."""
+    named(challengers)
 
     def invalid(setting: Setting, advice: str) -> StepwiseError:
         return StepwiseError(Message("{} is not valid.", setting), advice)
@@ -77,14 +81,16 @@ def validate(
     method: str = "cv",
     n_jobs: int | None = None,
     seed: int = 0,
+    challengers: Any = None,
     others: Mapping[str, Procedure] | None = None,
 ) -> "Validation":
-    """`others` meet the same folds as the search and the full model, and each gets a column of `performance`."""
-    check_settings(given, method, n_jobs, seed)
+    """`challengers` and `others` meet the same folds as the search and the full model, and each gets a column."""
+    check_settings(given, method, n_jobs, seed, challengers)
     problem, design = selection.problem, selection.design
-    procedures = {"corrected": the_search, "full_model": the_full_model, **(others or {})}
     count, positions = resamples.read_resamples(problem, given)
     resampler = resamples.Resampler(problem, seed, copies_of(design))
+    procedures: dict[str, Procedure] = {"corrected": the_search, "full_model": the_full_model, **(others or {})}
+    procedures |= as_procedures(challengers, design, resampler.units, seed) if challengers else {}
     reruns = Reruns(resampler, Completion.of(design, problem.data), procedures, len(selection.rounds))
     folds = resampler.folds if method == "cv" else 0
     repeats = max(1, round(count / folds)) if folds else 0
@@ -161,6 +167,11 @@ class Validation:
         return self.selection.problem.family.outcome.measures[0]
 
     @property
+    def challengers(self) -> list[str]:
+        """The names of the challengers, which are the last columns of `performance`."""
+        return list(self._reruns.procedures)[2:]
+
+    @property
     def failed(self) -> int:
         """Resamples and folds in which the search could not run. They are left out of every figure."""
         return self.resamples + self.folds * self.repeats - len(self._boots.numbers) - len(self._tests.numbers)
@@ -191,7 +202,7 @@ class Validation:
 
     @cached_property
     def performance(self) -> pd.DataFrame:
-        """For each measure: `apparent`, `optimism`, `corrected`, and the corrected figure of the `full_model`."""
+        """For each measure: `apparent`, `optimism`, `corrected`, and the last for `full_model` and each challenger."""
         names, procedures = self.selection.problem.family.outcome.measures, list(self._reruns.procedures)
         apparent = self._apparent("corrected")
         if self.method == "bootstrap":

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -26,7 +27,7 @@ def snapshot(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.copy(deep=not _COPIES_ON_WRITE)
 
 
-class Table:
+class Table(Mapping[str, pd.Series]):
     """The caller's frame by column name. Keeps a snapshot of each column that is read."""
 
     def __init__(self, frame: pd.DataFrame) -> None:
@@ -38,6 +39,15 @@ class Table:
         self._frame.attrs, self._frame.columns = {}, pd.RangeIndex(len(self.names))
         self._keys = {name: position for position, name in enumerate(self.names)}
         self._repeated = {name for name, count in Counter(self.names).items() if count > 1}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._keys
 
     def __getitem__(self, name: str) -> pd.Series:
         if name not in self.kept:

@@ -1,6 +1,6 @@
 """The design: everything about the data that a search, its assessment and its documents need."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -46,12 +46,17 @@ class Design:
     """Those of them that bear on the result."""
     all_columns: dict[str, Any]
     """The name of every column of the data, to the key that the caller's frame has for it."""
+    table: Mapping[str, pd.Series]
+    """All the caller's columns, in case a challenger names one. A pickle leaves them out."""
     numbers_as_text: frozenset[ColumnRef]
     gaps: dict[ColumnRef, int]
     """How many each column had, among all rows."""
     labels: dict[str, str]
     """Variable labels that came with the data."""
     holdouts: dict[str, pd.DataFrame]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"table": {}}
 
     @property
     def family(self) -> Family:

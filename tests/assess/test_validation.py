@@ -202,7 +202,8 @@ def test_a_procedure_on_raw_rows_agrees_with_the_lanes(y, options, method):
     data["rare"] = data.index.isin([*data.index[data.event == 0][:14], data.event.idxmax()]).astype(int)
 
     def fitting(**more):
-        def fit(rows):
+        def fit(rows, _, counts):
+            rows = rows.assign(f=counts) if "freq_weights" in options else rows.loc[rows.index.repeat(counts)]
             result = ss.stepwise(formula, rows, **options, **more)
             return lambda new: (result.predict if y == "y" else lambda rows: logit(result.predict(rows)))(new)
 
@@ -215,7 +216,7 @@ def test_a_procedure_on_raw_rows_agrees_with_the_lanes(y, options, method):
 
 def test_rows_that_a_procedure_cannot_score_get_the_training_mean():
     data = simulated(0)
-    others = {"silent": OnRows(lambda rows: lambda new: np.full(len(new), np.nan), data)}
+    others = {"silent": OnRows(lambda *_: lambda new: np.full(len(new), np.nan), data)}
     table = validate(ss.stepwise("y ~ a + b", data)._selection, 10, others=others).performance
     assert table.silent.r2 == pytest.approx(0, abs=1e-12)
 

@@ -25,6 +25,13 @@ class Resampled:
         return self.measures[self.validation.measure]
 
     @property
+    def rivals(self) -> list[tuple[str, dict[str, float]]]:
+        """The corrected measures of the search, the full model and each challenger."""
+        table = self.validation.performance
+        labels = {"corrected": "Final model", "full_model": "Full model"} | {n: n for n in self.validation.challengers}
+        return [(label, table[column].to_dict()) for column, label in labels.items()]
+
+    @property
     def typical(self) -> float | None:
         """The headline measure in the typical fold, if a few rows have pulled the overall one well below it."""
         validation, chance = self.validation, self.validation.selection.problem.family.outcome.chance
