@@ -174,7 +174,8 @@ class GlmScorer:
     def _warm(self, fits: Fits, columns: np.ndarray, active: np.ndarray) -> newton.Models:
         """Start at the current fit if the model holds it, and otherwise one Newton step away."""
         lanes, rows, now = fits.lanes, fits.lanes[:, None], self.current
-        inverse = newton.invert(linalg.submatrices(self.information, lanes, columns, active))
+        hessian = linalg.submatrices(self.information, lanes, columns, active)
+        inverse = newton.invert_for_steps(self.data, lanes, columns, hessian)
         coef, gradient = now.coef[rows, columns] * active, self.gradient[rows, columns] * active
         models = newton.Models(lanes, columns, active, coef, now.deviance[lanes], gradient, inverse)
         lost = now.kept[lanes] & ~fits.kept

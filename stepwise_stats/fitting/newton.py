@@ -58,6 +58,12 @@ def invert(information: np.ndarray) -> np.ndarray:
     return _finite(linalg.solve(scaled, linalg.identities(scaled))) * units
 
 
+def invert_for_steps(data: ModelData, lanes: np.ndarray, columns: np.ndarray, information: np.ndarray) -> np.ndarray:
+    """Where separation has left a column no weight, the rounding in its gradient must not become a huge step."""
+    linalg.diagonals(information)[:] += 1e-15 * data.norms[lanes[:, None], columns] ** 2
+    return invert(information)
+
+
 def _finite(values: np.ndarray) -> np.ndarray:
     return values if np.isfinite(values.sum()) else np.where(np.isfinite(values), values, 0)
 
@@ -173,7 +179,8 @@ def _advance(family: Family, data: ModelData, models: Models, step: np.ndarray, 
     better = deviance <= models.deviance + 1e-12 * data.nobs[models.lanes]
     if exact:
         models.coef[better] = coef[better]
-        models.inverse = invert(information(family, data, models.lanes, models.columns, models.active, models.coef))
+        hessian = information(family, data, models.lanes, models.columns, models.active, models.coef)
+        models.inverse = invert_for_steps(data, models.lanes, models.columns, hessian)
     else:
         learn_curvature(models.inverse, step, models.gradient - gradient)
         models.coef[better] = coef[better]

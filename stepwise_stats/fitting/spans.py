@@ -45,6 +45,13 @@ def add(total: Sums, part: Sums) -> Sums:
     return tuple(np.add(a, b, out=a) for a, b in zip(total, part, strict=True))
 
 
+def _all_cores() -> int:
+    """For a BLAS that threadpoolctl cannot see, such as macOS's Accelerate."""
+    from joblib import cpu_count
+
+    return cpu_count()
+
+
 @cache
 def _libraries() -> Any:
     return ThreadpoolController().select(user_api="blas")
@@ -64,7 +71,7 @@ class _Blas:
             cores = 1
             if not self.callers:
                 self.limit = _libraries().limit(limits=1)
-                cores = self.limit.get_original_num_threads().get("blas") or 1
+                cores = self.limit.get_original_num_threads().get("blas") or _all_cores()
             self.callers += 1
         try:
             yield cores
