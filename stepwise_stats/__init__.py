@@ -12,10 +12,12 @@ if TYPE_CHECKING:
     from stepwise_stats.assess.validation import Validation
     from stepwise_stats.files import read_table
     from stepwise_stats.loading import Record, load
+    from stepwise_stats.monitoring import Monitoring
     from stepwise_stats.result import StepwiseResult
     from stepwise_stats.selector import StepwiseSelector
 
 __all__ = [
+    "Monitoring",
     "Record",
     "StepwiseError",
     "StepwiseResult",
@@ -35,6 +37,7 @@ __all__ = [
 
 # Imported on first use, so that `--help` does not wait for pandas and scikit-learn stays optional.
 _HOMES = {
+    "Monitoring": "monitoring",
     "Record": "loading",
     "StepwiseResult": "result",
     "StepwiseSelector": "selector",

@@ -2,14 +2,16 @@
 
 import os
 
+from stepwise_stats.assess.yardstick import Yardstick
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.model.frozen import FrozenModel
 from stepwise_stats.record.contents import Contents
+from stepwise_stats.report.views.monitoring import Origin
 from stepwise_stats.scoring import Scoring
 
 
 class Record(Contents, Scoring):
-    """A run as `StepwiseResult.save` wrote it. It holds no data rows, and scores new ones as the result does.
+    """A run as `StepwiseResult.save` wrote it. It holds no data rows, and scores and monitors as the result does.
 
     Attributes
     ----------
@@ -44,6 +46,15 @@ class Record(Contents, Scoring):
             )
         self.scoring.require_closed()
         return self.scoring
+
+    @property
+    def _yardstick(self) -> Yardstick:
+        assert self.training is not None
+        return self.training
+
+    @property
+    def _origin(self) -> Origin:
+        return Origin(self.labels, [*self.fingerprint["columns"], *self.terms["term"]])
 
     def __repr__(self) -> str:
         return f"<Record {self.final_formula!r}: {self.model}, {self.nobs:,} rows, {len(self.steps) - 1} steps>"

@@ -15,6 +15,7 @@ from stepwise_stats.assess.finding import as_table
 from stepwise_stats.assess.samples import Samples
 from stepwise_stats.assess.validation import Validation, validate
 from stepwise_stats.assess.verification import verify
+from stepwise_stats.assess.yardstick import Yardstick
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.features.columns import snapshot
 from stepwise_stats.messages import Wording
@@ -23,6 +24,7 @@ from stepwise_stats.model.frozen import FrozenModel
 from stepwise_stats.options import Options, is_count
 from stepwise_stats.output import write_whole
 from stepwise_stats.record.writing import contents_of
+from stepwise_stats.report.views.monitoring import Origin
 from stepwise_stats.scoring import Scoring
 
 if TYPE_CHECKING:
@@ -186,6 +188,15 @@ class StepwiseResult(Scoring):
     def _frozen(self) -> FrozenModel:
         return self._selection.final.frozen
 
+    @property
+    def _yardstick(self) -> Yardstick:
+        return Yardstick.of(self._assessment.samples, self._validation)
+
+    @property
+    def _origin(self) -> Origin:
+        design = self._selection.design
+        return Origin(design.labels, [*design.all_columns, *self.terms["term"]])
+
     def summary(self) -> Summary:
         """The steps, the final model and the findings, as text. A notebook shows them as tables."""
         summary = Summary(text.summary(self._assessment))
@@ -260,7 +271,7 @@ class StepwiseResult(Scoring):
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the JSON record that `load` opens and `replay` reruns, and return the path."""
-        return write_whole(path, contents_of(self._assessment).to_json())
+        return write_whole(path, contents_of(self._assessment, self._validation).to_json())
 
     def verify(self) -> pd.DataFrame:
         """Refit each step's formula on the raw rows with statsmodels, and set its figures beside the log's."""

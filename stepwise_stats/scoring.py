@@ -5,14 +5,26 @@ from typing import Any
 
 import pandas as pd
 
+from stepwise_stats.assess.monitoring import Comparison
+from stepwise_stats.assess.yardstick import Yardstick
 from stepwise_stats.features.evaluation import Rows
-from stepwise_stats.files.frames import as_rows
+from stepwise_stats.files.frames import as_rows, is_one_row
 from stepwise_stats.model.frozen import FrozenModel, Snags
+from stepwise_stats.monitoring import Monitoring
+from stepwise_stats.report.views.monitoring import Origin
 
 
 class Scoring:
     @property
     def _frozen(self) -> FrozenModel:
+        raise NotImplementedError
+
+    @property
+    def _yardstick(self) -> Yardstick:
+        raise NotImplementedError
+
+    @property
+    def _origin(self) -> Origin:
         raise NotImplementedError
 
     def predict(self, data: Any, kind: str = "mean") -> pd.Series:
@@ -35,11 +47,14 @@ class Scoring:
         >>> result.predict({"x1": 7, "x2": 26}).round(2).tolist()
         [80.07]
         """
-        frame = as_rows(data)
-        rows = Rows.of_frame(frame)
+        if is_one_row(data):
+            rows, index = Rows.of_row(data), None
+        else:
+            frame = as_rows(data)
+            rows, index = Rows.of_frame(frame), frame.index
         prediction = self._frozen.predict(rows, kind)
         Snags.of(rows).warn()
-        return pd.Series(prediction, frame.index, name="prediction", copy=False)
+        return pd.Series(prediction, index, name="prediction", copy=False)
 
     def to_sql(self, table: str | Sequence[str], dialect: str = "postgres", kind: str = "mean") -> str:
         """One SELECT of the table's columns and `prediction`, which is NULL where `predict` gives NaN.
@@ -62,3 +77,25 @@ class Scoring:
         from stepwise_stats.model.sql import to_sql
 
         return to_sql(self._frozen, table, dialect, kind)
+
+    def monitor(self, data: Any, by: str | None = None, every: str | None = None) -> Monitoring:
+        """Compare new rows with the training rows: their drift, and once they have outcomes, the model's performance.
+
+        Parameters
+        ----------
+        data : DataFrame
+            A table with the columns of the selected terms. The response, weights and clusters are used if there.
+        by : str, optional
+            A column, each of whose values is a period. Its gaps are the period "(missing)".
+        every : {"month", "quarter", "year"}, optional
+            What to group by if that column holds dates. The default is the shortest that gives at most 36 periods.
+
+        Examples
+        --------
+        >>> import stepwise_stats as ss
+        >>> loans = ss.datasets.loans()
+        >>> result = ss.stepwise("default ~ credit_score + utilization", loans[:2000])
+        >>> result.monitor(loans[2000:]).psi.index.tolist()
+        ['score', 'credit_score', 'utilization']
+        """
+        return Monitoring(Comparison(self._frozen, self._yardstick, as_rows(data), by, every), self._origin)

@@ -1,5 +1,6 @@
 """Rows on which trees are evaluated, and what keeps some of them from being scored."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
@@ -9,7 +10,9 @@ import pandas as pd
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.features.columns import Column, Table, read
 from stepwise_stats.features.factors import ColumnRef
+from stepwise_stats.features.labels import Labels, objects
 from stepwise_stats.features.tree import Input, Node, Spline
+from stepwise_stats.files.frames import as_rows
 
 Cause = Literal["gap", "unseen", "undefined", "extrapolated"]
 
@@ -53,6 +56,20 @@ class Rows:
             )
 
         return cls(len(frame), reader)
+
+    @classmethod
+    def of_row(cls, row: dict[Any, Any]) -> "Rows":
+        """One new row. Making a frame takes longer than scoring it, so plain numbers and text go without."""
+
+        def reader(node: Input) -> Column:
+            value = row.get(node.ref.column)
+            if node.kind == "number" and isinstance(value, float | int):
+                return Column("number", np.array([value], float), math.isfinite(value))
+            if node.kind == "label" and isinstance(value, str | int):
+                return Column("label", Labels(np.zeros(1, int), objects([value])))
+            return cls.of_frame(as_rows({node.ref.column: value} if node.ref.column in row else row)).column(node)
+
+        return cls(1, reader)
 
     def take(self, positions: np.ndarray) -> "Rows":
         return Rows(len(positions), lambda node: self.column(node).take(positions))

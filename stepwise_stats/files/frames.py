@@ -38,9 +38,14 @@ def as_frame(data: Any) -> pd.DataFrame:
     )
 
 
+def is_one_row(data: Any) -> bool:
+    """Whether this is a dict of single values."""
+    return isinstance(data, dict) and bool(data) and all(np.isscalar(v) or not np.ndim(v) for v in data.values())
+
+
 def as_rows(data: Any) -> pd.DataFrame:
     """A table, a dict of columns, or one row."""
-    if isinstance(data, pd.Series) or (isinstance(data, dict) and data and not any(map(np.ndim, data.values()))):
+    if isinstance(data, pd.Series) or is_one_row(data):
         return pd.DataFrame([data]).infer_objects()
     return as_frame(data)
 

@@ -9,12 +9,14 @@ from typing import Any, Self
 
 import pandas as pd
 
+from stepwise_stats.assess.yardstick import Yardstick
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.model.frozen import FrozenModel
 from stepwise_stats.record.checks import checked
 from stepwise_stats.record.fingerprint import Fingerprint
 from stepwise_stats.record.migration import upgraded
 from stepwise_stats.record.model_json import model_from_json, model_to_json
+from stepwise_stats.record.yardstick_json import yardstick_from_json, yardstick_to_json
 
 FORMAT, VERSION = "stepwise_stats.record", 2
 _TABLE_TYPES = {"f": "float", "i": "int", "b": "bool"}
@@ -55,6 +57,7 @@ class Contents:
     terms: pd.DataFrame
     findings: pd.DataFrame
     scoring: FrozenModel | None
+    training: Yardstick | None
 
     def to_json(self) -> bytes:
         members = {"format": FORMAT} | {field.name: _to_json(getattr(self, field.name)) for field in fields(self)}
@@ -64,7 +67,8 @@ class Contents:
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> Self:
-        members, name, read = _members(path), "version", {}
+        members, name = _members(path), "version"
+        read: dict[str, Any] = {}
         try:
             if checked(members[name], int) < 1:
                 raise ValueError(name)
@@ -72,7 +76,7 @@ class Contents:
             members = upgraded(members)
             for field in fields(cls):
                 name = field.name
-                read[name] = _from_json(name, field.type, members[name])
+                read[name] = _from_json(name, field.type, members[name], read.get("scoring"))
         except _DAMAGE:
             raise StepwiseError(
                 f"The record {path} is damaged: {name!r} is missing or malformed.", "Save it again."
@@ -104,10 +108,14 @@ def _members(path: str | os.PathLike[str]) -> dict[str, Any]:
 def _to_json(value: Any) -> Any:
     if isinstance(value, FrozenModel):
         return model_to_json(value)
+    if isinstance(value, Yardstick):
+        return yardstick_to_json(value)
     return _table_to_json(value) if isinstance(value, pd.DataFrame) else value
 
 
-def _from_json(name: str, kind: Any, value: Any) -> Any:
+def _from_json(name: str, kind: Any, value: Any, model: FrozenModel | None) -> Any:
+    if name == "training":
+        return None if model is None else yardstick_from_json(value, model)
     if name == "scoring":
         return None if value is None else model_from_json(value)
     if kind is not pd.DataFrame:

@@ -11,6 +11,8 @@ import numpy as np
 
 from stepwise_stats.assess.assessment import Assessment
 from stepwise_stats.assess.finding import as_table
+from stepwise_stats.assess.validation import Validation
+from stepwise_stats.assess.yardstick import Yardstick
 from stepwise_stats.errors import StepwiseError, listing
 from stepwise_stats.features.labels import plain
 from stepwise_stats.model.fates import fate_table
@@ -39,7 +41,7 @@ class Call(NamedTuple):
         return cls(held, [name for name in options if name not in held], short)
 
 
-def contents_of(assessment: Assessment) -> Contents:
+def contents_of(assessment: Assessment, validation: Validation | None = None) -> Contents:
     selection, design = assessment.selection, assessment.selection.design
     resolved = selection.options.resolved() | {"model": design.family.name, "missing": design.rows.policy}
     return Contents(
@@ -64,6 +66,7 @@ def contents_of(assessment: Assessment) -> Contents:
         terms=fate_table(selection),
         findings=as_table(assessment.findings),
         scoring=selection.final.frozen,
+        training=Yardstick.of(assessment.samples, validation),
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import jinja2
@@ -15,15 +16,18 @@ from stepwise_stats.features.design import Design
 from stepwise_stats.output import writable, write_whole
 from stepwise_stats.report import fonts, needs, plots
 from stepwise_stats.report.content import Content, read_content
+from stepwise_stats.report.plots import monitoring
 from stepwise_stats.report.plots.canvas import as_png, as_svg
 from stepwise_stats.report.templating import environment, extending
 from stepwise_stats.report.views import policy
+from stepwise_stats.report.views.monitoring import Watch
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.report.views.run import Run
 from stepwise_stats.report.writers.page import Document, prepare
 from stepwise_stats.report.writers.tree import data_uri
 
 TEMPLATES = ("analyst", "regulatory", "handout", "exercise", "key")
+MONITORING = ("monitoring",)
 _WRITERS = {".html": "html", ".htm": "html", ".pdf": "pdf", ".docx": "word"}
 
 
@@ -47,15 +51,17 @@ class Request:
             raise _faulty(self.name, error) from error
 
 
-def check_request(path: str | os.PathLike[str], template: Any, content: Mapping[str, Any]) -> Request:
-    """All the checks that need no search."""
+def check_request(
+    path: str | os.PathLike[str], template: Any, content: Mapping[str, Any], ours: tuple[str, ...] = TEMPLATES
+) -> Request:
+    """All the checks that need no search. `ours` are the templates that can be asked for by name."""
     if not isinstance(path, str | os.PathLike):
         raise StepwiseError(f"path={path!r:.60} is not valid. Give a file name such as 'report.pdf'.")
     writer = _WRITERS.get(Path(path).suffix.lower())
     if writer is None:
         raise StepwiseError(f"Cannot tell the format of {path}. End its name in .html, .pdf or .docx.")
-    request = Request(writable(path), writer, template, *_template(template), read_content(content))
-    if request.path.exists() and template not in TEMPLATES and request.path.samefile(Path(template).expanduser()):
+    request = Request(writable(path), writer, template, *_template(template, ours), read_content(content))
+    if request.path.exists() and template not in ours and request.path.samefile(Path(template).expanduser()):
         raise StepwiseError(f"Cannot write {path}: it is the template. Choose another name.")
     if writer == "pdf" and request.content.style.font:
         fonts.check_installed(request.content.style.font)
@@ -63,7 +69,15 @@ def check_request(path: str | os.PathLike[str], template: Any, content: Mapping[
 
 
 def write_report(request: Request, assessment: Assessment) -> Path:
-    run = Run(assessment, request.content).with_effects()
+    return _write(request, Run(assessment, request.content).with_effects(), plots)
+
+
+def write_monitoring(request: Request, watch: Watch) -> Path:
+    return _write(request, watch, monitoring)
+
+
+def _write(request: Request, run: Run | Watch, plots: ModuleType) -> Path:
+    """`plots` can `draw` each kind of plot of this `run`, and describe it."""
 
     def plot(kind: str, **settings: Any) -> str:
         figure = plots.draw(run, kind, **settings)
@@ -80,12 +94,12 @@ def write_report(request: Request, assessment: Assessment) -> Path:
     return write_whole(request.path, writer.write(document))
 
 
-def _template(template: Any) -> tuple[jinja2.Template, str]:
-    if isinstance(template, str) and template in TEMPLATES:
+def _template(template: Any, ours: tuple[str, ...]) -> tuple[jinja2.Template, str]:
+    if isinstance(template, str) and template in ours:
         return environment().get_template(f"{template}.html.j2"), extending(template)
     if not isinstance(template, str | os.PathLike) or not Path(template).expanduser().is_file():
-        opening = f"There is no template {str(template)!r}. {nearest(template, TEMPLATES)}".strip()
-        raise StepwiseError(f"{opening} Use {listing(map(repr, TEMPLATES), 'or')}, or the path of your own.")
+        opening = f"There is no template {str(template)!r}. {nearest(template, ours)}".strip()
+        raise StepwiseError(f"{opening} Use {listing(map(repr, ours), 'or')}, or the path of your own.")
     file = Path(template).expanduser().resolve()
     try:
         source = file.read_text(encoding="utf-8-sig")

@@ -24,22 +24,53 @@ _FIGURES = {
 }
 
 
+OF_THE_SEARCH = _FIGURES.keys() - {"psi"}
+
+
 @dataclass(frozen=True)
 class Check:
-    label: str
-    limit: str
-    value: str
+    key: str
+    bound: float
+    figure: float
     where: str
     """The sample or term of the worst figure; or, if `met` is None, why there is no figure."""
-    met: bool | None
+
+    @classmethod
+    def worst(cls, key: str, bound: float, figures: list[tuple[float, str]], absent: str = "") -> "Check":
+        known = [pair for pair in figures if not math.isnan(pair[0])]
+        return cls(key, bound, *(min if key.startswith("min") else max)(known, default=(math.nan, absent)))
+
+    @property
+    def name(self) -> str:
+        return self.key[4:]
+
+    @property
+    def label(self) -> str:
+        return _FIGURES[self.name][0] if self.name in _FIGURES else MEASURE_LABELS[self.name]
+
+    @property
+    def limit(self) -> str:
+        return f"{'≥' if self.key.startswith('min') else '≤'}\u00a0{numbers.plain(self.bound, 10)}"
+
+    @property
+    def value(self) -> str:
+        return numbers.ABSENT if self.met is None else _apart(self.figure, self.bound, self.name)
+
+    @property
+    def met(self) -> bool | None:
+        if math.isnan(self.figure):
+            return None
+        return bool(self.figure >= self.bound if self.key.startswith("min") else self.figure <= self.bound)
 
 
-def check_applies(policy: Policy, outcome: Outcome) -> None:
-    usable = [*outcome.summary, *(name for name in _FIGURES if outcome.has_events or "events" not in name)]
+def check_applies(policy: Policy, outcome: Outcome, monitoring: bool = False) -> None:
+    usable = {*outcome.summary, *(name for name in _FIGURES if outcome.has_events or "events" not in name)}
+    usable -= OF_THE_SEARCH if monitoring else set()
     for key in policy.limits():
         if key[4:] not in usable:
-            others = [name for name in vars(policy) if name[4:] in usable]
-            raise StepwiseError(f"policy.{key} does not apply to this model. Use {listing(others, 'or', most=20)}.")
+            others = listing((name for name in vars(policy) if name[4:] in usable), "or", most=20)
+            subject = "new rows, but to the search" if monitoring and key[4:] in OF_THE_SEARCH else "this model"
+            raise StepwiseError(f"policy.{key} does not apply to {subject}. Use {others}.")
 
 
 def checks(
@@ -47,17 +78,8 @@ def checks(
 ) -> list[Check]:
     found = []
     for key, limit in policy.limits().items():
-        is_floor, name = key.startswith("min"), key[4:]
-        label, absent = _FIGURES.get(name) or (MEASURE_LABELS[name], "the predictions do not vary")
-        bound = f"{'≥' if is_floor else '≤'}\u00a0{numbers.plain(limit, 10)}"
-        figures = [pair for pair in _figures(name, data, final, performance, resampled) if not math.isnan(pair[0])]
-        if not figures:
-            found.append(Check(label, bound, numbers.ABSENT, absent, None))
-            continue
-        value, where = (min if is_floor else max)(figures)
-        found.append(
-            Check(label, bound, _apart(value, limit, name), where, value >= limit if is_floor else value <= limit)
-        )
+        absent = _FIGURES[key[4:]][1] if key[4:] in _FIGURES else "the predictions do not vary"
+        found.append(Check.worst(key, limit, _figures(key[4:], data, final, performance, resampled), absent))
     return found
 
 

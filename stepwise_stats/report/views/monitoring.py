@@ -1,0 +1,156 @@
+"""New rows against the training rows, as the model's owner reads them."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stepwise_stats.assess.departures import LARGE_PSI
+from stepwise_stats.assess.finding import Finding
+from stepwise_stats.assess.monitoring import Comparison
+from stepwise_stats.assess.monitoring_findings import PeriodName
+from stepwise_stats.messages import Message, Name, Setting
+from stepwise_stats.report import numbers
+from stepwise_stats.report.content import Content, Policy
+from stepwise_stats.report.views import policy
+from stepwise_stats.report.views.names import Names, _require_known
+from stepwise_stats.report.views.shifts import Shift
+from stepwise_stats.statistics import MEASURE_LABELS
+
+_SHORT = {"calibration_slope": "Slope", "brier": "Brier"}
+
+
+class Origin(NamedTuple):
+    """What a result and a record both know of their run."""
+
+    labels: dict[str, str]
+    known: list[str]
+    """The columns and terms that the user's text may name."""
+
+
+def checks_by_period(comparison: Comparison, limits: Policy, variables: list[str]) -> list[list[policy.Check]]:
+    """`variables` names the score and each driver."""
+    policy.check_applies(limits, comparison.model.family.outcome, monitoring=True)
+
+    def figures(name: str, period: int) -> list[tuple[float, str]]:
+        if name == "psi":
+            return list(zip(comparison.psi[:, period].tolist(), variables, strict=True))
+        return [(comparison.outcomes[period].figures[name], "")] if period in comparison.outcomes else []
+
+    return [
+        [policy.Check.worst(key, limit, figures(key[4:], period)) for key, limit in limits.limits().items()]
+        for period in range(len(comparison.nobs))
+    ]
+
+
+class ModelNames(Names):
+    """The names that need no more than the frozen model."""
+
+    def __init__(self, comparison: Comparison, origin: Origin, content: Content) -> None:
+        self.content, self._response, self._by = content, comparison.model.response, comparison.periods.by
+        self.labels = {name: label for name, label in (origin.labels | content.labels).items() if label}
+        known = [*origin.known, *comparison.columns, self._response.label]
+        for key in ("labels", "units", "levels"):
+            _require_known(key, getattr(content, key), known)
+
+    @cached_property
+    def response(self) -> str:
+        label, logarithm = self._response.label, self._response.logarithm
+        is_plain_log = logarithm and logarithm.column and logarithm[1:] == (0, 1) and label not in self.labels
+        return f"log {self.column(self._response.columns[0])}" if is_plain_log else self.column(label)
+
+    @cached_property
+    def outcome(self) -> str:
+        if not self._response.events:
+            return self.response
+        event = self.level(self._response.columns[0], self._response.event)
+        return self.response if event.casefold() in ("1", "true", "yes") else f"{self.response} = {event}"
+
+    def word(self, part: Name | Setting) -> str:
+        return self.level(self._by or "", part.text) if isinstance(part, PeriodName) else self.column(str(part))
+
+
+class Watch:
+    """The `run` of a monitoring template."""
+
+    large_psi = LARGE_PSI
+
+    def __init__(self, comparison: Comparison, findings: list[Finding], origin: Origin, content: Content) -> None:
+        self.comparison, self.content = comparison, content
+        self.names = ModelNames(comparison, origin, content)
+        self.family, self.model = comparison.model.family, comparison.model.family.name
+        self.by, self.every, self.roles = comparison.periods.by, comparison.periods.every, comparison.roles
+        self.findings = [
+            {"code": own.code, "severity": own.severity, "message": self.names.in_message(own.fact)} for own in findings
+        ]
+        self.labels = [self.names.word(PeriodName(label)) for label in comparison.periods.labels]
+        self.labels = self.labels if self.by else [f"New {content.rows}"]
+        self.shifts = [Shift(comparison, place, self.names, self.labels) for place in range(len(comparison.psi))]
+        """Of the score, and then of each driver."""
+        self._checks = checks_by_period(comparison, content.policy, [shift.label for shift in self.shifts])
+        self.nobs, self.unscored = int(comparison.nobs.sum()), int(comparison.unscored.sum())
+        self.training, self.corrected = comparison.yardstick.performance, comparison.yardstick.corrected
+        self.pooled = comparison.pooled.figures if comparison.pooled else None
+        self.measures = {name: _SHORT.get(name, MEASURE_LABELS[name]) for name in self.family.outcome.summary}
+        self.measure = self.family.outcome.measures[0]
+
+    @cached_property
+    def periods(self) -> list[dict[str, Any]]:
+        comparison = self.comparison
+        return [
+            {
+                "label": label,
+                "nobs": comparison.nobs[place],
+                "unscored": comparison.unscored[place],
+                "psi": comparison.psi[0, place],
+                "driver_psi": comparison.psi[1:, place].max(initial=0) if comparison.nobs[place] else None,
+                "figures": comparison.outcomes[place].figures if place in comparison.outcomes else None,
+                "checks": checks,
+                "breached": sum(check.met is False for check in checks),
+                "unchecked": sum(check.met is None for check in checks),
+            }
+            for place, (label, checks) in enumerate(zip(self.labels, self._checks, strict=True))
+        ]
+
+    @cached_property
+    def breaches(self) -> list[dict[str, Any]]:
+        """For each limit that is breached: in how many periods, and its worst check."""
+        found = []
+        for checks in zip(*self._checks, strict=True):
+            if failed := [
+                (check, label) for check, label in zip(checks, self.labels, strict=True) if check.met is False
+            ]:
+                check, label = max(failed, key=lambda pair: abs(pair[0].figure - pair[0].bound))
+                found.append({"check": check, "period": label, "periods": len(failed)})
+        return found
+
+    @cached_property
+    def by_drift(self) -> list[Shift]:
+        """The score, and then the drivers that moved most."""
+        return [self.shifts[0], *sorted(self.shifts[1:], key=lambda shift: -shift.highest)]
+
+    @cached_property
+    def causes(self) -> list[dict[str, Any]]:
+        """Why rows have no score."""
+        found, nobs = [], self.comparison.nobs
+        for (cause, name), rows in self.comparison.snags.items():
+            if cause != "extrapolated":
+                worst = int(np.argmax(rows / np.maximum(nobs, 1)))
+                found.append(
+                    {"cause": cause, "label": self.names.in_message(Message("{}", Name(name))), "rows": rows.sum()}
+                    | {"period": self.labels[worst], "share": rows[worst] / nobs[worst]}
+                )
+        return sorted(found, key=lambda row: -row["rows"])
+
+    @cached_property
+    def grades(self) -> list[dict[str, Any]]:
+        """Over all periods with outcomes."""
+        rows = self.comparison.pooled.grades.to_dict("index") if self.comparison.pooled else {}
+        return [row | {"label": self.shifts[0].bins[place]} for place, row in rows.items()]
+
+    def shown(self, check: policy.Check) -> str:
+        """To the decimals of its column, unless it takes more to tell the figure from its limit."""
+        usual = (
+            numbers.significant(check.figure, 4) if check.name in ("rmse", "mae") else numbers.fixed(check.figure, 3)
+        )
+        return check.value if abs(check.figure - check.bound) < 1e-3 * max(1, abs(check.bound)) else usual
