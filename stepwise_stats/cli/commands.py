@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from stepwise_stats import api
-from stepwise_stats.cli import demo_data
+from stepwise_stats.cli import demo_data, deployed
 from stepwise_stats.cli.config import with_config
 from stepwise_stats.cli.flags import RESAMPLING, SEARCH_OPTIONS
 from stepwise_stats.cli.inputs import Inputs
@@ -84,4 +84,12 @@ def _require_replayable(record: Record, inputs: Inputs, given: dict[str, Any]) -
         raise StepwiseError(f"The recorded run was scored on holdout files. Give them again: --holdout {flags}")
 
 
-COMMANDS: dict[str, Callable[[dict[str, Any]], None]] = {"demo": demo, "run": run, "replay": replay}
+COMMANDS: dict[str, Callable[[dict[str, Any]], int | None]] = {
+    "demo": demo,
+    "run": run,
+    "replay": replay,
+    "score": deployed.score,
+    "sql": deployed.sql,
+    "monitor": deployed.monitor,
+}
+"""Each gives its exit status, if that is not 0."""

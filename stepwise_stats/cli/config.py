@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,18 @@ from stepwise_stats.features.trust import require_safe
 from stepwise_stats.files.reading import existing
 from stepwise_stats.messages import Message
 
-_SECTIONS = {"options": SEARCH_OPTIONS, "file": FILE_OPTIONS, "validation": ["validate", *RESAMPLING]}
+_SECTIONS = {
+    "options": SEARCH_OPTIONS,
+    "file": FILE_OPTIONS,
+    "validation": ["validate", *RESAMPLING],
+    "monitor": ["by", "every"],
+}
 _TEXT = ["data", "formula", "save", "predictions"]
 _TOP_LEVEL = [*_TEXT, "output", "template", "predict", "report"]
 
 
-def with_config(given: dict[str, Any]) -> dict[str, Any]:
-    """The flags, over the settings of the config file that they name."""
+def with_config(given: dict[str, Any], unused: Sequence[str] = ()) -> dict[str, Any]:
+    """The flags, over the settings of the config file that they name, less those that the command has no use for."""
     if "config" not in given:
         return given
     path = existing(Path(given["config"]))
@@ -29,6 +35,7 @@ def with_config(given: dict[str, Any]) -> dict[str, Any]:
         raise StepwiseError(f"Cannot read {path} as TOML in UTF-8: {error}.") from error
     except StepwiseError as error:
         raise StepwiseError(Message("In {}: {}", path, error.message)) from error
+    settings = {name: value for name, value in settings.items() if name not in unused}
     if not given.get("trust"):
         _refuse_code({name: value for name, value in settings.items() if name not in given}, path)
     if "output" in given and len(settings.get("template", [])) > 1:
@@ -71,7 +78,7 @@ def _check_types(settings: dict[str, Any]) -> None:
         settings[name] = settings[name] if isinstance(settings[name], list) else [settings[name]]
         if not all(isinstance(item, str) for item in settings[name]):
             raise StepwiseError(f"{name} must be text in quotes, or a list of such.")
-    expected = dict.fromkeys(_TEXT, (str, "text in quotes"))
+    expected = dict.fromkeys([*_TEXT, *_SECTIONS["monitor"]], (str, "text in quotes"))
     for name, (kind, words) in {**expected, "report": (dict, "a table"), "validate": (bool, "true or false")}.items():
         if not isinstance(settings.get(name, kind()), kind):
             raise StepwiseError(f"{name} must be {words}.")

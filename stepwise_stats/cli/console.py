@@ -42,7 +42,7 @@ def _run(argv: list[str]) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("default", StepwiseWarning)
             warnings.showwarning = _show_warning
-            COMMANDS[command](given)
+            return COMMANDS[command](given) or 0
     except StepwiseError as error:
         say(Message("Error: {}", error.message))
         return FAILED
@@ -55,7 +55,6 @@ def _run(argv: list[str]) -> int:
     except OSError as error:
         say(f"Error: {error.strerror or error}{f': {str(error.filename)[:200]}' if error.filename else ''}.")
         return FAILED
-    return 0
 
 
 class _Unfailing:

@@ -14,6 +14,12 @@ from stepwise_stats.statistics import criteria
 SEARCH_OPTIONS = [option.name for option in fields(Options)]
 FILE_OPTIONS = [option.name for option in fields(FileOptions)]
 RESAMPLING = ["resamples", "method", "n_jobs"]
+LIMITS = {
+    "max_psi": "The population stability index of the score and of each driver.",
+    **dict.fromkeys(["min_auc", "min_gini", "min_ks", "max_brier"], "For Logit."),
+    **dict.fromkeys(["min_r2", "max_rmse", "max_mae"], "For OLS."),
+    **dict.fromkeys(["min_calibration_slope", "max_calibration_slope"], "For either."),
+}
 
 
 def flag(name: str) -> str:

@@ -1,7 +1,8 @@
 """The tables that a command reads: the data, holdout files and new rows."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import pandas as pd
 from stepwise_stats.cli.flags import FILE_OPTIONS
 from stepwise_stats.cli.messages import as_typed, say
 from stepwise_stats.errors import StepwiseError
+from stepwise_stats.files.batches import read_batches
 from stepwise_stats.files.needed import NeededColumns
 from stepwise_stats.files.reading import Reading, existing
 from stepwise_stats.files.settings import FileOptions
@@ -24,19 +26,26 @@ _OWN_TO_A_FILE = ("sheet", "header", "skip_rows")
 class Source:
     path: Path
     options: FileOptions
+    has_flags: bool
+    """Whether the flags for sheets and rows apply to it."""
     is_plain_csv: bool = False
     """Known once it has been read."""
 
-    def read(
-        self, needed: NeededColumns, like: pd.DataFrame | None = None, keep_unused_text: bool = False
-    ) -> tuple[pd.DataFrame, Reading]:
-        reading = Reading(self.options, needed, like, keep_unused_text)
+    @contextmanager
+    def advising(self) -> Iterator[None]:
         try:
-            return reading.read(self.path), reading
+            yield
         except StepwiseError as error:
-            if like is None:
+            if self.has_flags:
                 raise
             raise StepwiseError(error.message.worded(_for_a_further_file)) from error
+
+    def read(
+        self, needed: NeededColumns, like: pd.DataFrame | None = None, only_needed: bool = False
+    ) -> tuple[pd.DataFrame, Reading]:
+        reading = Reading(self.options, needed, like, only_needed)
+        with self.advising():
+            return reading.read(self.path), reading
 
     def read_aloud(self, needed: NeededColumns, like: pd.DataFrame | None = None, **how: bool) -> pd.DataFrame:
         frame, reading = self.read(needed, like, **how)
@@ -89,9 +98,17 @@ class Inputs:
         data = self.data.read_aloud(needed)
         if self.new_rows:
             # Which of its columns matter is known only after the search; a broken file is known now.
-            self.new_rows.read(replace(needed, dropped=needed.named, everything=False), data, keep_unused_text=True)
+            reading = Reading(self.new_rows.options, replace(needed, dropped=needed.named, everything=False), data)
+            with self.new_rows.advising():
+                next(read_batches(reading, self.new_rows.path))
         alike = NeededColumns(frozenset(filter(needed.uses, data.columns)), everything=False, dates_matter=False)
         return data, {name: source.read_aloud(alike, data) for name, source in self.holdouts.items()}
+
+
+def new_rows(given: dict[str, Any], settings: dict[str, Any]) -> Source:
+    """The file that a command names. A config file's sheet and rows are those of the training data."""
+    names = (name for name in FILE_OPTIONS if name in (given if name in _OWN_TO_A_FILE else settings))
+    return _source("data", given["data"], {name: settings[name] for name in names})
 
 
 def _for_a_further_file(part: Name | Setting) -> str:
@@ -107,7 +124,7 @@ def _source(setting: str, given: Any, options: dict[str, Any]) -> Source:
     path = own.pop("path", None)
     if not isinstance(path, str | Path):
         raise StepwiseError(f"{setting} must name a file: its path in quotes, or a table with path and file options.")
-    return Source(existing(Path(path)), FileOptions.of(options | own))
+    return Source(existing(Path(path)), FileOptions.of(options | own), setting == "data")
 
 
 def _named(holdout: Any) -> dict[str, Any]:

@@ -12,13 +12,13 @@ import pandas as pd
 from stepwise_stats.assess.validation import check_settings
 from stepwise_stats.cli.config import is_template_file
 from stepwise_stats.cli.flags import RESAMPLING
-from stepwise_stats.cli.inputs import Inputs, Source
+from stepwise_stats.cli.inputs import Inputs
 from stepwise_stats.cli.messages import say
+from stepwise_stats.cli.new_rows import destination, score_file
 from stepwise_stats.errors import StepwiseError, counted
-from stepwise_stats.files.needed import NeededColumns
 from stepwise_stats.files.reading import existing
 from stepwise_stats.messages import Message, Setting
-from stepwise_stats.output import writable, write_whole
+from stepwise_stats.output import writable
 from stepwise_stats.result import StepwiseResult
 
 
@@ -35,13 +35,13 @@ class Outputs:
     @classmethod
     def of(cls, settings: dict[str, Any], inputs: Sequence[Path] = ()) -> "Outputs":
         if ("predict" in settings) != ("predictions" in settings):
-            raise StepwiseError("Scoring needs both --predict, the new rows, and --predictions, the CSV file to write.")
+            raise StepwiseError("Scoring needs both --predict, the new rows, and --predictions, the file to write.")
         resampling = _resampling(settings)
         outputs = cls(
-            reports=_reports(settings),
-            content=settings.get("report", {}) | {k: settings[k] for k in ("title", "author", "date") if k in settings},
+            reports=reports_of(settings, "analyst"),
+            content=report_content(settings),
             record=writable(settings["save"]) if "save" in settings else None,
-            predictions=writable(settings["predictions"]) if "predictions" in settings else None,
+            predictions=destination(settings["predictions"]) if "predictions" in settings else None,
             validate=settings.get("validate", True if resampling else None),
             resampling=resampling,
         )
@@ -49,19 +49,10 @@ class Outputs:
         return outputs
 
     def _check(self, inputs: list[Path]) -> None:
-        templates = [existing(Path(template)) for _, template in self.reports if is_template_file(template)]
         paths = [*(path for path, _ in self.reports), *filter(None, (self.record, self.predictions))]
-        for position, path in enumerate(paths):
-            if any(_same(path, source) for source in (*inputs, *templates)):
-                raise StepwiseError(f"{path} is an input of this run, and is never written over. Choose another name.")
-            if any(_same(path, other) for other in paths[:position]):
-                raise StepwiseError(f"{path} is given for two outputs. Give each its own name.")
-        for file, subject, suffix in (
-            (self.record, "A record is", ".json"),
-            (self.predictions, "Predictions are", ".csv"),
-        ):
-            if file and file.suffix.lower() != suffix:
-                raise StepwiseError(f"{subject} written as {suffix[1:].upper()}. Name the file {file.stem}{suffix}.")
+        check_apart(paths, inputs, [template for _, template in self.reports])
+        if self.record and self.record.suffix.lower() != ".json":
+            raise StepwiseError(f"A record is written as JSON. Name the file {self.record.stem}.json.")
         for path, template in self.reports:
             from stepwise_stats.report.documents import check_request
 
@@ -74,10 +65,11 @@ class Outputs:
         if self.record:
             say(f"Wrote {result.save(self.record)}")
         if self.predictions and inputs and inputs.new_rows:
-            scored = _scored(result, data, inputs.new_rows)
-            write_whole(self.predictions, scored.to_csv(index=False, lineterminator="\n").encode())
-            say(f"Wrote {self.predictions} ({counted(len(scored), 'row')})")
+            score_file(result._frozen, data, inputs.new_rows, self.predictions)
         validation = self._validation(result)
+        if self.record and validation not in (None, "auto"):
+            # Again, now with the corrected performance for monitoring to go by.
+            result.save(self.record)
         content = dict(self.content)
         if self.reports and inputs:
             content["load"] = inputs.data.loading(formula) | content.get("load", {})
@@ -95,8 +87,21 @@ class Outputs:
         return "auto"
 
 
-def _reports(settings: dict[str, Any]) -> list[tuple[Path, Any]]:
-    paths, templates = settings.get("output", []), settings.get("template", ["analyst"])
+def check_apart(paths: Sequence[Path], inputs: Sequence[Path], templates: Sequence[Any] = ()) -> None:
+    read = [*inputs, *(existing(Path(template)) for template in templates if is_template_file(template))]
+    for position, path in enumerate(paths):
+        if any(_same(path, source) for source in read):
+            raise StepwiseError(f"{path} is an input of this run, and is never written over. Choose another name.")
+        if any(_same(path, other) for other in paths[:position]):
+            raise StepwiseError(f"{path} is given for two outputs. Give each its own name.")
+
+
+def report_content(settings: dict[str, Any]) -> dict[str, Any]:
+    return settings.get("report", {}) | {key: settings[key] for key in ("title", "author", "date") if key in settings}
+
+
+def reports_of(settings: dict[str, Any], default: str) -> list[tuple[Path, Any]]:
+    paths, templates = settings.get("output", []), settings.get("template", [default])
     if len(templates) != 1 and len(templates) != len(paths):
         raise StepwiseError(
             f"There are {len(templates)} templates for {counted(len(paths), 'output')}. Give one, or one for each."
@@ -120,17 +125,3 @@ def _same(one: Path, other: Path) -> bool:
         return one.samefile(other.expanduser())
     except (OSError, RuntimeError):
         return os.path.realpath(one) == os.path.realpath(other)
-
-
-def _scored(result: StepwiseResult, data: pd.DataFrame, new_rows: Source) -> pd.DataFrame:
-    """The new rows with their predictions. Columns that the model does not read pass through as written."""
-    rows = new_rows.read_aloud(
-        NeededColumns(frozenset(result.selected_columns), everything=False), data, keep_unused_text=True
-    )
-    name = "prediction"
-    while name in rows:
-        name = f"new_{name}"
-    try:
-        return rows.assign(**{name: result.predict(rows)})
-    except StepwiseError as error:
-        raise StepwiseError(Message("Cannot score {}. {}", new_rows.path, error.message)) from error

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import stat
 import sys
 import zlib
@@ -25,6 +26,7 @@ from stepwise_stats.files.totals import refuse_totals
 from stepwise_stats.messages import Message, Setting
 
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_SPACED_FORMULA = re.compile(rb' (?<![^,\r\n] ) *"?[-+=@]')
 _UNREAD = {".json", ".jsonl", ".xml", ".html", ".pdf", ".docx", ".pkl", ".pickle", ".rds", ".rdata", ".zip"}
 _ONLY_FOR = {
     "sheet": {"workbook"},
@@ -106,7 +108,13 @@ class Reading:
     needed: NeededColumns
     like: pd.DataFrame | None = None
     """The model's own data, when this file holds further rows for that model."""
-    keep_unused_text: bool = False
+    only_needed: bool = False
+    """Whether columns that the model does not use may stay as text."""
+    keeps_written: bool = False
+    written: pa.Table | None = None
+    """Every column as the file has it, if that is to be kept."""
+    is_copied_as_csv: bool = False
+    """Whether a spreadsheet finds the cells of `written` in the file just as it would in a CSV of them."""
     notes: list[str | Message] = field(default_factory=list)
     headings: dict[str, str] = field(default_factory=dict)
     source: str = ""
@@ -128,24 +136,33 @@ class Reading:
         except (StepwiseError, OSError) as error:
             reason = getattr(error, "message", None) or getattr(error, "strerror", None) or error
             raise StepwiseError(Message("Cannot read {}. {}", path, reason)) from error
-        missing = [*self.options.na, *self.options.missing_codes]
-        for name, column in frame.select_dtypes("number").items() if self.options.missing_codes else []:
-            frame[name] = column.mask(column.isin(self.options.missing_codes))
-        for name, column in frame.select_dtypes("category").items() if missing else []:
-            frame[name] = column.cat.remove_categories([level for level in column.cat.categories if level in missing])
+        frame = self.without_missing_codes(frame)
         size = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
         self.notes.insert(0, f"Read {size} from {path.name} ({self.source}).")
         labels = {name: label for name, label in frame.attrs.get("labels", {}).items() if label}
         frame.attrs |= {"labels": self.headings | labels, "notes": list(map(str, self.notes))}
         return frame
 
+    def without_missing_codes(self, frame: pd.DataFrame) -> pd.DataFrame:
+        missing = [*self.options.na, *self.options.missing_codes]
+        for name, column in frame.select_dtypes("number").items() if self.options.missing_codes else []:
+            frame[name] = column.mask(column.isin(self.options.missing_codes))
+        for name, column in frame.select_dtypes("category").items() if missing else []:
+            frame[name] = column.cat.remove_categories([level for level in column.cat.categories if level in missing])
+        return frame
+
     def _untyped(self, path: Path) -> pd.DataFrame:
         found = find_table(self._grid(path), self.options, self.needed, self.notes)
-        names = self._names([column.name for column in found])
+        names = self.names([column.name for column in found])
         columns = [replace(column, name=name) for column, name in zip(found, names, strict=True) if name]
-        converted = self._converted(columns, names)
+        if self.keeps_written:
+            self.written = pa.table([column.text for column in found], [column.name for column in found])
+        converted = self._converted([column for column in columns if self._is_read(column.name)], names)
         refuse_totals(converted, columns, self.options)
-        return pd.DataFrame(converted)
+        return pd.DataFrame({c.name: converted.get(c.name, pd.arrays.ArrowExtensionArray(c.text)) for c in columns})
+
+    def _is_read(self, name: str) -> bool:
+        return self.needed.uses(name) or not (self.only_needed or self.keeps_written)
 
     def _grid(self, path: Path) -> Grid:
         content = path.read_bytes()
@@ -166,6 +183,8 @@ class Reading:
         self._refuse_options_not_for("text")
         content, self.encoding = delimited.to_utf8(content, self.options.encoding, self.notes)
         grid, self.sep = delimited.read_delimited(content, self.options.sep)
+        # Spaces after a separator are dropped, and they alone keep a spreadsheet from running what follows.
+        self.is_copied_as_csv = self.keeps_written and self.sep == "," and not _SPACED_FORMULA.search(content)
         self.source = f"{self.encoding}, separated by {delimited.SEPARATORS.get(self.sep, repr(self.sep))}"
         return grid
 
@@ -175,24 +194,28 @@ class Reading:
         frame = typed.read_typed(path, self.options, self.notes)
         if frame.empty:
             raise StepwiseError("It has no rows of data.")
-        names = self._names([tidy(str(name)) for name in frame.columns])
+        if self.keeps_written:
+            self.written = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
+        names = self.names([tidy(str(name)) for name in frame.columns])
         spelling = dict(zip(frame.columns, names, strict=True))
         frame = frame.set_axis(names, axis=1).drop(columns="", errors="ignore")
         for key in {"labels", "events"} & frame.attrs.keys():
             frame.attrs[key] = {spelling.get(name, name): text for name, text in frame.attrs[key].items()}
-        rows = np.arange(1, len(frame) + 1)
+        return self.with_text_read(frame)
+
+    def with_text_read(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The text columns of a typed file, by the rules of a text file. The index counts its rows from 0."""
+        rows, names = np.asarray(frame.index) + 1, list(frame.columns)
         text = [
-            TextColumn(
-                str(name), pa.array(column.astype("string").astype(object), pa.string(), from_pandas=True), rows, False
-            )
+            TextColumn(str(name), pa.array(column.astype("string")).cast(pa.string()), rows, False)
             for name, column in frame.items()
-            if name in self.options.text or pd.api.types.infer_dtype(column) == "string"
+            if self._is_read(str(name)) and (name in self.options.text or pd.api.types.infer_dtype(column) == "string")
         ]
         for name, values in self._converted(text, names).items():
             frame[name] = values
         return frame
 
-    def _names(self, written: list[str]) -> list[str]:
+    def names(self, written: list[str]) -> list[str]:
         """The names as the formula spells them. One that is repeated but not used becomes empty."""
         names = self.needed.respell(written)
         if changed := [f"{old!r} as {new!r}" for old, new in zip(written, names, strict=True) if old != new]:
@@ -214,8 +237,6 @@ class Reading:
         if self.like is None:
             for name in set(as_text).difference(names):
                 raise StepwiseError(Message("{} is not a column.", Setting("text", [name])), suggestion(name, names))
-        if self.keep_unused_text:
-            as_text += [name for name in names if not self.needed.uses(name)]
         like = {} if self.like is None else {n: self.like[n] for n in names if n in self.like and self.needed.uses(n)}
         converter = Converter(self.options, self.needed, set(as_text), like, self.sep)
         converted = converter.convert(columns)

@@ -24,7 +24,7 @@ def refuse_totals(converted: dict[str, Any], columns: list[TextColumn], options:
     if not numbers or len(columns[0].rows) < 3:
         return
     last, rows = len(columns[0].rows) - 1, []
-    text = [column for column in columns if converted[column.name].dtype.kind == "O"]
+    text = [column for column in columns if column.name not in converted or converted[column.name].dtype.kind == "O"]
     totals, means = _labelled(text, _TOTAL), _labelled(text, _MEAN)
     for position in sorted({0, last, *totals, *means}):
         above = slice(max((at + 1 for at in totals if at < position), default=0), position)

@@ -1,0 +1,85 @@
+"""A file of new rows, read as a model's own data was, and written again with its predictions."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from stepwise_stats.assess.drift import Baseline
+from stepwise_stats.cli.inputs import Source
+from stepwise_stats.cli.messages import say
+from stepwise_stats.errors import StepwiseError, counted
+from stepwise_stats.features.evaluation import Rows
+from stepwise_stats.files.batches import PARQUET, Batch, read_batches
+from stepwise_stats.files.needed import NeededColumns
+from stepwise_stats.files.reading import Reading
+from stepwise_stats.files.writing import CsvWriter, write_parquet
+from stepwise_stats.messages import Message
+from stepwise_stats.model.frozen import FrozenModel, Snags
+from stepwise_stats.output import drafting, writable
+
+
+def like_training(baselines: Iterable[Baseline], **more: Iterable[Any]) -> pd.DataFrame:
+    """Stands in for the training data in showing a reader which columns hold labels, and how they are spelt."""
+    levels = {own.name: own.bins if own.kind == "label" else () for own in baselines} | more
+    return pd.DataFrame({name: pd.Series(own, dtype=object if own else float) for name, own in levels.items()})
+
+
+def destination(path: str | Path) -> Path:
+    target = writable(path)
+    if target.suffix.lower() not in (".csv", *PARQUET):
+        raise StepwiseError(
+            f"Predictions are written as CSV or Parquet. Name the file {target.stem}.csv or {target.stem}.parquet."
+        )
+    return target
+
+
+def score_file(model: FrozenModel, like: pd.DataFrame, source: Source, target: Path, kind: str = "mean") -> None:
+    model.check_kind(kind)
+    reading = Reading(source.options, NeededColumns(frozenset(model.data_columns), everything=False), like)
+    snags, sizes, csv = Snags(), [], CsvWriter()
+    to_csv = target.suffix.lower() == ".csv"
+
+    def scored(batches: Iterable[Batch]) -> Iterator[pa.Table]:
+        for frame, table in batches:
+            rows, name = Rows.of_frame(frame), "prediction"
+            try:
+                prediction = model.predict(rows, kind)
+            except StepwiseError as error:
+                raise StepwiseError(Message("Cannot score {}. {}", source.path, error.message)) from error
+            rows.note("undefined", "the prediction", np.isinf(prediction))
+            snags.add(Snags.of(rows))
+            sizes.append(len(table))
+            while name in map(str.casefold, table.column_names):
+                name = f"new_{name}"
+            table = (
+                table
+                if reading.written is None or (to_csv and reading.is_copied_as_csv)
+                else _with_numbers(table, frame)
+            )
+            yield table.append_column(name, pa.array(prediction, mask=~np.isfinite(prediction)))
+
+    with source.advising():
+        batches = read_batches(reading, source.path)
+    with drafting(target) as draft:
+        if to_csv:
+            csv.write(scored(batches), draft, reading.is_copied_as_csv)
+        else:
+            write_parquet(scored(batches), draft)
+    for note in reading.notes:
+        say(note)
+    if csv.defused:
+        say(f"An apostrophe was put before {counted(csv.defused, 'cell')} that a spreadsheet would run as a formula.")
+    say(f"Wrote {target} ({counted(sum(sizes), 'row')})")
+    snags.warn()
+
+
+def _with_numbers(table: pa.Table, frame: pd.DataFrame) -> pa.Table:
+    """In another format, the numbers that the model read go in as numbers. Other text stays as it was written."""
+    for place, name in enumerate(table.column_names):
+        if name in frame and frame[name].dtype.kind in "if" and pa.types.is_string(table.schema.types[place]):
+            table = table.set_column(place, name, pa.array(frame[name]))
+    return table
