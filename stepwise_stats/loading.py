@@ -2,11 +2,10 @@
 
 import os
 
-from stepwise_stats.assess.yardstick import Yardstick
+from stepwise_stats.assess.yardstick import Origin, Yardstick
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.model.frozen import FrozenModel
 from stepwise_stats.record.contents import Contents
-from stepwise_stats.report.views.monitoring import Origin
 from stepwise_stats.scoring import Scoring
 
 

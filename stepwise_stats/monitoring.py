@@ -12,6 +12,7 @@ import pandas as pd
 from stepwise_stats.assess.finding import as_table
 from stepwise_stats.assess.monitoring import Comparison
 from stepwise_stats.assess.monitoring_findings import monitoring_findings
+from stepwise_stats.assess.yardstick import Origin
 from stepwise_stats.errors import counted
 from stepwise_stats.report.content import read_content
 from stepwise_stats.report.numbers import in_ascii, significant
@@ -34,7 +35,7 @@ class Monitoring:
     True
     """
 
-    def __init__(self, comparison: Comparison, origin: view.Origin) -> None:
+    def __init__(self, comparison: Comparison, origin: Origin) -> None:
         self._comparison, self._origin = comparison, origin
         self._findings = monitoring_findings(comparison)
         drivers = [baseline.name for baseline in comparison.yardstick.baselines[1:]]

@@ -15,7 +15,7 @@ from stepwise_stats.assess.finding import as_table
 from stepwise_stats.assess.samples import Samples
 from stepwise_stats.assess.validation import Validation, validate
 from stepwise_stats.assess.verification import verify
-from stepwise_stats.assess.yardstick import Yardstick
+from stepwise_stats.assess.yardstick import Origin, Yardstick
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.features.columns import snapshot
 from stepwise_stats.messages import Wording
@@ -24,7 +24,6 @@ from stepwise_stats.model.frozen import FrozenModel
 from stepwise_stats.options import Options, is_count
 from stepwise_stats.output import write_whole
 from stepwise_stats.record.writing import contents_of
-from stepwise_stats.report.views.monitoring import Origin
 from stepwise_stats.scoring import Scoring
 
 if TYPE_CHECKING:

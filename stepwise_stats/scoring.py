@@ -1,17 +1,18 @@
 """What a result and a loaded record can both do with the final model alone."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from stepwise_stats.assess.monitoring import Comparison
-from stepwise_stats.assess.yardstick import Yardstick
+from stepwise_stats.assess.yardstick import Origin, Yardstick
 from stepwise_stats.features.evaluation import Rows
 from stepwise_stats.files.frames import as_rows, is_one_row
 from stepwise_stats.model.frozen import FrozenModel, Snags
-from stepwise_stats.monitoring import Monitoring
-from stepwise_stats.report.views.monitoring import Origin
+
+if TYPE_CHECKING:
+    from stepwise_stats.monitoring import Monitoring
 
 
 class Scoring:
@@ -78,7 +79,7 @@ class Scoring:
 
         return to_sql(self._frozen, table, dialect, kind)
 
-    def monitor(self, data: Any, by: str | None = None, every: str | None = None) -> Monitoring:
+    def monitor(self, data: Any, by: str | None = None, every: str | None = None) -> "Monitoring":
         """Compare new rows with the training rows: their drift, and once they have outcomes, the model's performance.
 
         Parameters
@@ -98,4 +99,6 @@ class Scoring:
         >>> result.monitor(loans[2000:]).psi.index.tolist()
         ['score', 'credit_score', 'utilization']
         """
+        from stepwise_stats.monitoring import Monitoring
+
         return Monitoring(Comparison(self._frozen, self._yardstick, as_rows(data), by, every), self._origin)

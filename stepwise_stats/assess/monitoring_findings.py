@@ -9,6 +9,7 @@ from math import isnan
 import numpy as np
 
 from stepwise_stats.assess.departures import LARGE_PSI, MANY_LOST, is_far_worse, miscalibration
+from stepwise_stats.assess.drift import MISSING
 from stepwise_stats.assess.finding import Finding, gravest_first
 from stepwise_stats.assess.monitoring import Comparison, Outcomes
 from stepwise_stats.errors import counted
@@ -32,7 +33,11 @@ def _periods(comparison: Comparison, places: Sequence[int] | np.ndarray) -> Mess
         return Message("the new rows")
     if len(places) == len(comparison.nobs) > 2:
         return Message("all {} periods", len(places))
-    return joined((PeriodName(comparison.periods.labels[place]) for place in places), most=6)
+    names = [PeriodName(comparison.periods.labels[place]) for place in places]
+    is_a_run = comparison.periods.every and len(places) == places[-1] - places[0] + 1 > 2
+    if is_a_run and comparison.periods.labels[places[-1]] != MISSING:
+        return Message("each period from {} to {}", names[0], names[-1])
+    return joined(names, most=6)
 
 
 def _looks(comparison: Comparison) -> int:

@@ -182,3 +182,13 @@ def test_monitoring_imports_neither_statsmodels_nor_matplotlib(tmp_path):
         "assert not {'statsmodels', 'matplotlib'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize("term", ["I(name == 'staff')", "name.str.startswith('s')"])
+def test_a_term_that_reads_names_brings_none_into_the_record(term, tmp_path):
+    data = rows(400, 0).assign(name=[f"person {i}" if i % 4 else "staff" for i in range(400)])
+    result = fitted(data, f"y ~ a + {term}")
+    assert "person" not in result.save(tmp_path / "run.json").read_text()
+    assert ss.load(tmp_path / "run.json").selected == result.selected
+    strangers = data.assign(name=data.name.str.replace("person", "other"))
+    assert result.monitor(strangers).psi.loc["name", "all"] == pytest.approx(0)

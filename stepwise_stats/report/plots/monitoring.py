@@ -48,7 +48,7 @@ def drift(run: Watch, canvas: Canvas) -> None:
         linewidth=0.6 * (len(run.labels) <= 80),
     )
     ax.plot(*np.nonzero([shift.shifted for shift in shifts])[::-1], "o", color="white", markersize=2.6, mew=0)
-    look.list_down(ax, [shift.label for shift in shifts], 34)
+    look.list_down(ax, [f"{place}. {shift.label}" for place, shift in enumerate(shifts, 1)], 36)
     ax.grid(False)
     _periods_along(ax, run.labels, 72)
     ax.set_xlabel(look.some_of(len(shifts), len(run.shifts), "the highest").strip())
@@ -68,7 +68,7 @@ def shifts(run: Watch, canvas: Canvas) -> None:
         training, new = np.array([shares for _, shares in rows]).T
         ax.barh(range(len(rows)), new, 0.68, color=canvas.style.tint(0.6))
         ax.plot(training, range(len(rows)), "|", color=INK, markersize=8, mew=1.4, clip_on=False)
-        look.list_down(ax, [label for label, _ in rows], 20)
+        look.list_down(ax, [label for label, _ in rows], 24)
         look.title(ax, look.wrap(shift.with_unit, 24, 3))
         ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         ax.xaxis.set_major_formatter(_percent)

@@ -1,7 +1,7 @@
 """New rows against the training rows, as the model's owner reads them."""
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from stepwise_stats.assess.departures import LARGE_PSI
 from stepwise_stats.assess.finding import Finding
 from stepwise_stats.assess.monitoring import Comparison
 from stepwise_stats.assess.monitoring_findings import PeriodName
+from stepwise_stats.assess.yardstick import Origin
 from stepwise_stats.messages import Message, Name, Setting
 from stepwise_stats.report import numbers
 from stepwise_stats.report.content import Content, Policy
@@ -18,14 +19,6 @@ from stepwise_stats.report.views.shifts import Shift
 from stepwise_stats.statistics import MEASURE_LABELS
 
 _SHORT = {"calibration_slope": "Slope", "brier": "Brier"}
-
-
-class Origin(NamedTuple):
-    """What a result and a record both know of their run."""
-
-    labels: dict[str, str]
-    known: list[str]
-    """The columns and terms that the user's text may name."""
 
 
 def checks_by_period(comparison: Comparison, limits: Policy, variables: list[str]) -> list[list[policy.Check]]:

@@ -29,7 +29,8 @@ class Shift:
         if self.is_score:
             return [*self._score_bins(), "Other values", "Not scored"]
         if baseline.kind == "label":
-            return [*(self._names.level(baseline.name, level) for level in baseline.bins), "New levels", "Missing"]
+            others = "Rare or new levels" if baseline.training[-2] else "New levels"
+            return [*(self._names.level(baseline.name, level) for level in baseline.bins), others, "Missing"]
         labels = [self._names.level(baseline.name, label) for label in baseline.labels[:-2]]
         signed = zip(labels, baseline.labels, strict=False)
         labels = [new.replace("-", "−") if new == old and baseline.kind == "number" else new for new, old in signed]
