@@ -97,8 +97,10 @@ class GlmScorer:
         if len(rough := np.flatnonzero(~self._polish(moved, quadratic))):
             again = moved.pick(rough)
             self._maximise(again, warm=True, exact_coefficients=True)
+            around = local_quadratic(self.family, self.data, again)
+            self._polish(again, around)
             moved.put(rough, again)
-            for array, anew in zip(quadratic, local_quadratic(self.family, self.data, again), strict=True):
+            for array, anew in zip(quadratic, around, strict=True):
                 array[rough] = anew
         self.current = self.current.copy()
         self._stand_at(moved, quadratic)
@@ -116,12 +118,15 @@ class GlmScorer:
     def _polish(self, fits: Fits, quadratic: Quadratic) -> np.ndarray:
         """Take one exact Newton step wherever that finishes the fit, in place, and return where that is."""
         (columns, active), each = fits.compact(), np.arange(len(fits.lanes))
-        inverse = newton.invert(linalg.submatrices(quadratic.information, each, columns, active))
+        hessian = linalg.submatrices(quadratic.information, each, columns, active)
+        inverse = newton.invert(hessian)
         step = linalg.times(inverse, quadratic.gradient[each[:, None], columns] * active)
         step = newton.spread(columns, active, step, self.data.width)
         # Newton's next step would be as small, against this one, as this one moves the linear predictor.
         movement = linalg.dots(step, linalg.times(self.data.gram[fits.lanes, :-1, :-1], step))
-        finished = (movement < _POLISHED) & ~self.geometry.delicate[fits.lanes]
+        # A lane is delicate too if it merely has aliased columns, which are not among these.
+        sound = (np.abs(linalg.diagonals(inverse)) * linalg.diagonals(hessian) < linalg.DELICATE).all(axis=1)
+        finished = (movement < _POLISHED) & (sound | ~self.geometry.delicate[fits.lanes])
         step *= finished[:, None]
         fits.coef += step
         fits.deviance[finished] = self._snapped(quadratic.deviance - linalg.dots(step, quadratic.gradient))[finished]
