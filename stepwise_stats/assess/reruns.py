@@ -1,18 +1,20 @@
 """Procedures rerun on a batch of resamples, folds or shuffles. One batch is one parallel job."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from stepwise_stats.assess.calibration import measure_named
 from stepwise_stats.assess.procedures import Linear, Models, Procedure, Tested, Training
-from stepwise_stats.assess.resamples import Resampler
+from stepwise_stats.assess.resamples import Resampler, lanes_at_once
 from stepwise_stats.fitting import linalg
 from stepwise_stats.fitting.completion import Completion
 from stepwise_stats.fitting.data import ALL
 from stepwise_stats.outcomes.measures import MEASURES, fold_score
+from stepwise_stats.progress import with_progress
 from stepwise_stats.search.figures import measure_fits
 from stepwise_stats.search.problem import Problem
 
@@ -125,3 +127,18 @@ class Reruns:
         data, measure = training.problem.data, MEASURES[training.problem.family.outcome.measures[0]]
         apparent = measure_fits(measure, data, np.arange(data.lanes), training.coef)
         return Batch.of(usable, training, apparent=apparent, nobs=data.nobs)
+
+
+def batched(problem: Problem, count: int) -> Iterator[range]:
+    """Batches are fixed by the problem alone, so the figures do not depend on who works on them."""
+    return (range(count)[some] for some in linalg.blocks(count, lanes_at_once(problem)))
+
+
+def run_jobs(problem: Problem, jobs: list[partial[Batch]], n_jobs: int | None) -> list[Batch]:
+    from joblib import Parallel, delayed, parallel
+
+    streams = parallel.get_active_backend()[0].supports_return_generator
+    done = Parallel(n_jobs=n_jobs, return_as="generator" if streams else "list")(
+        delayed(job.func)(*job.args, **job.keywords) for job in jobs
+    )
+    return list(with_progress(done, problem.options.progress, "batch", len(jobs)))

@@ -1,18 +1,15 @@
 """Findings about a validation."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from stepwise_stats.assess.finding import Finding
+from stepwise_stats.assess.validation_figures import ValidationFigures
 from stepwise_stats.errors import counted
 from stepwise_stats.fitting.tails import log_chi2_tail
 from stepwise_stats.messages import Message, Name, joined
 from stepwise_stats.statistics import MEASURE_LABELS
-
-if TYPE_CHECKING:
-    from stepwise_stats.assess.validation import Validation
 
 # Shares of the apparent gain over chance.
 _LARGE_OPTIMISM, _CLEARLY_WORSE = 0.2, 0.01
@@ -20,12 +17,12 @@ _STABLE_TERM, _STABLE_MODEL = 0.6, 0.2
 _ENOUGH_SHUFFLES = 20
 
 
-def validation_findings(validation: "Validation") -> Iterator[Finding]:
+def validation_findings(validation: ValidationFigures) -> Iterator[Finding]:
     for check in (_performance, _few_rows_decide, _stability, _copies, _resampling):
         yield from check(validation)
 
 
-def _performance(validation: "Validation") -> Iterator[Finding]:
+def _performance(validation: ValidationFigures) -> Iterator[Finding]:
     label, chance = MEASURE_LABELS[validation.measure], validation.selection.problem.family.outcome.chance
     row, chose = validation.performance.loc[validation.measure], bool(validation.selection.selected)
     apparent, corrected, full = row["apparent"], row["corrected"], row["full_model"]
@@ -64,7 +61,7 @@ def _performance(validation: "Validation") -> Iterator[Finding]:
         )
 
 
-def _few_rows_decide(validation: "Validation") -> Iterator[Finding]:
+def _few_rows_decide(validation: ValidationFigures) -> Iterator[Finding]:
     if few := validation.deciding_rows:
         one = len(few.rows) == 1
         yield Finding(
@@ -86,7 +83,7 @@ def _few_rows_decide(validation: "Validation") -> Iterator[Finding]:
         )
 
 
-def _stability(validation: "Validation") -> Iterator[Finding]:
+def _stability(validation: ValidationFigures) -> Iterator[Finding]:
     chosen = validation.inclusion[validation.inclusion["selected"]]
     recurs = validation.models.loc[validation.models["selected"], "frequency"].sum()
     shaky = [
@@ -109,7 +106,7 @@ def _stability(validation: "Validation") -> Iterator[Finding]:
         )
 
 
-def _copies(validation: "Validation") -> Iterator[Finding]:
+def _copies(validation: ValidationFigures) -> Iterator[Finding]:
     if validation.copies is not None:
         rows, distinct = validation.selection.nobs, len(validation.copies)
         many = rows > 1.1 * distinct
@@ -124,7 +121,7 @@ def _copies(validation: "Validation") -> Iterator[Finding]:
         )
 
 
-def _resampling(validation: "Validation") -> Iterator[Finding]:
+def _resampling(validation: ValidationFigures) -> Iterator[Finding]:
     total = validation.resamples + validation.folds * validation.repeats
     if validation.failed:
         yield Finding(
@@ -141,7 +138,7 @@ def _resampling(validation: "Validation") -> Iterator[Finding]:
         )
 
 
-def _share_of_noise_as_good(validation: "Validation", apparent: float) -> float:
+def _share_of_noise_as_good(validation: ValidationFigures, apparent: float) -> float:
     """No shuffling is needed if noise could not fit so well even with every candidate."""
     figures, sample = validation.selection.final.figures, validation.selection.problem.data
     copies = validation.copies
