@@ -18,11 +18,11 @@ from stepwise_stats.errors import StepwiseError, StepwiseWarning, listing
 from stepwise_stats.features.build import build_design, named_holdouts
 from stepwise_stats.features.columns import Table, read
 from stepwise_stats.features.factors import ColumnRef
-from stepwise_stats.features.identifiers import names_rows
+from stepwise_stats.features.identifiers import unfit_as
 from stepwise_stats.features.trust import require_safe
 from stepwise_stats.files.frames import as_frame
 from stepwise_stats.loading import load
-from stepwise_stats.messages import Message
+from stepwise_stats.messages import Message, Setting
 from stepwise_stats.model.selection import select
 from stepwise_stats.options import Options
 from stepwise_stats.progress import with_progress
@@ -150,7 +150,13 @@ def replay(path: str | os.PathLike[str], data: Any, trust: bool = False, **optio
     holdouts = named_holdouts(settled.holdout) if record.holdout_fingerprints else {}
     for name, recorded in record.holdout_fingerprints.items():
         if name not in holdouts:
-            raise StepwiseError(f"The recorded run had a holdout named {name!r}. Give holdout={{{name!r}: ...}}.")
+            raise StepwiseError(
+                Message(
+                    "The recorded run had a holdout named {!r}. Give it under that name in {}.",
+                    name,
+                    Setting("holdout"),
+                )
+            )
         require_same(recorded, holdouts[name], f"The holdout {name!r}")
     names = ChainMap(record.constants, _callers_names() if trust else {})
     try:
@@ -169,7 +175,9 @@ def _as_offered(record: Contents, frame: pd.DataFrame) -> str:
     """The formula, naming any column that `.` offered when it was recorded and would now leave out."""
     table, offered = Table(frame), record.terms["term"][~record.terms["fate"].isin(["left out", "excluded"])]
     columns = (name for name in offered if record.version == 1 and name in record.fingerprint["columns"])
-    dropped = [name for name in columns if names_rows(name, read(table[name], ColumnRef(name)), swept_up=True)]
+    dropped = [
+        name for name in columns if unfit_as(name, read(table[name], ColumnRef(name)), True) not in (None, "date")
+    ]
     return record.formula + "".join(f" + `{name.replace('`', '``')}`" for name in dropped)
 
 

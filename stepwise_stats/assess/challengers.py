@@ -109,8 +109,8 @@ def _every_level(design: Design) -> np.ndarray:
     """The candidates' columns (rows, columns). A penalty would treat a reference level apart, so there is none."""
     encoder, values, columns = design.encoder, design.values, [np.zeros(design.rows.count)] * (not design.terms)
     for term in design.terms:
-        whole = {factor: True for factor in term.factors if encoder.shapes[factor].levels}
-        coding = code_term(term, [whole], encoder.shapes, {}, encoder.codings[term].indicators)
+        whole = {factor: True for factor in term.factors if encoder.transforms[factor].levels}
+        coding = code_term(term, [whole], encoder.transforms, {}, encoder.codings[term].indicators)
         columns += [np.broadcast_to(own, design.rows.count) for own in coding.columns(values.factors, values.filled)]
     return np.array(columns, float).T
 

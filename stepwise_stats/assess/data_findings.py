@@ -15,6 +15,11 @@ from stepwise_stats.model.selection import Selection
 
 _SERIOUS_LOSS = 0.10
 _ROWS_PER_COEFFICIENT = 10
+_LEFT_OUT = {
+    "date": ("date_column", "dates"),
+    "identifier": ("id_column", "identifiers or names"),
+    "many labels": ("many_labels", "over a hundred labels with few rows each"),
+}
 
 
 def outcome_among_lost(selection: Selection) -> float:
@@ -93,10 +98,11 @@ def _shown(value: object) -> str:
 
 
 def columns_left_out(selection: Selection) -> Iterator[Finding]:
-    for kind, code, why in (("date", "date_column", "dates"), ("identifier", "id_column", "identifiers or names")):
+    for kind, (code, why) in _LEFT_OUT.items():
         if names := [name for name, found in selection.design.left_out.items() if found == kind]:
+            fact = Message("Left out of the candidates for holding {}: {}.", why, joined(map(Name, names)))
             yield Finding(
-                code, "note", Message("Left out of the candidates for holding {}: {}.", why, joined(map(Name, names)))
+                code, "note", fact, "Merge them, or name the column in the formula." * (code == "many_labels")
             )
 
 
@@ -106,13 +112,15 @@ def suspect_numbers(selection: Selection) -> Iterator[Finding]:
     suspects: dict[str, list[str]] = {"id_column": [], "integer_codes": []}
     for term in design.terms:
         factor = term.factors[0]
-        if len(term.factors) == 1 and factor.is_column and design.encoder.shapes[factor].levels is None:
+        if len(term.factors) == 1 and factor.is_column and design.encoder.transforms[factor].levels is None:
             values = design.values.factors[factor][:, 0]
-            if not (values[:100] % 1).any() and (code := _suspicion(term.label, values)):
+            if factor.refs[0] in design.numbers_as_text and 3 <= len(np.unique(values)) <= min(12, len(values) / 5):
+                suspects["integer_codes"].append(term.label)
+            elif not (values[:100] % 1).any() and (code := _suspicion(term.label, values)):
                 suspects[code].append(term.label)
     words = {
         "id_column": ("Offered as slopes, but they look like row numbers or identifiers", "Exclude them if so."),
-        "integer_codes": ("Fitted as slopes, with only a few whole values", "Wrap any code for categories in C()."),
+        "integer_codes": ("Fitted as slopes, with only a few values", "Wrap any code for categories in C()."),
     }
     for code, (fact, advice) in words.items():
         if labels := suspects[code]:

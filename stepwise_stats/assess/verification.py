@@ -93,7 +93,7 @@ class _RawRows:
         )
         rows = design.rows
         # Knots and means are learnt from the repeated rows.
-        learns = rows.counts is not None and not all(factor.is_column for factor in design.encoder.shapes)
+        learns = rows.counts is not None and not all(factor.is_column for factor in design.encoder.transforms)
         self._copies = learning_rows(rows.counts) if learns and rows.counts is not None else np.arange(rows.count)
         self._positions = rows.positions[self._copies]
         every_row = len(self._positions) == rows.total and not learns

@@ -227,11 +227,11 @@ def _code_terms(
     encoder: Encoder, scope: Scope, terms: list[Term], contrasts: Mapping[Factor, Any], rows: int, data_columns: int
 ) -> int:
     """Give the encoder each term's coding, and return how many columns they have in all."""
-    subterms = choose_subterms(terms, scope.index, encoder.shapes, scope.intercept)
-    check_size({term: count_columns(term, subterms[term], encoder.shapes) for term in terms}, rows, data_columns)
+    subterms = choose_subterms(terms, scope.index, encoder.transforms, scope.intercept)
+    check_size({term: count_columns(term, subterms[term], encoder.transforms) for term in terms}, rows, data_columns)
     marked = {ref for ref, fill in encoder.fills.items() if fill.indicator}
     for term in terms:
         refs = term.factors[0].refs if marked and len(term.factors) == 1 else ()
         flagged = tuple(ref for ref in refs if ref in marked)
-        encoder.codings[term] = code_term(term, subterms[term], encoder.shapes, contrasts, flagged)
+        encoder.codings[term] = code_term(term, subterms[term], encoder.transforms, contrasts, flagged)
     return sum(len(coding.names) for coding in encoder.codings.values())

@@ -32,7 +32,7 @@ class Design:
     excluded: dict[Term, str]
     """Kept out by `exclude`, with the reason given."""
     left_out: dict[str, str]
-    """Columns that `.` passed over, to "date" or "identifier"."""
+    """Columns that `.` passed over, each with why it is unfit."""
     rows: RowSet
     encoder: Encoder
     values: Values
@@ -92,7 +92,7 @@ class Design:
         return pd.DataFrame({name: self.source[name].array[rows] for name in names}, index[rows], copy=False)
 
     def in_column_order(self, terms: Iterable[Term]) -> list[Term]:
-        return in_patsy_order(list(terms), self.encoder.shapes)
+        return in_patsy_order(list(terms), self.encoder.transforms)
 
     def formula_of(self, terms: Iterable[Term]) -> str:
         """A formula for these terms that statsmodels accepts on the caller's frame."""
@@ -103,7 +103,7 @@ class Design:
         """The code of that formula's response, and of the factors of each of its terms."""
         right: list[tuple[str, ...]] = []
         for term in terms:
-            right.append(tuple(self._source(f, not self.encoder.shapes[f].follows_order) for f in term.factors))
+            right.append(tuple(self._source(f, not self.encoder.transforms[f].follows_order) for f in term.factors))
             indicators = self.encoder.codings[term].indicators
             right += [(f"{ref.source(self.all_columns)}.isna().astype(float)",) for ref in indicators]
         return self.response.source(self._source(self.scope.response, filled=False)), list(dict.fromkeys(right))
@@ -112,7 +112,7 @@ class Design:
     def codes_in_order(self) -> set[str]:
         """Those pieces of code that are run on all rows, before any is dropped."""
         codes = {
-            self._source(f, filled=False) for f, transform in self.encoder.shapes.items() if transform.follows_order
+            self._source(f, filled=False) for f, transform in self.encoder.transforms.items() if transform.follows_order
         }
         return codes | ({self.formula_parts([])[0]} if self.response.transform.follows_order else set())
 
@@ -135,7 +135,7 @@ class Design:
             gaps = everything.column(Input(ref, kind)).gaps()
             changed += [ref.column] * bool(self.gaps.get(ref, 0) != (0 if gaps is None else gaps.sum()))
         for term, span in self.spans.items():
-            if all(self.encoder.shapes[factor].only_for is None for factor in term.factors):
+            if all(self.encoder.transforms[factor].only_for is None for factor in term.factors):
                 values = self.encoder.evaluate(rows, [term])
                 columns = zip(span, self.encoder.codings[term].columns(values.factors, values.filled), strict=True)
                 same = all(((column - self.shift[place]) == self.matrix[:, place]).all() for place, column in columns)

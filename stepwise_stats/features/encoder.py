@@ -36,7 +36,7 @@ class Encoder:
     kinds: dict[ColumnRef, Kind] = field(default_factory=dict)
     empty: set[ColumnRef] = field(default_factory=set)
     fills: dict[ColumnRef, Fill] = field(default_factory=dict)
-    shapes: dict[Factor, Transform] = field(default_factory=dict)
+    transforms: dict[Factor, Transform] = field(default_factory=dict)
     codings: dict[Term, Coding] = field(default_factory=dict)
 
     def learn(
@@ -70,7 +70,7 @@ class Encoder:
             else:
                 inputs = [self.input(ref) for ref in factor.refs]
                 learnt = in_order.get(factor) or learn(factor, inputs, rows, counts, self.namespace)
-            self.shapes[factor], values.factors[factor] = with_levels(learnt, counts)
+            self.transforms[factor], values.factors[factor] = with_levels(learnt, counts)
             contrasts[factor] = learnt.contrast
         return values, contrasts
 
@@ -81,7 +81,7 @@ class Encoder:
         """On new rows, which note their snags. The commonest level stands in for one that was never seen."""
         values = Values(rows.count)
         for factor in dict.fromkeys(factor for term in terms for factor in term.factors):
-            transform = self.shapes[factor]
+            transform = self.transforms[factor]
             value = transform(rows)
             values.factors[factor] = np.where(value < 0, transform.commonest, value) if transform.levels else value
             for node in transform.inputs:

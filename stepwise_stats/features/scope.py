@@ -7,7 +7,7 @@ from typing import Any
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.features.columns import Column, Table, read
 from stepwise_stats.features.factors import ColumnRef, Factor, Resolver
-from stepwise_stats.features.identifiers import names_rows
+from stepwise_stats.features.identifiers import unfit_as
 from stepwise_stats.features.namespace import Namespace, visible_names
 from stepwise_stats.features.terms import Term, TermIndex
 from stepwise_stats.formula import MAX_TERMS, expand, split, too_many_terms
@@ -70,17 +70,17 @@ def _response(left: list[str], resolver: Resolver) -> Factor:
 
 
 def read_columns(scope: Scope, terms: list[Term], table: Table) -> tuple[dict[ColumnRef, Column], dict[Factor, str]]:
-    """Read what these terms use. Also returns the dates and identifiers that `.` swept up, and which is which."""
+    """Read what these terms use. Also returns the columns that `.` swept up and leaves out, and why."""
     columns: dict[ColumnRef, Column] = {}
     unfit: dict[Factor, str] = {}
     for factor in dict.fromkeys(factor for term in terms for factor in term.factors):
         found = {ref: columns.get(ref) or read(table[ref.column], ref) for ref in factor.refs}
         (ref, column), *_ = found.items()
         swept_up = factor not in scope.written
-        if not factor.is_column or not (column.kind == "date" or names_rows(ref.column, column, swept_up)):
+        if not factor.is_column or not (kind := unfit_as(ref.column, column, swept_up)):
             columns |= found
         elif swept_up:
-            unfit[factor] = "date" if column.kind == "date" else "identifier"
+            unfit[factor] = kind
         elif column.kind == "date":
             raise StepwiseError(
                 f"Column {ref.column!r} holds dates, which cannot be a term as they are. Derive a number from "

@@ -9,7 +9,11 @@ from stepwise_stats.messages import Message, Name, Wording, joined
 from stepwise_stats.model.selection import Selection
 
 _COLUMNS = ["term", "selected", "fate", "step", "score", "change", "pvalue", "reason"]
-_UNFIT = {"date": "It holds dates.", "identifier": "It looks like an identifier."}
+_UNFIT = {
+    "date": "It holds dates.",
+    "identifier": "It looks like an identifier.",
+    "many labels": "It has too many labels.",
+}
 
 
 def fate_table(selection: Selection, word: Wording = str) -> pd.DataFrame:

@@ -19,7 +19,9 @@ def freeze(design: Design, columns: np.ndarray, estimates: np.ndarray, fitted: C
     for term, span in design.spans.items():
         if not wanted.isdisjoint(span):
             coding = design.encoder.codings[term]
-            own = [tuple(Part(design.encoder.shapes[p.factor], p.column) for p in parts) for parts in coding.products]
+            own = [
+                tuple(Part(design.encoder.transforms[p.factor], p.column) for p in parts) for parts in coding.products
+            ]
             own += [(Part(_indicator(design.encoder.input(ref)), 0),) for ref in coding.indicators]
             products |= zip(span, own, strict=True)
     smearing = 1.0

@@ -24,7 +24,7 @@ def corrections(version: int, selection: Selection) -> list[str]:
     """What has been put right, since a record of this format was saved, that bears on its run."""
     design, options = selection.design, selection.options
     splits = options.cv is not None or isinstance(options.holdout, float)
-    transforms = [design.response.transform, *design.encoder.shapes.values()]
+    transforms = [design.response.transform, *design.encoder.transforms.values()]
     applies = {
         "robust and clustered tests now have small-sample corrections": options.robust is not None,
         "copies of a row now stay together in folds and holdouts": splits,

@@ -56,7 +56,7 @@ def make_folds(design: Design, data: ModelData, options: Options) -> Folds | Non
         folds = Folds(np.empty((0, rows.count)), np.empty((0, rows.count)), pooled=True)
     else:
         folds = _one_out(design, units)
-    has_factor = any(shape.levels for shape in design.encoder.shapes.values())
+    has_factor = any(shape.levels for shape in design.encoder.transforms.values())
     return replace(folds, copies=copies, completion=Completion.of(design, data) if has_factor else None)
 
 
@@ -110,20 +110,26 @@ def _from_splitter(design: Design, data: ModelData, splitter: Any) -> Folds:
             for side in (0, 1)
         )
     except (ValueError, TypeError, IndexError) as error:
-        advice = "A splitter gets its groups from cluster=." if "group" in str(error) else "Check its settings."
-        if rows.count < rows.total and "group" not in str(error):
-            advice = f"It sees only those, not the {rows.total:,} given: drop the other rows beforehand."
+        advice = Message("A splitter that needs groups gets them from the option {}.", Setting("cluster"))
+        if rows.count < rows.total:
+            advice = Message(
+                "It sees only those, not the {:,} given: drop the others beforehand. {}", rows.total, advice
+            )
         raise StepwiseError(
-            f"cv={type(splitter).__name__} could not split the {counted(len(copies), 'row')} used ({error}). {advice}"
+            f"The splitter {type(splitter).__name__} could not split the {counted(len(copies), 'row')} used ({error}).",
+            advice,
         ) from error
     if not splits or not (train.any(axis=1) & test.any(axis=1)).all():
-        raise StepwiseError(f"cv={type(splitter).__name__} gave no folds, or an empty one. Check its settings.")
+        raise StepwiseError(
+            f"The splitter {type(splitter).__name__} gave no folds, or an empty one. Check its settings."
+        )
     if rows.clusters is not None and any(
         np.isin(rows.clusters[a > 0], rows.clusters[b > 0]).any() for a, b in zip(train, test, strict=True)
     ):
         raise StepwiseError(
-            f"cv={type(splitter).__name__} puts rows of one cluster on both sides of a fold, which flatters the "
-            "score. Use GroupKFold, or a fold count."
+            f"The splitter {type(splitter).__name__} puts rows of one cluster on both sides of a fold, which "
+            "flatters the score.",
+            "Use GroupKFold, or a fold count.",
         )
     return Folds(train, test) if rows.counts is None else Folds(train / rows.counts, test / rows.counts)
 

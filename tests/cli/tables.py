@@ -102,7 +102,7 @@ def lending_club(path, rows=1500):
         "url": [f"https://example.com/browse/loanDetail.action?loan_id={n}" for n in ids],
         "desc": [story.format(n) if n % 3 else "" for n in ids],
         "purpose": rng.choice(["debt_consolidation", "credit_card", "car", "small_business", "other"], rows),
-        "title": [titles[n] for n in np.where(rng.random(rows) < 0.35, ids % 5, ids % 20_005)],
+        "title": [titles[n] for n in np.where(rng.random(rows) < 0.55, ids % 5, ids % 905)],
         "zip_code": [f"{n:03d}xx" for n in rng.zipf(1.15, rows) * 37 % 990],
         "addr_state": rng.choice(["CA", "NY", "TX", "FL", "AZ", "GA", "IL", "OR"], rows),
         "dti": rng.uniform(0, 30, rows).round(2),

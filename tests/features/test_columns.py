@@ -263,3 +263,18 @@ def test_pairwise_tests_of_levels_work_on_the_final_model(data):
     ours, theirs = everything("y ~ a + g", data).final_model, plain_fit("ols", "y ~ a + g", data)
     pd.testing.assert_frame_equal(ours.t_test_pairwise("g").result_frame, theirs.t_test_pairwise("g").result_frame)
     np.testing.assert_allclose(ours.get_prediction(data[:4]).se_mean, theirs.get_prediction(data[:4]).se_mean)
+
+
+def test_postcodes_are_offered_only_by_name_or_with_many_rows_each():
+    def coded(rows):
+        return simulated(0, rows)[["y", "a"]].assign(zip=[f"{i % 120:03}xx" for i in range(rows)])
+
+    assert "zip" in message(ss.stepwise("y ~ .", coded(2400)).findings, "many_labels")
+    assert ss.stepwise("y ~ . + zip", coded(2400)).terms.fate["zip"] == "not entered"
+    assert ss.stepwise("y ~ .", coded(12_000)).terms.fate["zip"] == "not entered"
+
+
+def test_a_few_codes_held_as_text_that_read_as_numbers_are_a_finding(data):
+    assert ": ward." in message(
+        ss.stepwise("y ~ a + ward", data.assign(ward=["1E1", "2E1", "4E1"] * 80)).findings, "integer_codes"
+    )

@@ -2,12 +2,14 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
 import stepwise_stats as ss
+from stepwise_stats.fitting import spans
 from tests.support import RESPONSES, assert_same_log, plain_fit
 
 
@@ -41,3 +43,9 @@ def test_blas_gets_its_threads_back_after_searches_that_overlap(large):
     with ThreadPoolExecutor(3) as pool:
         assert len(list(pool.map(search, ["y", "event", "y"], [large] * 3))) == 3
     assert [library["num_threads"] for library in threadpool_info()] == before
+
+
+def test_all_cores_are_used_where_no_blas_can_be_seen(monkeypatch):
+    monkeypatch.setattr(spans, "_libraries", lambda: ThreadpoolController().select(user_api="none"))
+    with spans.one_thread() as cores:
+        assert cores == joblib.cpu_count()

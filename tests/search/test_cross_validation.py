@@ -120,7 +120,7 @@ def test_cv_can_choose_along_a_path_that_another_criterion_made():
     [
         ({"cv": 500}, "more folds than the 240 rows"),
         ({"cv": 200, "criterion": "r2"}, "does not vary in one fold"),
-        ({"cv": splitters.GroupKFold(3)}, "cluster="),
+        ({"cv": splitters.GroupKFold(3)}, "gets them from the option cluster"),
         ({"cv": splitters.PredefinedSplit(np.arange(300) % 3)}, "could not split the 240 rows"),
         ({"criterion": lambda y: 0}, r"error\(y, prediction\)"),
     ],

@@ -122,7 +122,7 @@ class Effects:
         comparisons = {"label": self._of_levels, "number": self._of_number}.get(variable.kind, lambda _: [])(variable)
         if variable.fill and variable.fill.indicator:
             middle = variable.fill.value
-            comparisons.append((middle, np.nan, f"missing vs {self._amount(variable, middle)}"))
+            comparisons.append((middle, np.nan, "missing vs the median"))
         if not comparisons:
             return
         coded = self._coded(variable, [value for comparison in comparisons for value in comparison[:2]], held)

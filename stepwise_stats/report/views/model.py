@@ -38,7 +38,7 @@ class Final:
         encoder, found = self._model.design.encoder, []
         for term in self._model.terms:
             factor, *others = term.factors
-            levels, products = encoder.shapes[factor].levels, encoder.codings[term].products
+            levels, products = encoder.transforms[factor].levels, encoder.codings[term].products
             if levels and not others:
                 unused = np.flatnonzero(~np.array([parts[0].column for parts in products]).any(axis=0))
                 column = factor.refs[0].column

@@ -65,7 +65,7 @@ class Names:
         if factor.is_column or [ref.reading for ref in factor.refs] == ["levels"]:
             return self.column(factor.refs[0].column)
         is_response = factor == self.design.scope.response
-        transform = self.design.response.transform if is_response else self.design.encoder.shapes.get(factor)
+        transform = self.design.response.transform if is_response else self.design.encoder.transforms.get(factor)
         match tree := transform and transform.tree:
             case Call(function, (Input(ref),)) if function in _READINGS:
                 return _READINGS[function].format(self.column(ref.column))
@@ -128,7 +128,7 @@ class Names:
     def _product(self, term: Term, parts: tuple[Part[Factor], ...], name: str) -> str:
         pieces = []
         for part in parts:
-            factor, shape = part.factor, self.design.encoder.shapes[part.factor]
+            factor, shape = part.factor, self.design.encoder.transforms[part.factor]
             label = self.term(term.label) if len(parts) == 1 else self.factor(factor)
             if isinstance(part.column, int):
                 pieces.append(label if shape.width == 1 else f"{label}: part {part.column + 1}")
