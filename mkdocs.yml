@@ -30,7 +30,14 @@ nav:
       - Choosing a rule: choosing.md
       - Formulas and data: data.md
       - Methods: methods.md
+      - Tests, robust errors and separation: inference.md
       - Coming from other tools: other-tools.md
+  - After the selection:
+      - Intervals that allow for it: adjusted.md
+      - Validation: validation.md
+      - Findings and holdouts: findings.md
+      - Scoring, SQL and monitoring: deploying.md
+      - The promises, simulated: honesty.md
   - Reference:
       - API: api.md
       - Templates: templates.md
