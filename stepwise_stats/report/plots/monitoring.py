@@ -69,7 +69,7 @@ def shifts(run: Watch, canvas: Canvas) -> None:
         ax.barh(range(len(rows)), new, 0.68, color=canvas.style.tint(0.6))
         ax.plot(training, range(len(rows)), "|", color=INK, markersize=8, mew=1.4, clip_on=False)
         look.list_down(ax, [label for label, _ in rows], 24)
-        look.title(ax, look.wrap(shift.with_unit, 24, 3))
+        look.title(ax, look.wrap(shift.with_unit, 20, 3))
         ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         ax.xaxis.set_major_formatter(_percent)
         ax.set(xlabel=f"{look.shorten(shift.period, 20)}: PSI {shift.highest:.2f}", xlim=(0, None))
