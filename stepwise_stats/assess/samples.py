@@ -6,12 +6,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from stepwise_stats.assess.calibration import measure_named
+from stepwise_stats.assess.departures import dependent_rows, measured
 from stepwise_stats.assess.drift import Baseline
 from stepwise_stats.assess.scored import Scored
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.features.columns import Table
-from stepwise_stats.features.copies import find_copies, kept_together
 from stepwise_stats.features.evaluation import Rows
 from stepwise_stats.features.holdout import Holdout, code_holdout
 from stepwise_stats.features.rows import read_weights
@@ -24,8 +23,6 @@ from stepwise_stats.options import Options
 from stepwise_stats.outcomes.measures import MEASURES
 
 TRAINING = "training"
-# Copies are allowed for once they inflate a mean's variance by this factor.
-_COPIES_MATTER = 1.2
 
 
 def holdout_path(selection: Selection) -> dict[str, np.ndarray]:
@@ -125,31 +122,13 @@ class Samples:
     def groups(self, frame: pd.DataFrame, counts: np.ndarray) -> np.ndarray | None:
         """Codes of the rows that are not independent, or None if all are."""
         design, cluster = self.selection.design, self.selection.options.cluster
-        clusters = None
-        if cluster is not None and str(cluster) in frame:
-            clusters = pd.factorize(frame[str(cluster)], use_na_sentinel=False)[0]
+        clusters = frame[str(cluster)] if cluster is not None and str(cluster) in frame else None
         read = dict.fromkeys(ref.column for ref in (*design.scope.response.refs, *design.encoder.kinds))
-        copies = find_copies((frame[name] for name in read if name in frame), counts)
-        if copies is not None:
-            sizes = np.bincount(copies, counts)
-            copies = copies if sizes @ sizes > _COPIES_MATTER * counts.sum() else None
-        return kept_together(copies, clusters)
+        return dependent_rows((frame[name] for name in read if name in frame), clusters, counts)
 
     @cached_property
     def performance(self) -> pd.DataFrame:
-        family, rows = self.selection.problem.family, {}
-        names = [
-            *(name for name in family.outcome.measures if name != "calibration_slope"),
-            "calibration_intercept",
-            "calibration_slope",
-        ]
-        for sample, scored in self.scored.items():
-            weights = None if scored.weights is None else scored.weights[None]
-            row = {"nobs": int(scored.counts.sum()), "mean": scored.mean(scored.y)}
-            row |= scored.discrimination() if "auc" in names else {}
-            for name in (name for name in names if name not in row):
-                row[name] = measure_named(family, name)(scored.y, scored.predictor[None], weights)[0]
-            rows[sample] = row
+        rows = {name: measured(self.selection.problem.family, scored) for name, scored in self.scored.items()}
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("sample")
 
     @cached_property
