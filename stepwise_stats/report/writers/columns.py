@@ -66,8 +66,11 @@ def width_of(text: str) -> float:
     return len(text) - 0.45 * narrow + 0.4 * wide + 1.1 * double
 
 
-def fit(table: Node, room: float) -> tuple[list[float], float]:
-    """Each column's share of `room`, and the factor by which the type must shrink to fit."""
+def fit(table: Node, room: float, leeway: float = 1) -> tuple[list[float], float]:
+    """Each column's share of `room`, and the factor by which the type must shrink to fit.
+
+    What must not break gets `leeway` times its width, for a reader whose program substitutes a wider font.
+    """
     size = column_count(table)
     if table.has("form"):
         return [1 / size] * size, 1
@@ -79,7 +82,7 @@ def fit(table: Node, room: float) -> tuple[list[float], float]:
             word = max((width_of(word[:LONGEST_WORD]) for word in text.split(" ")), default=0) * 1.1
             unbroken = part == "tbody" and (cell.has("num") or whole < 13)
             gutter = GUTTER + 2 * cell.has("indent")
-            least[column] = max(least[column], gutter + (whole if unbroken else word))
+            least[column] = max(least[column], gutter + leeway * (whole if unbroken else word))
             # A long heading wraps rather than widen its column.
             whole = whole if part == "tbody" else min(whole, 16)
             wanted[column] = max(wanted[column], least[column], gutter + min(whole, 70))

@@ -264,7 +264,7 @@ class _Walker:
         self.paragraph(into, "Gap")
 
     def table(self, node: Node, into: Any) -> None:
-        shares, shrink = columns.fit(node, self.document.text_width_pt / (0.51 * TABLE_PT))
+        shares, shrink = columns.fit(node, self.document.text_width_pt / (0.51 * TABLE_PT), leeway=1.25)
         head, body = node.rows("thead"), node.rows("tbody")
         notes = [cell for row in node.rows("tfoot") for cell in row.elements]
         self.caption(node, into)
