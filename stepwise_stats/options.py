@@ -2,13 +2,29 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
-from numbers import Integral, Real
+from dataclasses import dataclass, fields
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from stepwise_stats.errors import StepwiseError, listing, suggestion
+from stepwise_stats.errors import StepwiseError, listing
 from stepwise_stats.messages import Message, Setting
+from stepwise_stats.settings import (
+    Reader,
+    accepting,
+    anything,
+    count,
+    invalid,
+    is_among,
+    is_count,
+    is_number,
+    is_switch,
+    readers,
+    require_known,
+    setting,
+    settle,
+    switch,
+)
 from stepwise_stats.statistics import STATISTICS, criteria
 
 # Listed and not imported, so that `--help` loads no NumPy.
@@ -31,88 +47,141 @@ CROSS_VALIDATED = [name for name, s in STATISTICS.items() if s.criterion and not
 DATA_OPTIONS = ("model", "event", "exclude", "missing", "weights", "freq_weights", "cluster", "holdout", "seed")
 
 
-def _option(default: Any, description: str, choices: Any = None) -> Any:
-    return field(
-        default=default,
-        metadata={"help": description, "choices": choices if isinstance(choices, tuple) else get_args(choices)},
-    )
+_criterion = accepting(
+    lambda v: callable(v) or is_among(v, criteria()),
+    f"{listing(map(repr, criteria()), 'or', most=20)}, or a function error(y, prediction)",
+)
+_choice = accepting(
+    lambda v: is_count(v) or is_among(v, criteria()[:-1]),
+    f"a step number, or {listing(map(repr, criteria()[:-1]), 'or', most=20)}",
+)
+_folds = accepting(
+    lambda v: v == "loo" if isinstance(v, str) else (is_count(v) and v >= 2) or hasattr(v, "split"),
+    "a fold count of 2 or more, 'loo', or an object with scikit-learn's split method",
+)
+_level = accepting(
+    lambda v: is_among(v, ["aic"]) or (is_number(v) and 0 < v <= 1), "a probability above 0 and up to 1, or 'aic'"
+)
+_size = accepting(lambda v: is_count(v) or (is_number(v) and 0 <= v <= 1), "a count, or a share from 0.0 to 1.0")
+_column = accepting(lambda v: isinstance(v, str | Integral), "the name of a column of the data")
+_firth = accepting(lambda v: is_switch(v) or is_among(v, ["auto"]), "'auto', True or False")
+_holdout = accepting(
+    lambda v: 0 < v < 1 if is_number(v) else not isinstance(v, str | int | float | list | tuple),
+    "a DataFrame, a dict of name to DataFrame, or a fraction between 0 and 1",
+)
+# These copy what the caller could change later.
+_terms = accepting(
+    lambda v: isinstance(v, Iterable), "a list of terms", lambda v: [v] if isinstance(v, str) else [*map(str, v)]
+)
+_signs = accepting(
+    lambda v: isinstance(v, Mapping) and all(is_among(sign, ["+", "-"]) for sign in v.values()),
+    "a dict of term to '+' or '-'",
+    lambda v: {str(term): sign for term, sign in v.items()},
+)
+
+
+def _at_least(least: int) -> Reader:
+    return accepting(lambda v: is_number(v) and v >= least, f"a number, {least} or more")
+
+
+def _start(name: str, value: Any) -> Any:
+    return value if is_among(value, ["full"]) else _terms(name, value)
+
+
+def _terms_or_reasons(name: str, value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(term): str(reason or "") for term, reason in value.items()}
+    return _terms(name, value)
+
+
+def _groups(name: str, value: Any) -> dict[str, list[str]]:
+    if not isinstance(value, Mapping):
+        raise invalid(name, value, "a dict of group name to a list of terms")
+    return {str(group): _terms(name, terms) for group, terms in value.items()}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """What shapes a search. None means "not given", so that an option which cannot apply is noticed."""
 
-    model: str = _option("auto", "The model; auto takes Logit for a two-valued response.", MODELS)
-    event: Any = _option(None, "The modelled outcome. Needed unless the pair is 0/1, False/True or no/yes.")
-    direction: Direction = _option("both", "Whether terms may enter, leave or both.", Direction)
-    start: str | Sequence[str] | None = _option(
-        None, 'The starting model: "full" or a list of terms. Otherwise empty, and full for backward.'
+    model: str = setting("auto", MODELS, "The model; auto takes Logit for a two-valued response.")
+    event: Any = setting(None, anything, "The modelled outcome. Needed unless the pair is 0/1, False/True or no/yes.")
+    direction: Direction = setting("both", get_args(Direction), "Whether terms may enter, leave or both.")
+    start: str | Sequence[str] | None = setting(
+        None, _start, 'The starting model: "full" or a list of terms. Otherwise empty, and full for backward.'
     )
-    criterion: str | Callable[..., float] = _option(
+    criterion: str | Callable[..., float] = setting(
         None,
+        _criterion,
         f"What decides: {listing(criteria(), 'or', most=20)}; or a function error(y, prediction). "
         "If not given, aic; or with robust errors, their tests at AIC's level.",
     )
-    cv: Any = _option(
-        None, f'Measure {listing(CROSS_VALIDATED, "or")} out of sample: a fold count, "loo" or a splitter.'
+    cv: Any = setting(
+        None, _folds, f'Measure {listing(CROSS_VALIDATED, "or")} out of sample: a fold count, "loo" or a splitter.'
     )
-    p_enter: float | Literal["aic"] | None = _option(
-        None, f"A term enters below this p-value ({P_ENTER} if not given); aic is AIC's level for its columns."
+    p_enter: float | Literal["aic"] | None = setting(
+        None, _level, f"A term enters below this p-value ({P_ENTER} if not given); aic is AIC's level for its columns."
     )
-    p_remove: float | Literal["aic"] | None = _option(
-        None, f"A term leaves above this p-value ({P_REMOVE} if not given); aic is AIC's level for its columns."
+    p_remove: float | Literal["aic"] | None = setting(
+        None, _level, f"A term leaves above this p-value ({P_REMOVE} if not given); aic is AIC's level for its columns."
     )
-    enter_test: EnterTest | None = _option(None, "Logit's test for entry (lr if not given).", EnterTest)
-    remove_test: RemoveTest | None = _option(None, "Logit's test for removal (lr if not given).", RemoveTest)
-    removals_first: bool = _option(False, "Take any improving removal before an addition, as SAS does.")
-    min_improvement: float = _option(0, "A term enters if it gains more than this, and leaves if it costs less.")
-    target: float | None = _option(
-        None, "Stop once the score is this good. Backward: keep removing while it stays this good."
+    enter_test: EnterTest | None = setting(None, get_args(EnterTest), "Logit's test for entry (lr if not given).")
+    remove_test: RemoveTest | None = setting(None, get_args(RemoveTest), "Logit's test for removal (lr if not given).")
+    removals_first: bool = setting(False, switch, "Take any improving removal before an addition, as SAS does.")
+    min_improvement: float = setting(
+        0, _at_least(0), "A term enters if it gains more than this, and leaves if it costs less."
     )
-    min_terms: int | float | None = _option(None, "Fewest terms: a count, or a float share of the candidates.")
-    max_terms: int | float | None = _option(None, "Most terms: a count, or a float share of the candidates.")
-    max_steps: int | None = _option(None, "Stop after this many moves.")
-    stop_early: bool = _option(True, "Stop a one-way search when the score no longer improves.")
-    choose: int | str | None = _option(
-        None, "Take the final model from the path: a step number, or the criterion whose best step wins."
+    target: float | None = setting(
+        None,
+        accepting(is_number, "a number"),
+        "Stop once the score is this good. Backward: keep removing while it stays this good.",
     )
-    include: Terms | None = _option(None, "Terms forced in: a list, or term to reason.")
-    exclude: Terms | None = _option(None, "Terms kept out: a list, or term to reason.")
-    groups: Mapping[str, Sequence[str]] | None = _option(None, "Name to terms that move together.")
-    signs: Mapping[str, str] | None = _option(None, 'Term to "+" or "-": the sign its coefficient must have.')
-    max_vif: float | None = _option(None, "Cap on each term's variance inflation factor.")
-    missing: Missing = _option(
+    min_terms: int | float | None = setting(None, _size, "Fewest terms: a count, or a float share of the candidates.")
+    max_terms: int | float | None = setting(None, _size, "Most terms: a count, or a float share of the candidates.")
+    max_steps: int | None = setting(None, count, "Stop after this many moves.")
+    stop_early: bool = setting(True, switch, "Stop a one-way search when the score no longer improves.")
+    choose: int | str | None = setting(
+        None, _choice, "Take the final model from the path: a step number, or the criterion whose best step wins."
+    )
+    include: Terms | None = setting(None, _terms_or_reasons, "Terms forced in: a list, or term to reason.")
+    exclude: Terms | None = setting(None, _terms_or_reasons, "Terms kept out: a list, or term to reason.")
+    groups: Mapping[str, Sequence[str]] | None = setting(None, _groups, "Name to terms that move together.")
+    signs: Mapping[str, str] | None = setting(None, _signs, 'Term to "+" or "-": the sign its coefficient must have.')
+    max_vif: float | None = setting(None, _at_least(1), "Cap on each term's variance inflation factor.")
+    missing: Missing = setting(
         "auto",
+        get_args(Missing),
         "Drop incomplete rows, raise an error, or fill and flag. auto drops up to 5% of rows, else flags.",
-        Missing,
     )
-    weights: str | None = _option(None, "A column of precision weights, for OLS.")
-    freq_weights: str | None = _option(None, "A column of repeat counts.")
-    cov_type: CovType | None = _option(
-        None, "Robust standard errors and tests; with cluster, CR2 if not given.", CovType
+    weights: str | None = setting(None, _column, "A column of precision weights, for OLS.")
+    freq_weights: str | None = setting(None, _column, "A column of repeat counts.")
+    cov_type: CovType | None = setting(
+        None, get_args(CovType), "Robust standard errors and tests; with cluster, CR2 if not given."
     )
-    cluster: str | None = _option(None, "A column of cluster labels, for clustered errors and whole-cluster folds.")
-    firth: bool | Literal["auto"] = _option(
-        "auto", "Whether Logit reports and predicts with Firth's finite estimates; auto does so under separation."
+    cluster: str | None = setting(
+        None, _column, "A column of cluster labels, for clustered errors and whole-cluster folds."
     )
-    holdout: Any = _option(None, "Rows scored but never used to choose: a table, name to table, or a fraction.")
-    engine: Engine = _option("fast", "statsmodels refits every candidate: slow, and the reference.", Engine)
-    trace: bool = _option(False, "Print each round's table.")
-    progress: bool | None = _option(None, "Show a progress bar; by default once a run lasts, on a terminal.")
-    seed: int = _option(0, "The seed of all randomness.")
+    firth: bool | Literal["auto"] = setting(
+        "auto",
+        _firth,
+        "Whether Logit reports and predicts with Firth's finite estimates; auto does so under separation.",
+    )
+    holdout: Any = setting(
+        None, _holdout, "Rows scored but never used to choose: a table, name to table, or a fraction."
+    )
+    engine: Engine = setting("fast", get_args(Engine), "statsmodels refits every candidate: slow, and the reference.")
+    trace: bool = setting(False, switch, "Print each round's table.")
+    progress: bool | None = setting(None, switch, "Show a progress bar; by default once a run lasts, on a terminal.")
+    seed: int = setting(0, count, "The seed of all randomness.")
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Options":
         """Build from keywords, naming any that is unknown."""
-        known = [option.name for option in fields(cls)]
-        for name in given:
-            if name not in known:
-                raise StepwiseError(f"There is no option {name!r}. {suggestion(name, known)}")
+        require_known(given, readers(cls), "option")
         return cls(**given)
 
     def __post_init__(self) -> None:
-        self._check_values()
-        self._settle_collections()
+        settle(self)
         self._settle_criterion()
         self._check_combinations()
 
@@ -189,32 +258,6 @@ class Options:
         else:
             why = Message("holds precision weights, for OLS; repeat counts go in {}", Setting("freq_weights"))
             self._refuse(["weights"], why)
-
-    def _check_values(self) -> None:
-        for option in fields(self):
-            value, choices = getattr(self, option.name), option.metadata["choices"]
-            if value is None and option.default is None:
-                continue
-            if choices and not (isinstance(value, str) and value in choices):
-                raise _wrong(option.name, value, listing(map(repr, choices), "or"))
-            if option.name in _KINDS and not _KINDS[option.name][0](value):
-                raise _wrong(option.name, value, _KINDS[option.name][1])
-
-    def _settle_collections(self) -> None:
-        """Copy what the caller could change later, and let one term stand for a list of one."""
-        settled: dict[str, Any] = {}
-        for name in ("start", "include", "exclude"):
-            value = getattr(self, name)
-            if isinstance(value, Mapping) and name != "start":
-                settled[name] = {str(term): str(reason or "") for term, reason in value.items()}
-            elif value is not None and not (name == "start" and isinstance(value, str) and value == "full"):
-                settled[name] = _term_list(name, value)
-        if self.groups is not None:
-            settled["groups"] = {str(name): _term_list("groups", terms) for name, terms in self.groups.items()}
-        if self.signs is not None:
-            settled["signs"] = {str(term): sign for term, sign in self.signs.items()}
-        for name, value in settled.items():
-            object.__setattr__(self, name, value)
 
     def _settle_criterion(self) -> None:
         """AIC, unless there are robust tests to stand in for it and no option needs a score."""
@@ -297,77 +340,5 @@ class Options:
                 )
 
 
-def _wrong(name: str, value: object, expected: str) -> StepwiseError:
-    shown = (
-        Setting(name, value)
-        if len(repr(value)) <= 60
-        else Message("This {} for {}", type(value).__name__, Setting(name))
-    )
-    return StepwiseError(Message("{} is not valid. Use {}.", shown, expected))
-
-
-def _term_list(name: str, value: Any) -> list[str]:
-    if isinstance(value, str):
-        return [value]
-    if not isinstance(value, Iterable):
-        raise _wrong(name, value, "a list of terms")
-    return [str(term) for term in value]
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
-
-
 def can_cross_validate(criterion: Any) -> bool:
     return callable(criterion) or criterion in CROSS_VALIDATED
-
-
-def is_count(value: Any) -> bool:
-    """Whether this is a whole number from 0 up, held as an integer."""
-    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 0
-
-
-def _is_cv(value: Any) -> bool:
-    if isinstance(value, str):
-        return value == "loo"
-    return (is_count(value) and value >= 2) or hasattr(value, "split")
-
-
-_Kind = tuple[Callable[[Any], bool], str]
-_SWITCH: _Kind = (lambda v: isinstance(v, bool) or type(v).__name__ in ("bool", "bool_"), "True or False")
-_COUNT: _Kind = (is_count, "a whole number, 0 or more")
-_LEVEL: _Kind = (
-    lambda v: v == "aic" if isinstance(v, str) else _is_number(v) and 0 < v <= 1,
-    "a probability above 0 and up to 1, or 'aic'",
-)
-_SIZE: _Kind = (lambda v: is_count(v) or (_is_number(v) and 0 <= v <= 1), "a count, or a share from 0.0 to 1.0")
-_COLUMN: _Kind = (lambda v: isinstance(v, str | Integral), "the name of a column of the data")
-_KINDS: dict[str, _Kind] = {
-    "criterion": (
-        lambda v: callable(v) or (isinstance(v, str) and v in criteria()),
-        f"{listing(map(repr, criteria()), 'or', most=20)}, or a function error(y, prediction)",
-    ),
-    "choose": (
-        lambda v: is_count(v) or (isinstance(v, str) and v in criteria() and v != "pvalue"),
-        f"a step number, or {listing(map(repr, criteria()[:-1]), 'or', most=20)}",
-    ),
-    "cv": (_is_cv, "a fold count of 2 or more, 'loo', or an object with scikit-learn's split method"),
-    "firth": (lambda v: _SWITCH[0](v) or (isinstance(v, str) and v == "auto"), "'auto', True or False"),
-    "min_improvement": (lambda v: _is_number(v) and v >= 0, "a number, 0 or more"),
-    "target": (_is_number, "a number"),
-    "max_vif": (lambda v: _is_number(v) and v >= 1, "a number, 1 or more"),
-    "groups": (lambda v: isinstance(v, Mapping), "a dict of group name to a list of terms"),
-    "signs": (
-        lambda v: isinstance(v, Mapping) and all(sign in ("+", "-") for sign in v.values()),
-        "a dict of term to '+' or '-'",
-    ),
-    "holdout": (
-        lambda v: 0 < v < 1 if _is_number(v) else not isinstance(v, str | bool | float | list | tuple),
-        "a DataFrame, a dict of name to DataFrame, or a fraction between 0 and 1",
-    ),
-    **dict.fromkeys(["p_enter", "p_remove"], _LEVEL),
-    **dict.fromkeys(["min_terms", "max_terms"], _SIZE),
-    **dict.fromkeys(["max_steps", "seed"], _COUNT),
-    **dict.fromkeys(["weights", "freq_weights", "cluster"], _COLUMN),
-    **dict.fromkeys(["removals_first", "stop_early", "trace", "progress"], _SWITCH),
-}

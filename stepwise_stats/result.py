@@ -21,10 +21,11 @@ from stepwise_stats.features.columns import snapshot
 from stepwise_stats.messages import Wording
 from stepwise_stats.model.fates import fate_table
 from stepwise_stats.model.frozen import FrozenModel
-from stepwise_stats.options import Options, is_count
+from stepwise_stats.options import Options
 from stepwise_stats.output import write_whole
 from stepwise_stats.record.writing import contents_of
 from stepwise_stats.scoring import Scoring
+from stepwise_stats.settings import is_count
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

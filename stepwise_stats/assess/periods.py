@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from stepwise_stats.assess.drift import MISSING
-from stepwise_stats.errors import StepwiseError, listing
+from stepwise_stats.errors import StepwiseError
 from stepwise_stats.features.columns import Table
 from stepwise_stats.features.labels import Labels, objects, spelling
 from stepwise_stats.files import dates
 from stepwise_stats.messages import Message, Setting
+from stepwise_stats.settings import one_of
 
 _LENGTHS = {"month": "M", "quarter": "Q", "year": "Y"}
 # Dates take the shortest length that gives no more periods than this.
@@ -70,10 +71,8 @@ class Periods:
 
 
 def check_every(by: Any, every: Any) -> None:
-    if every is not None and (not isinstance(every, str) or every not in _LENGTHS):
-        raise StepwiseError(
-            Message("{} is not valid. Use {}.", Setting("every", every), listing(map(repr, _LENGTHS), "or"))
-        )
+    if every is not None:
+        one_of([*_LENGTHS])("every", every)
     if every and by is None:
         raise StepwiseError(Message("{} needs {}, a column of dates.", Setting("every", every), Setting("by")))
 

@@ -12,8 +12,8 @@ from stepwise_stats.features.copies import first_rows, kept_together
 from stepwise_stats.features.repeats import evenly_spaced
 from stepwise_stats.features.splitting import split_rows
 from stepwise_stats.fitting import linalg
-from stepwise_stats.options import is_count
 from stepwise_stats.search.problem import Problem
+from stepwise_stats.settings import is_count
 
 FOLDS = 10
 _LADDER, _BUDGET = (200, 100, 50, 20, 10), 5e10

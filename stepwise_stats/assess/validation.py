@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stepwise_stats import settings
 from stepwise_stats.assess import resamples
 from stepwise_stats.assess.challengers import as_procedures, named
 from stepwise_stats.assess.finding import as_table
@@ -19,8 +20,8 @@ from stepwise_stats.errors import StepwiseError, counted
 from stepwise_stats.fitting.completion import Completion
 from stepwise_stats.messages import Message, Setting
 from stepwise_stats.model.selection import Selection
-from stepwise_stats.options import is_count
 from stepwise_stats.search.folds import copies_of
+from stepwise_stats.settings import invalid, is_among, is_count, one_of
 
 MAX_RESAMPLES = 100_000
 
@@ -30,23 +31,16 @@ def check_settings(
 ) -> None:
     """Refuse what no data could make valid, so that a front can ask before it searches."""
     named(challengers)
-
-    def invalid(setting: Setting, advice: str) -> StepwiseError:
-        return StepwiseError(Message("{} is not valid.", setting), advice)
-
-    if not isinstance(method, str) or method not in ("cv", "bootstrap"):
-        raise invalid(Setting("method", method), "Use 'cv' or 'bootstrap'.")
-    if not is_count(seed):
-        raise invalid(Setting("seed", seed), "Use a whole number, 0 or more.")
+    one_of(["cv", "bootstrap"])("method", method)
+    settings.count("seed", seed)
     if n_jobs is not None and (not isinstance(n_jobs, int | np.integer) or n_jobs == 0):
-        raise invalid(Setting("n_jobs", n_jobs), "Use a number of processes, or -1 for all.")
-    if isinstance(resamples, str) and resamples == "auto":
+        raise invalid("n_jobs", n_jobs, "a number of processes, or -1 for all")
+    if is_among(resamples, ["auto"]):
         return
     count = resamples if is_count(resamples) else _count_given(resamples)
     if not count:
         raise invalid(
-            Setting("resamples", resamples) if np.isscalar(resamples) else Setting("resamples"),
-            "Use 'auto', a count from 1 up, or a 2-D array of row positions, one resample a row.",
+            "resamples", resamples, "'auto', a count from 1 up, or a 2-D array of row positions, one resample a row"
         )
     if count > MAX_RESAMPLES:
         raise StepwiseError(

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from stepwise_stats.cli.flags import FILE_OPTIONS, RESAMPLING, SEARCH_OPTIONS
-from stepwise_stats.errors import StepwiseError, suggestion
+from stepwise_stats.errors import StepwiseError
 from stepwise_stats.features.trust import require_safe
 from stepwise_stats.files.reading import existing
 from stepwise_stats.messages import Message
+from stepwise_stats.settings import accepting, anything, is_switch, list_of, require_known, table_of
 
 _SECTIONS = {
     "options": SEARCH_OPTIONS,
@@ -18,8 +19,16 @@ _SECTIONS = {
     "validation": ["validate", *RESAMPLING],
     "monitor": ["by", "every"],
 }
-_TEXT = ["data", "formula", "save", "predictions"]
-_TOP_LEVEL = [*_TEXT, "output", "template", "predict", "report"]
+_text = accepting(lambda v: isinstance(v, str), "text in quotes")
+# The settings that no option's own check sees.
+_READERS = {
+    **dict.fromkeys(["data", "formula", "save", "predictions", *_SECTIONS["monitor"]], _text),
+    **dict.fromkeys(["output", "template"], list_of(_text)),
+    "predict": anything,
+    "report": table_of(anything),
+    "validate": accepting(is_switch, "true or false"),
+    "shrink": accepting(is_switch, "true or false"),
+}
 
 
 def with_config(given: dict[str, Any], unused: Sequence[str] = ()) -> dict[str, Any]:
@@ -29,7 +38,6 @@ def with_config(given: dict[str, Any], unused: Sequence[str] = ()) -> dict[str, 
     path = existing(Path(given["config"]))
     try:
         settings = _flattened(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-        _check_types(settings)
         _anchor_paths(settings, path.parent)
     except (tomllib.TOMLDecodeError, UnicodeError, OSError) as error:
         raise StepwiseError(f"Cannot read {path} as TOML in UTF-8: {error}.") from error
@@ -58,30 +66,17 @@ def _refuse_code(settings: dict[str, Any], path: Path) -> None:
 
 def _flattened(document: dict[str, Any]) -> dict[str, Any]:
     """The sections only keep a file tidy: a setting means the same at the top."""
-    anywhere = [*_TOP_LEVEL, *(name for names in _SECTIONS.values() for name in names)]
+    anywhere = [*_READERS, *(name for names in _SECTIONS.values() for name in names)]
     settings: dict[str, Any] = {}
     for key, value in document.items():
         is_section = key in _SECTIONS and isinstance(value, dict)
         for written, item in value.items() if is_section else [(key, value)]:
             name = written.replace("-", "_")
-            if name not in anywhere:
-                raise StepwiseError(f"There is no setting {written!r}. {suggestion(name, [*anywhere, *_SECTIONS])}")
+            require_known([name], anywhere, "setting", elsewhere=_SECTIONS)
             if name in settings:
                 raise StepwiseError(f"{name} is set twice. Keep one.")
-            settings[name] = item
+            settings[name] = _READERS.get(name, anything)(name, item)
     return settings
-
-
-def _check_types(settings: dict[str, Any]) -> None:
-    """The settings that no option's own check sees."""
-    for name in {"output", "template"} & settings.keys():
-        settings[name] = settings[name] if isinstance(settings[name], list) else [settings[name]]
-        if not all(isinstance(item, str) for item in settings[name]):
-            raise StepwiseError(f"{name} must be text in quotes, or a list of such.")
-    expected = dict.fromkeys([*_TEXT, *_SECTIONS["monitor"]], (str, "text in quotes"))
-    for name, (kind, words) in {**expected, "report": (dict, "a table"), "validate": (bool, "true or false")}.items():
-        if not isinstance(settings.get(name, kind()), kind):
-            raise StepwiseError(f"{name} must be {words}.")
 
 
 def _anchor_paths(settings: dict[str, Any], folder: Path) -> None:

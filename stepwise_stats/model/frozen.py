@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 import pandas as pd
 
-from stepwise_stats.errors import StepwiseError, StepwiseWarning, counted, listing
+from stepwise_stats.errors import StepwiseError, StepwiseWarning, counted
 from stepwise_stats.families import Family
 from stepwise_stats.features.coding import Part, product
 from stepwise_stats.features.evaluation import Cause, Rows, Snag
@@ -17,6 +17,7 @@ from stepwise_stats.features.response import Response
 from stepwise_stats.features.transform import Transform
 from stepwise_stats.features.tree import Spline
 from stepwise_stats.messages import Message, Name, Setting, joined
+from stepwise_stats.settings import one_of
 
 KINDS = ("mean", "link", "response")
 _MOST_LEVELS_NAMED = 3
@@ -138,10 +139,7 @@ class FrozenModel:
             return np.exp(mean * logarithm.scale) * self.smearing - logarithm.offset
 
     def check_kind(self, kind: Any) -> None:
-        if not isinstance(kind, str) or kind not in KINDS:
-            raise StepwiseError(
-                Message("{} is not valid. Use {}.", Setting("kind", kind), listing(map(repr, KINDS), "or"))
-            )
+        one_of(KINDS)("kind", kind)
         if kind == "response" and not self.response.can_be_undone:
             raise StepwiseError(
                 Message("{} can undo only a logarithm, and not {}.", Setting("kind", kind), self.response.label),

@@ -18,6 +18,7 @@ from stepwise_stats.features.transform import Transform
 from stepwise_stats.features.tree import Bins, Call, Constant, Input, Node, Spline
 from stepwise_stats.messages import Message, Setting
 from stepwise_stats.model.frozen import Addend, FrozenModel
+from stepwise_stats.settings import invalid
 
 Sql = Any
 _ALIAS = "t"
@@ -61,10 +62,7 @@ def _table(table: str | Sequence[str]) -> Sql:
         or not 0 < len(parts) < 4
         or not all(p and isinstance(p, str) for p in parts)
     ):
-        raise StepwiseError(
-            Message("{} is not valid.", Setting("table", table)),
-            "Give its name, as 'loans' or 'schema.loans', or a list of the name's parts if one holds a dot.",
-        )
+        raise invalid("table", table, "its name, as 'loans' or 'schema.loans', or a list of its parts if one has a dot")
     named = dict(zip(("this", "db", "catalog"), map(_identifier, reversed(parts)), strict=False))
     return exp.Table(**named, alias=exp.TableAlias(this=exp.to_identifier(_ALIAS)))
 

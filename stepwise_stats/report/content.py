@@ -3,84 +3,59 @@
 Everything here is text, numbers, lists and tables, so a TOML file can hold it.
 """
 
-# ruff: noqa: RUF009 (_entry returns a dataclass field)
+# ruff: noqa: RUF009 (`setting` returns a dataclass field)
 
 import datetime
-import math
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Mapping
+from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from stepwise_stats.errors import StepwiseError, listing, suggestion
-
-Reader = Callable[[str, Any], Any]
-"""Checks the value given for a key, and returns it in its settled form."""
-Structure = TypeVar("Structure")
+from stepwise_stats.errors import StepwiseError
+from stepwise_stats.settings import (
+    Reader,
+    accepting,
+    anything,
+    invalid,
+    is_number,
+    list_of,
+    number,
+    one_of,
+    readers,
+    require_known,
+    setting,
+    switch,
+    table_of,
+)
 
 PAPERS_MM = {"a4": (210.0, 297.0), "letter": (215.9, 279.4)}
 IMAGE_SIGNATURES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg"}
 
-
-def _wrong(key: str, value: Any, expected: str) -> StepwiseError:
-    return StepwiseError(f"{key}={value!r:.60} is not valid. Use {expected}.")
-
-
-def _text(key: str, value: Any) -> str:
-    if not isinstance(value, str | Real | datetime.date):
-        raise _wrong(key, value, "text")
-    return str(value).strip()
-
-
-def _number(key: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-        raise _wrong(key, value, "a number")
-    return float(value)
-
-
-def _positive(key: str, value: Any) -> float:
-    if _number(key, value) <= 0:
-        raise _wrong(key, value, "a number above 0")
-    return float(value)
-
-
-def _switch(key: str, value: Any) -> bool:
-    if not isinstance(value, bool):
-        raise _wrong(key, value, "true or false")
-    return value
+_text = accepting(lambda v: isinstance(v, str | Real | datetime.date), "text", lambda v: str(v).strip())
+_positive = accepting(lambda v: is_number(v) and v > 0, "a number above 0", float)
+_colour = accepting(lambda v: re.fullmatch(r"#[0-9a-fA-F]{6}", str(v)), "a colour such as '#1f5c8b'", str.lower)
+_font = accepting(
+    lambda v: isinstance(v, str) and re.fullmatch(r"\w[\w .+-]*", v), "the name of a font family, such as 'Arial'"
+)
 
 
 def _date(key: str, value: Any) -> datetime.date:
     try:
         return datetime.datetime.fromisoformat(str(value)).date()
     except ValueError:
-        raise _wrong(key, value, "a date such as '2026-03-31'") from None
+        raise invalid(key, value, "a date such as '2026-03-31'") from None
 
 
-def _colour(key: str, value: Any) -> str:
-    if not re.fullmatch(r"#[0-9a-fA-F]{6}", str(value)):
-        raise _wrong(key, value, "a colour such as '#1f5c8b'")
-    return str(value).lower()
-
-
-def _paper(key: str, value: Any) -> str:
-    if str(value).lower() not in PAPERS_MM:
-        raise _wrong(key, value, listing(map(repr, PAPERS_MM), "or"))
-    return str(value).lower()
-
-
-def _font(key: str, value: Any) -> str:
-    if not isinstance(value, str) or not re.fullmatch(r"\w[\w .+-]*", value):
-        raise _wrong(key, value, "the name of a font family, such as 'Arial'")
-    return value
+def _paper(key: str, value: Any) -> Any:
+    return one_of([*PAPERS_MM])(key, str(value).lower())
 
 
 def _logo(key: str, value: Any) -> tuple[str, bytes]:
     if not isinstance(value, str | os.PathLike):
-        raise _wrong(key, value, "the path of a PNG or JPEG file")
+        raise invalid(key, value, "the path of a PNG or JPEG file")
     try:
         image = Path(value).expanduser().read_bytes()
     except OSError as error:
@@ -88,54 +63,28 @@ def _logo(key: str, value: Any) -> tuple[str, bytes]:
     for signature, kind in IMAGE_SIGNATURES.items():
         if image.startswith(signature):
             return kind, image
-    raise _wrong(key, value, "a PNG or JPEG file, which all three formats can show")
+    raise invalid(key, value, "a PNG or JPEG file, which all three formats can show")
 
 
-def _list_of(read: Reader) -> Reader:
-    def read_list(key: str, value: Any) -> list[Any]:
-        single = isinstance(value, str | Mapping) or not isinstance(value, Iterable)
-        return [read(key, item) for item in ([value] if single else value)]
-
-    return read_list
-
-
-def _table_of(read: Reader) -> Reader:
-    def read_table(key: str, value: Any) -> dict[str, Any]:
-        if not isinstance(value, Mapping):
-            raise _wrong(key, value, "a dict (a table, in TOML)")
-        return {str(name): read(f"{key}.{name}", item) for name, item in value.items()}
-
-    return read_table
-
-
-def _structure(kind: type[Structure]) -> Callable[[str, Any], Structure]:
-    def read_structure(key: str, value: Any) -> Structure:
-        readers = {entry.name: entry.metadata["read"] for entry in fields(kind)}  # type: ignore[arg-type]
-        given = _table_of(lambda _, item: item)(key, value)
-        prefix = f"{key}." if key else ""
-        for name in given:
-            if name not in readers:
-                advice = suggestion(name, [*readers, *(() if key else _NESTED)])
-                raise StepwiseError(f"A report has no setting '{prefix}{name}'. {advice}")
-        return kind(**{k: readers[k](prefix + k, item) for k, item in given.items() if item is not None})
+def _structure(kind: type) -> Reader:
+    def read_structure(key: str, value: Any) -> Any:
+        own, given, prefix = readers(kind), table_of(anything)(key, value), f"{key}." if key else ""
+        # A key of the house style that is given at the top is pointed to its place.
+        nested = () if key else (f"style.{name}" for name in readers(Style))
+        require_known(given, own, "report setting", prefix, nested)
+        return kind(**{name: own[name](prefix + name, item) for name, item in given.items() if item is not None})
 
     return read_structure
 
 
-def _entry(read: Reader, default: Any = None) -> Any:
-    if callable(default):
-        return field(default_factory=default, metadata={"read": read})
-    return field(default=default, metadata={"read": read})
-
-
 @dataclass(frozen=True)
 class Style:
-    accent: str = _entry(_colour, "#1f5c8b")
-    font: str | None = _entry(_font)
-    paper: str = _entry(_paper, "a4")
-    logo: tuple[str, bytes] | None = _entry(_logo)
+    accent: str = setting("#1f5c8b", _colour)
+    font: str | None = setting(None, _font)
+    paper: str = setting("a4", _paper)
+    logo: tuple[str, bytes] | None = setting(None, _logo)
     """The image's kind and its bytes."""
-    pdfa: bool = _entry(_switch, False)
+    pdfa: bool = setting(False, switch)
 
     def tint(self, strength: float = 0.08) -> str:
         """The accent thinned with white, for fills."""
@@ -147,21 +96,21 @@ class Style:
 class Policy:
     """The user's own limits. Each name is min_ or max_, then the figure that it bounds."""
 
-    min_auc: float | None = _entry(_number)
-    min_gini: float | None = _entry(_number)
-    min_ks: float | None = _entry(_number)
-    max_brier: float | None = _entry(_number)
-    min_calibration_slope: float | None = _entry(_number)
-    max_calibration_slope: float | None = _entry(_number)
-    min_r2: float | None = _entry(_number)
-    max_rmse: float | None = _entry(_number)
-    max_mae: float | None = _entry(_number)
-    max_psi: float | None = _entry(_number)
-    max_vif: float | None = _entry(_number)
-    max_pvalue: float | None = _entry(_number)
-    min_inclusion: float | None = _entry(_number)
-    min_events_per_parameter: float | None = _entry(_number)
-    max_terms: float | None = _entry(_number)
+    min_auc: float | None = setting(None, number)
+    min_gini: float | None = setting(None, number)
+    min_ks: float | None = setting(None, number)
+    max_brier: float | None = setting(None, number)
+    min_calibration_slope: float | None = setting(None, number)
+    max_calibration_slope: float | None = setting(None, number)
+    min_r2: float | None = setting(None, number)
+    max_rmse: float | None = setting(None, number)
+    max_mae: float | None = setting(None, number)
+    max_psi: float | None = setting(None, number)
+    max_vif: float | None = setting(None, number)
+    max_pvalue: float | None = setting(None, number)
+    min_inclusion: float | None = setting(None, number)
+    min_events_per_parameter: float | None = setting(None, number)
+    max_terms: float | None = setting(None, number)
 
     def limits(self) -> dict[str, float]:
         return {name: limit for name, limit in vars(self).items() if limit is not None}
@@ -169,51 +118,49 @@ class Policy:
 
 @dataclass(frozen=True)
 class Signature:
-    role: str = _entry(_text, "")
-    name: str = _entry(_text, "")
-    date: str = _entry(_text, "")
+    role: str = setting("", _text)
+    name: str = setting("", _text)
+    date: str = setting("", _text)
 
 
 @dataclass(frozen=True)
 class Loading:
     """The code that gives a reader the table `data`."""
 
-    python: str = _entry(_text, 'import pandas as pd\n\ndata = pd.read_csv("data.csv")')
-    r: str = _entry(_text, 'data <- read.csv("data.csv", check.names = FALSE, na.strings = c("", "NA"))')
+    python: str = setting('import pandas as pd\n\ndata = pd.read_csv("data.csv")', _text)
+    r: str = setting('data <- read.csv("data.csv", check.names = FALSE, na.strings = c("", "NA"))', _text)
 
 
 @dataclass(frozen=True)
 class Content:
-    title: str = _entry(_text, "")
-    author: str = _entry(_text, "")
-    date: datetime.date = _entry(_date, datetime.date.today)
-    question: str = _entry(_text, "")
-    purpose: str = _entry(_text, "")
-    source: str = _entry(_text, "")
-    rows: str = _entry(_text, "rows")
+    title: str = setting("", _text)
+    author: str = setting("", _text)
+    date: datetime.date = setting(datetime.date.today, _date)
+    question: str = setting("", _text)
+    purpose: str = setting("", _text)
+    source: str = setting("", _text)
+    rows: str = setting("rows", _text)
     """What the rows are, in the plural: "births", "applicants"."""
-    limitations: list[str] = _entry(_list_of(_text), list)
-    labels: dict[str, str] = _entry(_table_of(_text), dict)
-    units: dict[str, str] = _entry(_table_of(_text), dict)
-    increments: dict[str, float] = _entry(_table_of(_positive), dict)
-    levels: dict[str, dict[str, str]] = _entry(_table_of(_table_of(_text)), dict)
-    model_name: str = _entry(_text, "")
-    version: str = _entry(_text, "")
-    owner: str = _entry(_text, "")
-    scope: str = _entry(_text, "")
-    rationale: dict[str, str] = _entry(_table_of(_text), dict)
-    policy: Policy = _entry(_structure(Policy), Policy)
-    signoff: list[Signature] = _entry(_list_of(_structure(Signature)), list)
-    objectives: list[str] = _entry(_list_of(_text), list)
-    load: Loading = _entry(_structure(Loading), Loading)
-    style: Style = _entry(_structure(Style), Style)
-    extra: dict[str, Any] = _entry(_table_of(lambda _, item: item), dict)
+    limitations: list[str] = setting(list, list_of(_text))
+    labels: dict[str, str] = setting(dict, table_of(_text))
+    units: dict[str, str] = setting(dict, table_of(_text))
+    increments: dict[str, float] = setting(dict, table_of(_positive))
+    levels: dict[str, dict[str, str]] = setting(dict, table_of(table_of(_text)))
+    model_name: str = setting("", _text)
+    version: str = setting("", _text)
+    owner: str = setting("", _text)
+    scope: str = setting("", _text)
+    rationale: dict[str, str] = setting(dict, table_of(_text))
+    policy: Policy = setting(Policy, _structure(Policy))
+    signoff: list[Signature] = setting(list, list_of(_structure(Signature)))
+    objectives: list[str] = setting(list, list_of(_text))
+    load: Loading = setting(Loading, _structure(Loading))
+    style: Style = setting(Style, _structure(Style))
+    extra: dict[str, Any] = setting(dict, table_of(anything))
     """Anything that the user's own template needs."""
-
-
-_NESTED = [f"style.{entry.name}" for entry in fields(Style)]
 
 
 def read_content(given: Mapping[str, Any]) -> Content:
     """Check what the user gave, naming any key that is unknown or any value that cannot be used."""
-    return _structure(Content)("", given)
+    content: Content = _structure(Content)("", given)
+    return content

@@ -15,7 +15,8 @@ from stepwise_stats.features.splitting import split_rows
 from stepwise_stats.fitting.completion import Completion
 from stepwise_stats.fitting.data import ModelData
 from stepwise_stats.messages import Message, Setting
-from stepwise_stats.options import Options, is_count
+from stepwise_stats.options import Options
+from stepwise_stats.settings import is_count
 
 MAX_REFITTED_LOO = 2_000
 

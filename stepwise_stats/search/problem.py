@@ -17,8 +17,9 @@ from stepwise_stats.fitting.ols import full_model
 from stepwise_stats.fitting.protocol import Fits, Layout, Scorer
 from stepwise_stats.fitting.reference import ReferenceScorer
 from stepwise_stats.messages import Message, Setting
-from stepwise_stats.options import Options, is_count
+from stepwise_stats.options import Options
 from stepwise_stats.search.folds import Folds, make_folds
+from stepwise_stats.settings import is_count
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,10 +7,10 @@ from scipy import special
 
 from stepwise_stats.fitting.robust import LEVERAGE_POWERS
 from stepwise_stats.model.selection import Selection
-from stepwise_stats.options import is_count
 from stepwise_stats.report import numbers
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.search.criteria import describe
+from stepwise_stats.settings import is_count
 
 
 class Rule:
