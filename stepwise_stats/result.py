@@ -189,6 +189,10 @@ class StepwiseResult(Scoring):
         return self._selection.final.frozen
 
     @property
+    def _shrinkable(self) -> FrozenModel:
+        return (self._validation or self.validate()).shrinkable
+
+    @property
     def _yardstick(self) -> Yardstick:
         return Yardstick.of(self._assessment.samples, self._validation)
 

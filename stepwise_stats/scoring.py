@@ -10,6 +10,7 @@ from stepwise_stats.assess.yardstick import Origin, Yardstick
 from stepwise_stats.features.evaluation import Rows
 from stepwise_stats.files.frames import as_rows, is_one_row
 from stepwise_stats.model.frozen import FrozenModel, Snags
+from stepwise_stats.settings import switch
 
 if TYPE_CHECKING:
     from stepwise_stats.monitoring import Monitoring
@@ -21,6 +22,13 @@ class Scoring:
         raise NotImplementedError
 
     @property
+    def _shrinkable(self) -> FrozenModel:
+        return self._frozen
+
+    def _scorer(self, shrink: Any) -> FrozenModel:
+        return self._shrinkable.shrunk if switch("shrink", shrink) else self._frozen
+
+    @property
     def _yardstick(self) -> Yardstick:
         raise NotImplementedError
 
@@ -28,7 +36,7 @@ class Scoring:
     def _origin(self) -> Origin:
         raise NotImplementedError
 
-    def predict(self, data: Any, kind: str = "mean") -> pd.Series:
+    def predict(self, data: Any, kind: str = "mean", shrink: bool = False) -> pd.Series:
         """Predictions, or probabilities of the event, on the index of `data`.
 
         A row that cannot be scored gets NaN, and a warning counts such rows by cause: a level that the model never
@@ -40,6 +48,9 @@ class Scoring:
             A table with the columns of the selected terms, or one row as a dict.
         kind : {"mean", "link", "response"}
             "link" is the linear predictor. "response" undoes a logged response, with Duan's smearing.
+        shrink : bool
+            Multiply the slopes by the validated calibration slope, and refit the intercept. A result uses its latest
+            `validate()`, or runs one; a record must have been saved after one.
 
         Examples
         --------
@@ -53,11 +64,13 @@ class Scoring:
         else:
             frame = as_rows(data)
             rows, index = Rows.of_frame(frame), frame.index
-        prediction = self._frozen.predict(rows, kind)
+        prediction = self._scorer(shrink).predict(rows, kind)
         Snags.of(rows).warn()
         return pd.Series(prediction, index, name="prediction", copy=False)
 
-    def to_sql(self, table: str | Sequence[str], dialect: str = "postgres", kind: str = "mean") -> str:
+    def to_sql(
+        self, table: str | Sequence[str], dialect: str = "postgres", kind: str = "mean", shrink: bool = False
+    ) -> str:
         """One SELECT of the table's columns and `prediction`, which is NULL where `predict` gives NaN.
 
         Parameters
@@ -66,7 +79,7 @@ class Scoring:
             Its name, as "loans" or "schema.loans"; or the parts of the name, if one holds a dot.
         dialect : str
             One of sqlglot's, such as "postgres", "duckdb", "sqlite", "snowflake", "bigquery" or "tsql".
-        kind : str
+        kind, shrink
             As for `predict`.
 
         Examples
@@ -77,7 +90,7 @@ class Scoring:
         """
         from stepwise_stats.model.sql import to_sql
 
-        return to_sql(self._frozen, table, dialect, kind)
+        return to_sql(self._scorer(shrink), table, dialect, kind)
 
     def monitor(self, data: Any, by: str | None = None, every: str | None = None) -> "Monitoring":
         """Compare new rows with the training rows: their drift, and once they have outcomes, the model's performance.

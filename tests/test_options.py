@@ -25,6 +25,7 @@ from tests.support import assert_same_log, simulated
         ("event", {"criterion": "pvalue", "remove_test": "score"}, "'lr' or 'wald'"),
         ("event", {"criterion": "pvalue", "remove_test": "lr", "cluster": "site"}, "ignores robust errors"),
         ("y", {"stop_early": False}, "needs direction='forward' or 'backward'"),
+        ("y", {"holdout": 10**400}, "This int for holdout is not valid"),
         ("y", {"cv": 5}, "needs criterion 'r2'"),
         ("y", {"cv": 1, "criterion": "r2"}, "2 or more"),
         ("event", {"cv": "loo", "criterion": "auc"}, "fold count"),

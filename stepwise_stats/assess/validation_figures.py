@@ -2,20 +2,22 @@
 
 import warnings
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from stepwise_stats.assess.calibration import measure_named
+from stepwise_stats.assess.calibration import calibration_intercept, measure_named
 from stepwise_stats.assess.deciding_rows import DecidingRows, deciding_rows
 from stepwise_stats.assess.procedures import Tested, Training
 from stepwise_stats.assess.reruns import Batch, Reruns, batched, run_jobs
 from stepwise_stats.fitting.data import ALL
 from stepwise_stats.fitting.protocol import Fits
 from stepwise_stats.model.fitted import FittedModel
+from stepwise_stats.model.freezing import smearing
+from stepwise_stats.model.frozen import FrozenModel, Shrinkage
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.outcomes import measures
 from stepwise_stats.search.figures import measure_fits
@@ -134,6 +136,17 @@ class ValidationFigures:
             measure = measure_named(problem.family, name)
             figures[number, whole] = measure(problem.data.y[rows], predictors[whole], weights[None])
         return _mean(figures)
+
+    @cached_property
+    def shrinkable(self) -> FrozenModel:
+        """The final model, knowing its shrinkage: the corrected calibration slope, and the intercept to go with it."""
+        final, design = self.selection.final, self.selection.design
+        # A slope below 0 would turn every effect round, on the evidence that there is none.
+        factor = max(0.0, float(np.nan_to_num(self.performance["corrected"]["calibration_slope"], nan=1.0)))
+        scaled = factor * final.linear_predictor
+        offset = float(calibration_intercept(design.family, design.y, scaled[None], final.problem.data.weights)[0])
+        shrinkage = Shrinkage(factor, offset, smearing(design, lambda: design.family.mean(scaled + offset)))
+        return replace(final.frozen, shrinkage=shrinkage)
 
     @property
     def typical(self) -> float:

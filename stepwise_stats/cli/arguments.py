@@ -116,6 +116,7 @@ def _add_kind(parser: argparse.ArgumentParser) -> None:
         metavar="mean|link|response",
         help="link is the linear predictor, and response undoes a logged response. Default: mean.",
     )
+    parser.add_argument("--shrink", action="store_true", help="Multiply the slopes by the validated calibration slope.")
 
 
 def _add_score(parser: argparse.ArgumentParser) -> None:
@@ -181,6 +182,13 @@ def _add_outputs(parser: argparse.ArgumentParser) -> None:
     )
     add("--resamples", type=number, metavar="N", help="How many. Default: 200, and fewer on large data.")
     add("--method", metavar="cv|bootstrap", help="How to correct performance. Default: cv.")
+    add(
+        "--challengers",
+        action="extend",
+        nargs="+",
+        metavar="NAME",
+        help="Others to meet the same folds: lasso, ridge, or a column of an existing model's predictions.",
+    )
     add("--n-jobs", type=int, metavar="N", help="How many processes; -1 for one a core.")
 
 

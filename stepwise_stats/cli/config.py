@@ -27,7 +27,6 @@ _READERS = {
     "predict": anything,
     "report": table_of(anything),
     "validate": accepting(is_switch, "true or false"),
-    "shrink": accepting(is_switch, "true or false"),
 }
 
 

@@ -30,14 +30,13 @@ def sql(given: dict[str, Any]) -> None:
 
 
 def score(given: dict[str, Any]) -> None:
-    record, source, settings, inputs = _opened(given)
+    record, source, _, inputs = _opened(given)
     if len(given["output"]) > 1:
         raise StepwiseError("score writes one file. Give -o once.")
     target = destination(given["output"][0])
     check_apart([target], inputs)
-    score_file(
-        record._frozen, like_training(record._yardstick.baselines[1:]), source, target, settings.get("kind", "mean")
-    )
+    model, like = record._scorer(given.get("shrink", False)), like_training(record._yardstick.baselines[1:])
+    score_file(model, like, source, target, given.get("kind", "mean"))
 
 
 def monitor(given: dict[str, Any]) -> int:

@@ -13,7 +13,7 @@ from stepwise_stats.statistics import criteria
 
 SEARCH_OPTIONS = [option.name for option in fields(Options)]
 FILE_OPTIONS = [option.name for option in fields(FileOptions)]
-RESAMPLING = ["resamples", "method", "n_jobs"]
+RESAMPLING = ["resamples", "method", "n_jobs", "challengers"]
 LIMITS = {
     "max_psi": "The population stability index of the score and of each driver.",
     **dict.fromkeys(["min_auc", "min_gini", "min_ks", "max_brier"], "For Logit."),
@@ -87,6 +87,7 @@ _SEVERAL: dict[str, tuple[str, Callable[[list[str]], Any]]] = {
     "groups": ("NAME=TERM,TERM", _groups),
     "signs": ("TERM=SIGN", lambda words: dict(_pairs(_items(words), "TERM=+ or TERM=-"))),
     "holdout": ("[NAME=]FILE", _holdout),
+    "challengers": ("NAME", _items),
     "skip_rows": ("ROW", lambda words: [number(word) for word in _items(words)]),
     "strip": ("SYMBOL", list),
     "na": ("VALUE", lambda words: [word.strip() for word in words]),

@@ -24,11 +24,16 @@ def freeze(design: Design, columns: np.ndarray, estimates: np.ndarray, fitted: C
             ]
             own += [(Part(_indicator(design.encoder.input(ref)), 0),) for ref in coding.indicators]
             products |= zip(span, own, strict=True)
-    smearing = 1.0
-    if logarithm := design.response.logarithm:
-        smearing = float(np.average(np.exp((design.y - fitted()) * logarithm.scale), weights=design.rows.counts))
     names = tuple(design.names[column] for column in columns)
-    return FrozenModel(design.family, design.response, names, tuple(products[c] for c in columns), estimates, smearing)
+    parts = tuple(products[column] for column in columns)
+    return FrozenModel(design.family, design.response, names, parts, estimates, smearing(design, fitted))
+
+
+def smearing(design: Design, fitted: Callable[[], np.ndarray]) -> float:
+    """Duan's factor, if the response is a logarithm."""
+    if not (logarithm := design.response.logarithm):
+        return 1.0
+    return float(np.average(np.exp((design.y - fitted()) * logarithm.scale), weights=design.rows.counts))
 
 
 def _indicator(node: Input) -> Transform:

@@ -35,6 +35,14 @@ class Addend(NamedTuple):
     parts: tuple[Part[Transform], ...]
 
 
+class Shrinkage(NamedTuple):
+    """The shrunk linear predictor is `offset + factor *` the model's own."""
+
+    factor: float
+    offset: float
+    smearing: float
+
+
 @dataclass
 class Snags:
     """How many rows hit each snag. A row that cannot be scored counts under its first."""
@@ -92,6 +100,23 @@ class FrozenModel:
     coefficients: np.ndarray
     smearing: float = 1.0
     """The mean of the exponentiated residuals, if the response is a logarithm."""
+    shrinkage: Shrinkage | None = None
+    """Known once the search is validated."""
+
+    @cached_property
+    def shrunk(self) -> "FrozenModel":
+        """It has an intercept even if this model has none, since the slope was validated with one."""
+        if self.shrinkage is None:
+            raise StepwiseError(
+                Message("{} needs the validated calibration slope, which this record lacks.", Setting("shrink", True)),
+                "Validate the search before saving it, with validate() or on the command line --validate.",
+            )
+        factor, offset, smearing = self.shrinkage
+        names, columns, coefficients = self.names, self.columns, factor * self.coefficients
+        if columns[:1] != ((),):
+            names, columns, coefficients = ("Intercept", *names), ((), *columns), np.append(0.0, coefficients)
+        coefficients[0] += offset
+        return FrozenModel(self.family, self.response, names, columns, coefficients, smearing)
 
     @cached_property
     def transforms(self) -> list[Transform]:

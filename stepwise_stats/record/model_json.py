@@ -15,7 +15,7 @@ from stepwise_stats.features.labels import plain
 from stepwise_stats.features.response import Response
 from stepwise_stats.features.transform import Transform
 from stepwise_stats.features.tree import Bins, Call, Constant, Input, Node, Opaque, Spline
-from stepwise_stats.model.frozen import FrozenModel
+from stepwise_stats.model.frozen import FrozenModel, Shrinkage
 from stepwise_stats.options import MODELS
 from stepwise_stats.record.checks import checked
 
@@ -31,6 +31,7 @@ def model_to_json(model: FrozenModel) -> Json:
         "events": [*map(plain, model.response.events)],
         "others": [*map(plain, model.response.others)],
         "smearing": _number_to_json(model.smearing),
+        "shrinkage": model.shrinkage and {k: _number_to_json(v) for k, v in model.shrinkage._asdict().items()},
         "transforms": [*map(_transform_to_json, model.transforms)],
         "coefficients": [
             {"name": name, "estimate": estimate, "times": [_part_to_json(place[p.factor], p.column) for p in parts]}
@@ -60,6 +61,7 @@ def model_from_json(members: Json) -> FrozenModel:
         tuple(tuple(_part_from_json(part, transforms) for part in row["times"]) for row in rows),
         np.array([float(row["estimate"]) for row in rows]),
         float(members["smearing"]),
+        None if members["shrinkage"] is None else Shrinkage(**{k: float(v) for k, v in members["shrinkage"].items()}),
     )
 
 

@@ -65,7 +65,7 @@ def contents_of(assessment: Assessment, validation: Validation | None = None) ->
         coefficients=selection.coefficients,
         terms=fate_table(selection),
         findings=as_table(assessment.findings),
-        scoring=selection.final.frozen,
+        scoring=validation.shrinkable if validation else selection.final.frozen,
         training=Yardstick.of(assessment.samples, validation),
     )
 

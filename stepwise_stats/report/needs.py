@@ -23,6 +23,7 @@ _READERS = {
     "exercise": {"exercise"},
     "agreement": {"agreement"},
     "validation.performance": {"resampled", "why_not_resampled", "policy", "plot optimism", "plot noise"},
+    "validation.shrinkable": {"shrinkage"},
     "validation.inclusion": {"plot inclusion", "plot models"},
     "validation.path": {"plot score", "plot holdout", "plot validation"},
     "validation.full_model": {"validation.full_model"},

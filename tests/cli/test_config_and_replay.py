@@ -49,7 +49,7 @@ def test_each_file_can_have_its_own_options(cli):
         (HEAD + 'criterium = "bic"', "Did you mean 'criterion'?"),
         (HEAD + "seed = 1\n[options]\nseed = 2", "seed is set twice"),
         (HEAD + "trust = true", "no setting 'trust'"),
-        (HEAD + "output = 3", "output must be text"),
+        (HEAD + "output = 3", "output=3 is not valid. Use text in quotes"),
         (HEAD + "holdout = {later = 3}", "holdout must name a file"),
         (HEAD + 'method = "jackknife"', "jackknife"),
         (HEAD + 'save = "model.toml"', "never written over"),

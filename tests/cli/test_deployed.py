@@ -1,4 +1,5 @@
 import csv
+import json
 import re
 import shlex
 import sqlite3
@@ -165,3 +166,14 @@ def test_the_commands_of_the_manual_run(cli):
     for line in re.findall(r"^stepwise-stats (.*)", page, re.MULTILINE):
         cli(*shlex.split(line))
     assert {"scored.csv", "scored.parquet", "monitoring.html"} <= {path.name for path in Path().iterdir()}
+
+
+def test_challengers_and_shrinkage_from_the_command_line(cli):
+    assert "--validate" in cli("sql", "run.json", "--table", "t", "--shrink", status=1).err
+    DATA.assign(old=FIT.fittedvalues).to_csv("data.csv", index=False)
+    run = ["run", "data.csv", "np.log(y) ~ x + code", "--text", "code", "--save", "run.json", "--resamples", 10]
+    printed = cli(*run, "--challengers", "old").out
+    assert re.search(rf"full_model +old\nr2 .* {FIT.rsquared:.3f}", printed)
+    cli("score", "run.json", "data.csv", "-o", "out.csv", "--shrink")
+    slope = json.loads(Path("run.json").read_text())["training"]["corrected"]["calibration_slope"]
+    assert np.polyfit(FIT.fittedvalues, pd.read_csv("out.csv").prediction, 1)[0] == pytest.approx(slope, rel=1e-9)

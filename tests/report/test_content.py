@@ -31,7 +31,7 @@ def test_a_toml_file_holds_the_whole_structure():
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"titel": "a"}, "no setting 'titel'. Did you mean 'title'"),
+        ({"titel": "a"}, "no report setting 'titel'. Did you mean 'title'"),
         ({"accent": "#000000"}, "Did you mean 'style.accent'"),
         ({"policy": {"min_auroc": 0.7}}, "'policy.min_auroc'. Did you mean 'min_auc'"),
         ({"signoff": [{"who": "a"}]}, "'signoff.who'"),

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any
 
 from stepwise_stats.assess.validation import Validation
+from stepwise_stats.model.frozen import Shrinkage
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.statistics import MEASURE_LABELS
 
@@ -30,6 +31,11 @@ class Resampled:
         table = self.validation.performance
         labels = {"corrected": "Final model", "full_model": "Full model"} | {n: n for n in self.validation.challengers}
         return [(label, table[column].to_dict()) for column, label in labels.items()]
+
+    @property
+    def shrinkage(self) -> Shrinkage | None:
+        """None for a model with no slope to shrink."""
+        return self.validation.shrinkable.shrinkage if self.validation.selection.selected else None
 
     @property
     def typical(self) -> float | None:
