@@ -2,7 +2,8 @@
 
     python benchmarks/honesty.py [TOPIC ...] [--scale 0.2]
 
-Each file of simulations/ is a topic. It prints one table for each, and exits with 1 if a promise is broken.
+Each file of simulations/ is a topic. It prints one table for each, with every miss in bold, and exits with 1 if a miss
+is not one of those that docs/honesty.md explains.
 """
 
 import argparse
@@ -24,7 +25,7 @@ def main() -> int:
         module = import_module(f"simulations.{topic}")
         print(f"\n## {module.TITLE}\n\n| Case | Runs | Promised | Found |\n|---|--:|--:|--:|")
         for row in module.simulate(arguments.scale):
-            broken += not row.kept
+            broken += row.is_new_miss
             print(row, flush=True)
     return int(broken > 0)
 

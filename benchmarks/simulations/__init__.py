@@ -10,11 +10,18 @@ class Row(NamedTuple):
     high: float
     found: float
     style: str = ".1%"
+    known: tuple[float, float] | None = None
+    """Where the method is known to miss the promise, the range that it must still keep to."""
 
     @property
     def kept(self) -> bool:
         return self.low <= self.found <= self.high
 
+    @property
+    def is_new_miss(self) -> bool:
+        return not (self.kept or (self.known and self.known[0] <= self.found <= self.known[1]))
+
     def __str__(self) -> str:
         found = f"{self.found:{self.style}}" if self.kept else f"**{self.found:{self.style}}**"
-        return f"| {self.case} | {self.runs:,} | {self.low:{self.style}} to {self.high:{self.style}} | {found} |"
+        upto = "or more" if self.high == float("inf") else f"to {self.high:{self.style}}"
+        return f"| {self.case} | {self.runs:,} | {self.low:{self.style}} {upto} | {found} |"

@@ -78,8 +78,10 @@ def draw(case: Case, model: str, rows: int, rng: np.random.Generator, fresh: boo
     return pd.concat([data] * 3) if case.twist == "copies" and not fresh else data
 
 
-def on_fresh_rows(result: ss.StepwiseResult, data: pd.DataFrame, fresh: pd.DataFrame) -> dict[str, float]:
-    y, predicted = fresh.y.to_numpy(), result.predict(fresh).to_numpy()
+def on_fresh_rows(
+    result: ss.StepwiseResult, data: pd.DataFrame, fresh: pd.DataFrame, shrink: bool = False
+) -> dict[str, float]:
+    y, predicted = fresh.y.to_numpy(), result.predict(fresh, shrink=shrink).to_numpy()
     if result.model == "logit":
         auc = (rankdata(predicted)[y == 1].mean() - (y.sum() + 1) / 2) / (y == 0).sum()
         return {"auc": auc, "log_loss": -np.log(np.where(y, predicted, 1 - predicted)).mean()}
@@ -95,6 +97,8 @@ def run(case: Case, model: str, seed: int) -> dict[str, float]:
     found = on_fresh_rows(result, data, fresh)
     found |= {f"{name} bias": validation.performance.corrected[name] - figure for name, figure in found.items()}
     if case.verdict:
+        shrunk = on_fresh_rows(result, data, fresh, shrink=True)
+        found["gain"] = shrunk["r2"] - found["r2"] if model == "ols" else found["log_loss"] - shrunk["log_loss"]
         found["doubted"] = not result.selected or "no_better_than_noise" in set(validation.findings.code)
         found["missed"] = sm.OLS(data.y, sm.add_constant(data.drop(columns="y"))).fit().f_pvalue > 0.05
     return found
@@ -125,3 +129,5 @@ def simulate(scale: float) -> Iterator[Row]:
                 yield bias(name, runs, "log_loss")
             if case.verdict:
                 yield verdict(name, runs, not case.slopes)
+                gained = f"{name}: {'R²' if model == 'ols' else 'log loss'} gained by shrinking"
+                yield Row(gained, count, -2 * runs.gain.sem(), np.inf, runs.gain.mean(), "+.3f")

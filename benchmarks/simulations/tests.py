@@ -148,7 +148,7 @@ INTERVALS = {
     "Firth when separated, a level of 10% with log odds ratio 7": World("logit", 100, (0.9, 0.1), -1, 7),
     "Firth when separated, 25 rows, slope 4": World("logit", 25, effect=4),
 }
-# Where the method itself, as R has it too, is outside the range. docs/inference.md lists these.
+# Where the method itself, as R has it too, is outside the range. docs/honesty.md explains these.
 CONSERVATIVE = {
     "HC3, Logit, 5 levels in 200 rows",
     "Firth always, 40 rows",
@@ -159,11 +159,8 @@ LIBERAL = {"Likelihood ratio, 20 levels, 50 events in 500 rows"}
 
 
 def size_row(name: str, runs: int, found: float) -> Row:
-    if name in CONSERVATIVE:
-        return Row(f"Size: {name} (may be conservative)", runs, 0, SIZE[1], found)
-    if name in LIBERAL:
-        return Row(f"Size: {name} (too high, with a finding)", runs, SIZE[0], 0.12, found)
-    return Row(f"Size: {name}", runs, *SIZE, found)
+    known = (0, SIZE[1]) if name in CONSERVATIVE else (SIZE[0], 0.12) if name in LIBERAL else None
+    return Row(f"Size: {name}", runs, *SIZE, found, known=known)
 
 
 def simulate(scale: float) -> Iterator[Row]:
@@ -176,5 +173,6 @@ def simulate(scale: float) -> Iterator[Row]:
         yield size_row(name, 2 * few, coefficient_rate(world, 2 * few, lambda row: row.pvalue < 0.05))
     for name, world in INTERVALS.items():
         covered = coefficient_rate(world, few, lambda row, truth=world.effect: row.ci_low <= truth <= row.ci_high)
-        remark, most = (" (may be conservative)", 1) if name in CONSERVATIVE else ("", COVERAGE[1])
-        yield Row(f"Coverage: {name}{remark}", few, COVERAGE[0], most, covered)
+        yield Row(
+            f"Coverage: {name}", few, *COVERAGE, covered, known=(COVERAGE[0], 1) if name in CONSERVATIVE else None
+        )

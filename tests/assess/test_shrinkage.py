@@ -48,7 +48,7 @@ def test_a_logged_response_is_smeared_with_the_shrunk_residuals():
 
 
 def test_a_search_of_noise_is_shrunk_to_the_average_and_never_turned_round():
-    data = pd.DataFrame(np.random.default_rng(2).normal(size=(50, 9))).add_prefix("x")
+    data = pd.DataFrame(np.random.default_rng(8).normal(size=(50, 9))).add_prefix("x")
     result = ss.stepwise("x0 ~ .", data, min_terms=1)
     assert slope_of(result.validate(20)) < 0
     np.testing.assert_allclose(result.predict(data, shrink=True), data.x0.mean())

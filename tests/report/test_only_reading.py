@@ -4,7 +4,7 @@ import jinja2
 import pytest
 
 import stepwise_stats as ss
-from stepwise_stats.assess import assessment, calibration, diagnostics, validation
+from stepwise_stats.assess import assessment, calibration, diagnostics, validation, validation_figures
 from stepwise_stats.fitting import firth
 from stepwise_stats.report import plots
 from stepwise_stats.report.documents import TEMPLATES
@@ -19,7 +19,9 @@ FITTING = [
     (calibration, "calibration_slope"),
     (diagnostics.Diagnostics.tests, "func"),
     (assessment, "verify"),
-    (validation, "_run"),
+    (validation, "run_jobs"),
+    (validation_figures, "run_jobs"),
+    (validation_figures, "calibration_intercept"),
 ]
 
 
