@@ -1,3 +1,3 @@
 """The release, kept apart so that any layer can name it."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -8,6 +8,7 @@ import patsy.builtins
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.features.factors import dotted_name, lift_backticks, parse_expression
 from stepwise_stats.formula import expressions
+from stepwise_stats.messages import Message, Setting
 
 _NUMPY_MATHS = {name for name, value in vars(np).items() if isinstance(value, np.ufunc)} | {
     *("where", "clip", "round", "digitize", "nan_to_num", "isin", "pi", "e", "inf"),
@@ -35,7 +36,7 @@ def require_safe(formula: str) -> None:
             raise StepwiseError(
                 f"The formula holds code that was not run: {text!r}. A formula from a file may use only columns, "
                 "arithmetic, patsy's functions and NumPy's maths.",
-                "If you trust the file, pass trust=True (--trust on the command line).",
+                Message("If you trust the file, give {}.", Setting("trust", True)),
             )
 
 
