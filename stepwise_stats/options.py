@@ -151,7 +151,7 @@ class Options:
     missing: Missing = setting(
         "auto",
         get_args(Missing),
-        "Drop incomplete rows, raise an error, or fill and flag. auto drops up to 5% of rows, else flags.",
+        "Drop incomplete rows, raise an error, or fill and flag. auto flags unless dropping costs little.",
     )
     weights: str | None = setting(None, _column, "A column of precision weights, for OLS.")
     freq_weights: str | None = setting(None, _column, "A column of repeat counts.")

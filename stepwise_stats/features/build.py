@@ -53,7 +53,7 @@ def build_design(formula: str, data: Any, options: Options, caller: Mapping[str,
         if (learnt := learn_in_order(factor, everything, scope.namespace))
     }
     costly, fillable = _gaps(scope.response, factors, everything, in_order, encoder)
-    rows = choose_rows(table, costly, fillable, options)
+    rows = choose_rows(table, costly, fillable, outcome[scope.response.refs[0]], options)
     filled = {name for name, gaps in fillable.items() if gaps[rows.kept].any()}
     response, y = _response(scope, _take(outcome, rows), _kept(in_order, rows), rows, options, frame.attrs)
     options.check_model(response.family)
@@ -198,7 +198,7 @@ def _set_aside(
     strata = response.family.outcome.strata(y)
     rng = np.random.default_rng(options.seed)
     plain = (getattr(column.values, "codes", column.values)[rows.kept] for column in columns.values())
-    together = kept_together(find_copies(chain(plain, [y]), rows.counts), rows.clusters)
+    together = kept_together(find_copies(chain([y], plain), rows.counts), rows.clusters)
     fitted, held = split_rows(np.array([1 - holdout, holdout]), rng, rows.count, rows.counts, strata, together)
     if held.sum() < 2 or fitted.sum() < 2 or np.ptp(y[fitted > 0]) == 0:
         raise StepwiseError(

@@ -5,6 +5,7 @@ coincide, as in a table of counts, are separate cases. What tells them apart is 
 """
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,14 @@ _FEWEST_DISTINCT = 10
 _MARGIN, _UNLIKELY = 10, 1e-3
 # A row this many times as frequent as the average one is a common state, such as an idle account's zeros.
 _COMMON = 10
+# Copies may differ in one column, such as a batch or a time stamp, if they agree in this many.
+_FEWEST_AGREEING = 4
 
 
 def find_copies(columns: Iterable[Any], counts: np.ndarray | None = None) -> np.ndarray | None:
     """A code for each row that only its copies share, from 0 in order of appearance; None if there are no copies.
 
-    `columns` are the response and every column that the terms read, as arrays, Series or Categoricals. `counts`
+    `columns` are the response and then every column that the terms read, as arrays, Series or Categoricals. `counts`
     says how often each row occurs, and is judged as if the rows were written out.
 
     >>> x, y = np.random.default_rng(0).normal(size=(2, 20))
@@ -31,14 +34,32 @@ def find_copies(columns: Iterable[Any], counts: np.ndarray | None = None) -> np.
     True
     """
     coded: list[np.ndarray] = []
+    unique = 0
     for column in columns:
         codes, values = pd.factorize(column, use_na_sentinel=False)
         if len(values) == len(codes) and (counts is None or counts.max() == 1):
-            return None
-        if len(values) > 1:
+            unique += 1
+            if unique > 1 or not coded:
+                return None
+        elif len(values) > 1:
             coded.append(codes.astype(np.uint32))
-    if not coded:
+    if len(coded) < (_FEWEST_AGREEING if unique else 1):
         return None
+    copies = _copies(coded, counts)
+    if copies is None and not unique and len(coded) > _FEWEST_AGREEING and (stamp := _stamp(coded)):
+        return _copies(coded[:stamp] + coded[stamp + 1 :], counts)
+    return copies
+
+
+def _stamp(coded: list[np.ndarray]) -> int | None:
+    """The place of the only column that tells apart the rows which share a value of the finest one."""
+    finest = max(coded, key=np.max)
+    first = first_rows(finest.astype(np.intp))[finest]
+    differing = list(islice((place for place, codes in enumerate(coded) if (codes != codes[first]).any()), 2))
+    return differing[0] if len(differing) == 1 else None
+
+
+def _copies(coded: list[np.ndarray], counts: np.ndarray | None) -> np.ndarray | None:
     keys = sum(_hashed(codes, place) for place, codes in enumerate(coded))
     pattern, distinct = pd.factorize(keys)
     sizes = np.bincount(pattern, counts)

@@ -59,19 +59,6 @@ class Factor:
     def is_column(self) -> bool:
         return self.code == "_column0_"
 
-    def reads_now(self, column: str) -> bool:
-        """Whether it reads this column other than through a lag, such as `y.shift(1)`."""
-        names = {placeholder(position) for position, ref in enumerate(self.refs) if ref.column == column}
-        reads = 0
-        for node in ast.walk(ast.parse(self.code, mode="eval")) if names else ():
-            match node:
-                case ast.Name(name) if name in names:
-                    reads += 1
-                case ast.Call(ast.Attribute(ast.Name(name), "shift"), [] | [ast.Constant(int()), *_] as lag, keywords):
-                    lagged = all(getattr(given, "value", 0) > 0 for given in lag[:1])
-                    reads -= name in names and lagged and all(k.arg == "fill_value" for k in keywords)
-        return reads > 0
-
     def source(self, columns: Mapping[str, Any], spell: Callable[[ColumnRef, str], str]) -> str:
         """Code that statsmodels evaluates alike on a frame with these columns. `spell` may wrap a column."""
         spelt = {name: _function(name, columns) for name in self.free_names}

@@ -6,9 +6,10 @@ from functools import reduce
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from stepwise_stats.errors import StepwiseError, counted, listing
-from stepwise_stats.features.columns import Positions, Table, read
+from stepwise_stats.features.columns import Column, Positions, Table, read
 from stepwise_stats.features.factors import ColumnRef
 from stepwise_stats.features.labels import Labels
 from stepwise_stats.messages import Message, Setting
@@ -16,7 +17,8 @@ from stepwise_stats.options import Options
 
 Gaps = Mapping[str, np.ndarray]
 """Where each column is missing."""
-_MOST_DROPPED = 0.05
+_MOST_DROPPED, _MOST_OF_A_TAIL = 0.05, 0.10
+_TAIL, _UNLIKELY = 0.1, 1e-3
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class RowSet:
         )
 
 
-def choose_rows(table: Table, costly: Gaps, fillable: Gaps, options: Options) -> RowSet:
+def choose_rows(table: Table, costly: Gaps, fillable: Gaps, outcome: Column, options: Options) -> RowSet:
     """Keep the rows that are complete in the weights, the clusters and each column whose gaps are not filled."""
     gaps = dict(costly)
     total = len(table.index)
@@ -77,7 +79,7 @@ def choose_rows(table: Table, costly: Gaps, fillable: Gaps, options: Options) ->
     if policy == "auto":
         usable = ~(_any(gaps, total) | weightless)
         sizes = usable if weights is None or options.freq_weights is None else np.where(usable, weights, 0)
-        policy = "flag" if fillable and sizes[_any(fillable, total)].sum() > _MOST_DROPPED * sizes.sum() else "drop"
+        policy = "flag" if fillable and _is_dear(_any(fillable, total), sizes, outcome) else "drop"
     if policy != "flag":
         gaps |= fillable
     incomplete = _any(gaps, total) & ~weightless
@@ -95,6 +97,21 @@ def choose_rows(table: Table, costly: Gaps, fillable: Gaps, options: Options) ->
         )
     lost = np.flatnonzero(incomplete)
     return RowSet(total, kept, count, lost, missing, int(weightless.sum()), precision, counts, clusters, policy)
+
+
+def _is_dear(dropped: np.ndarray, sizes: np.ndarray, outcome: Column) -> bool:
+    """Whether these rows are many, or take more than chance would from one outcome or one tail of the response."""
+    share = sizes[dropped].sum() / max(sizes.sum(), 1)
+    if share > _MOST_DROPPED or not share or outcome.kind == "date":
+        return bool(share > _MOST_DROPPED)
+    used = sizes > 0
+    y, sizes, dropped = getattr(outcome.values, "codes", outcome.values)[used].astype(float), sizes[used], dropped[used]
+    least, low, high, most = np.quantile(y, [0, _TAIL, 1 - _TAIL, 1], method="nearest")
+    tails = ((y < low) | (y == least), (y > high) | (y == most))
+    counts = ((int(sizes[tail & dropped].sum()), int(sizes[tail].sum())) for tail in tails)
+    return any(
+        lost > _MOST_OF_A_TAIL * rows and special.bdtrc(lost - 1, rows, share) < _UNLIKELY for lost, rows in counts
+    )
 
 
 def _any(gaps: Gaps, total: int) -> np.ndarray:

@@ -8,6 +8,7 @@ from stepwise_stats.errors import StepwiseError
 from stepwise_stats.features.columns import Column, Table, read
 from stepwise_stats.features.factors import ColumnRef, Factor, Resolver
 from stepwise_stats.features.identifiers import unfit_as
+from stepwise_stats.features.leakage import refuse_leaks
 from stepwise_stats.features.namespace import Namespace, visible_names
 from stepwise_stats.features.terms import Term, TermIndex
 from stepwise_stats.formula import MAX_TERMS, expand, split, too_many_terms
@@ -42,12 +43,7 @@ def read_scope(formula: str, table: Table, options: Options, caller: Mapping[str
     factors = dict.fromkeys(factor for term in expansion for factor in term)
     if response in factors:
         raise StepwiseError(f"{response.label} is on both sides of the formula. Take it out of the right side.")
-    for factor in written.intersection(factors):
-        if all(factor.reads_now(ref.column) for ref in response.refs if response.reads_now(ref.column)):
-            raise StepwiseError(
-                f"{factor.label} reads the response, so it would predict rows from their own outcomes.",
-                "Take it out. To encode a factor by its outcomes, offer the factor itself.",
-            )
+    refuse_leaks((factor for factor in factors if factor in written), response, table, names)
     # From here on, hold nothing of the caller's namespace that the formula does not use.
     resolver.known_names = {name for factor in (response, *factors) for name in factor.free_names}
     index = TermIndex(map(Term.of, expansion), resolver)

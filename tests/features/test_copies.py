@@ -71,3 +71,11 @@ def test_clusters_that_share_a_copy_are_joined():
     clusters, copies = np.arange(12) // 2, np.array([0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 0])
     assert kept_together(copies, clusters).tolist() == [0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 0, 0]
     assert kept_together(np.arange(12) % 2, clusters).tolist() == clusters.tolist()
+
+
+@pytest.mark.parametrize("stamp", [np.arange(4).repeat(60), np.arange(240)])
+def test_copies_may_differ_in_one_column_unless_that_is_the_response(stamp):
+    columns = [*np.tile(np.random.default_rng(0).normal(size=(5, 60)), 4)]
+    np.testing.assert_array_equal(find_copies([*columns[:2], stamp, *columns[2:]]), np.tile(np.arange(60), 4))
+    assert find_copies([stamp, *columns]) is None
+    assert find_copies([*columns, stamp, stamp[::-1]]) is None

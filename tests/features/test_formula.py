@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import patsy
 import pytest
+import statsmodels.formula.api as smf
 
 import stepwise_stats as ss
 from stepwise_stats.features.trust import require_safe
@@ -180,14 +181,47 @@ def test_ordinary_formulas_from_a_file_are_accepted():
     assert require_safe(formula) is None
 
 
-@pytest.mark.parametrize("term", ["encoded(g, y)", "I(y > 10)", "y.shift(0)", "y.shift(-1)", "I(y - y.shift(1))"])
+@pytest.mark.parametrize(
+    "term",
+    [
+        *("encoded(g, y)", "I(y > 10)", "y.shift(0)", "y.shift(-1)", "I(y - y.shift(1))", "y.shift(1).shift(-1)"),
+        *("y.shift(1).rolling(3, center=True).mean()", "encoded(g, data.y)", "encoded(g, data['y'])"),
+        *("encoded(g, copied)", "by_closure(g)"),
+    ],
+)
 @pytest.mark.parametrize("response", ["y", "np.log(y)"])
 def test_a_term_that_reads_the_response_is_refused(response, term):
     def encoded(levels, outcome):
         return outcome.groupby(levels).transform("mean")
 
+    def by_closure(levels):
+        return data.y.groupby(levels).transform("mean")
+
+    data = simulated(0)
+    copied = data.y.to_numpy().copy()  # noqa: F841
     with pytest.raises(ss.StepwiseError, match="reads the response"):
-        ss.stepwise(f"{response} ~ a + {term}", simulated(0))
+        ss.stepwise(f"{response} ~ a + {term}", data)
+    with pytest.raises(ss.StepwiseError, match="reads the response"):
+        ss.stepwise("I(y - b) ~ a + encoded(g, y)", data)
+
+
+def test_a_lag_within_groups_and_a_function_that_reads_other_columns_are_no_leak():
+    def scaled(values):
+        return values / data.b.std()
+
+    data = simulated(0)
+    result = ss.stepwise("y ~ y.groupby(g).shift(1) + scaled(a)", data, start="full", max_steps=0)
+    expected = smf.ols("y ~ lag + I(a / b.std())", data.assign(lag=data.y.groupby(data.g).shift(1))).fit()
+    assert result.steps.aic[0] == pytest.approx(expected.aic)
+
+
+@pytest.mark.parametrize(
+    "formula", ["y.shift(-1) ~ y", "I(y - y.shift(1)) ~ y.shift(periods=1)", "y.diff() ~ y.shift()"]
+)
+def test_a_forecast_may_read_what_came_before_it(formula):
+    assert everything(formula, simulated(0)).nobs == len(simulated(0)) - 1
+    with pytest.raises(ss.StepwiseError, match="reads the response"):
+        everything(f"{formula} + I(2 * y.shift(-1))", simulated(0))
 
 
 def test_a_change_score_can_be_adjusted_for_its_baseline():

@@ -220,3 +220,13 @@ def test_copies_of_a_row_stay_on_one_side_of_a_holdout_fraction():
     result = ss.stepwise("y ~ a + b", pd.concat([data] * 3), holdout=0.3)
     assert result.nobs == 210
     assert set(result.diagnostics.residuals.index.value_counts()) == {3}
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_a_few_gaps_that_fall_on_one_end_of_the_response_cost_no_rows(binary):
+    draw = np.random.default_rng(0)
+    data = pd.DataFrame(draw.normal(size=(2000, 3)), columns=["x", "junk", "y"]).eval("y = y + x / 2")
+    high, by_chance = data.y > data.y.quantile(0.96), draw.random(2000) < 0.04
+    data["y"] = data.y > data.y.quantile(0.94) if binary else data.y
+    assert ss.stepwise("y ~ .", data.assign(junk=data.junk.mask(high))).nobs == 2000
+    assert ss.stepwise("y ~ .", data.assign(junk=data.junk.mask(by_chance))).nobs == 2000 - by_chance.sum()
