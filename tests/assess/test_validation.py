@@ -324,3 +324,16 @@ def test_levels_that_a_fold_separates_do_not_decide_the_calibration_slope():
     data = pd.DataFrame({"y": y, "x": x, "level": level})
     slope = ss.stepwise("y ~ x + C(level)", data, min_terms=2).validate(20).performance.corrected.calibration_slope
     assert 0.6 < slope < 1
+
+
+def test_in_a_small_sample_the_corrected_r2_is_near_that_on_fresh_rows():
+    draw, slopes, gaps = np.random.default_rng(0), np.array([0.6, 0.4, 0.3, *[0] * 7]), []
+    for _ in range(150):
+        x = pd.DataFrame(draw.normal(size=(40, 10))).add_prefix("x")
+        y = x @ slopes + draw.normal(size=40)
+        result = ss.stepwise("y ~ .", x.assign(y=y))
+        intercept, *found = result.coefficients.estimate.reindex(["Intercept", *x], fill_value=0)
+        fresh = 1 - (1 + intercept**2 + ((found - slopes) ** 2).sum()) / (1 + slopes @ slopes + y.mean() ** 2)
+        gaps.append(result.validate(10).performance.corrected.r2 - fresh)
+    # A fold trains on 36 rows, which costs a little.
+    assert -0.06 < np.mean(gaps) < 0.02

@@ -159,3 +159,15 @@ def test_a_pickled_final_model_keeps_its_intervals_and_not_the_search():
     pd.testing.assert_frame_equal(pickle.loads(pickled).conf_int(0.1), final.conf_int(0.1))
     assert "cluster correlation (CR2)" in str(final.summary())
     assert final.wald_test_terms(scalar=True).table.pvalue["b"] == pytest.approx(final.pvalues["b"])
+
+
+@pytest.mark.parametrize(
+    ("options", "rows_alike", "levels"), [({"cluster": "site"}, 20, 0), ({"cov_type": "HC3"}, 1, 20)], ids=str
+)
+def test_a_five_percent_test_rejects_about_five_percent_of_noise(options, rows_alike, levels):
+    draw, site, rejected = np.random.default_rng(0), np.arange(200) // rows_alike, []
+    for _ in range(400):
+        z = (site % levels).astype(str) if levels else draw.normal(size=200)[site]
+        data = pd.DataFrame({"y": draw.normal(size=200)[site] + draw.normal(size=200), "z": z, "site": site})
+        rejected.append(ss.add1("y ~ z", data, **options)["pvalue"].iloc[0] < 0.05)
+    assert 0.025 < np.mean(rejected) < 0.075
