@@ -15,12 +15,16 @@ _CASES = [
     ("36 periods of 30 rows, no change", 36, 30, {}),
     ("12 periods of 200 rows, no change", 12, 200, {}),
     ("300 rows, a driver moved by 0.7 SD", 1, 300, {"shift": 0.7}),
+    ("3,000 rows, a driver that is 93% zeros times 100", 1, 3000, {"stretch": 100}),
     ("1,000 rows, effects cut to 40%", 1, 1000, {"slope": 0.4}),
 ]
 
 
-def _rows(rng: np.random.Generator, rows: int, model: str, shift: float = 0, slope: float = 1) -> pd.DataFrame:
+def _rows(
+    rng: np.random.Generator, rows: int, model: str, shift: float = 0, slope: float = 1, stretch: float = 1
+) -> pd.DataFrame:
     data = pd.DataFrame({"a": rng.normal(size=rows) + shift, "b": rng.exponential(size=rows)})
+    data["heaped"] = (rng.random(rows) < 0.07) * rng.exponential(size=rows) * stretch
     data["g"] = rng.choice(list("pqrs"), rows, p=[0.5, 0.3, 0.19, 0.01])
     signal = slope * (data.a - data.b / 2 + (data.g == "q") / 2) - 2
     return data.assign(y=signal + rng.normal(size=rows) if model == "ols" else signal + rng.logistic(size=rows) > 0)

@@ -1,7 +1,9 @@
 """The population stability index: the sum over bins of (new - old) ln(new / old), on shares of the rows."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,8 @@ from stepwise_stats.messages import Message, Name
 
 UNSEEN, MISSING = "(unseen)", "(missing)"
 _BINS = 10
+# Beside a heap, no bin is made thinner than this: PSI would be large by chance.
+_FEWEST_ROWS, _LEAST_SHARE = 10, 0.005
 # Numbers tie if they differ by this share of their spread, since two ways to compute a score round differently.
 _TIE = 1e-7
 _SECONDS_A_DAY = 86_400
@@ -24,9 +28,9 @@ Interval = tuple[float | None, float | None]
 """Above the first number and up to the second. None is an open end."""
 
 
-def quantile_edges(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+def quantile_edges(values: np.ndarray, counts: np.ndarray, bins: int = _BINS) -> np.ndarray:
     """The upper ends of all bins but the last, for `np.searchsorted`."""
-    shares = np.arange(1, _BINS) / _BINS
+    shares = np.arange(1, bins) / bins
     if (counts == 1).all():
         return np.unique(np.quantile(values, shares, method="inverted_cdf"))
     return np.unique(order_statistics(values, counts, np.ceil(shares * counts.sum() - 1e-9) - 1))
@@ -154,7 +158,7 @@ def _numbers(name: str, column: pd.Series, kind: Kind) -> np.ndarray:
 
 
 def _intervals(values: np.ndarray, counts: np.ndarray, kind: Kind) -> tuple[list[Interval], list[str]]:
-    """The tenths of these values, and their labels. A value has a bin to itself if it fills a tenth, or is one of
+    """The bins of these values, and their labels. A value has a bin to itself if it fills a tenth, or is one of
     a few that repeat. Stretches with no value are left out."""
     if not len(values):
         return [], []
@@ -167,7 +171,7 @@ def _intervals(values: np.ndarray, counts: np.ndarray, kind: Kind) -> tuple[list
     distinct, tops, sizes = distinct[starts], np.maximum.reduceat(distinct, starts), np.add.reduceat(sizes, starts)
     few = len(distinct) <= min(_BINS, sizes.sum() / _BINS)
     own = np.flatnonzero(few | (sizes >= max(sizes.sum() / _BINS, 5)))
-    ends = np.unique([*own, *np.searchsorted(tops, deciles), *(own[own > 0] - 1), len(distinct) - 1])
+    ends = np.unique([*own, *_ends_between(own, sizes)])
     shown = _shown(distinct[ends], kind)
     bins: list[Interval] = []
     labels = []
@@ -184,6 +188,17 @@ def _intervals(values: np.ndarray, counts: np.ndarray, kind: Kind) -> tuple[list
             closing = f"< {shown[place + 1]}" if end + 1 in own else f"≤ {shown[place]}"
             labels.append(f"> {shown[place - 1]}, {closing}" if place else closing)
     return bins, labels
+
+
+def _ends_between(heaps: np.ndarray, sizes: np.ndarray) -> Iterator[int]:
+    """The last position in each bin of the other values. The stretches between the heaps share the bins that those
+    leave over, and each is cut at its own quantiles."""
+    total, rest = sizes.sum(), np.delete(sizes, heaps).sum()
+    bins = max(_BINS * rest / total, min(_BINS - len(heaps), rest // max(_FEWEST_ROWS, _LEAST_SHARE * total)))
+    for before, after in pairwise([-1, *heaps, len(sizes)]):
+        if len(stretch := np.arange(before + 1, after)):
+            own = max(1, round(bins * sizes[stretch].sum() / rest))
+            yield from (*quantile_edges(stretch, sizes[stretch], own).astype(int), after - 1)
 
 
 def _shown(values: np.ndarray, kind: Kind) -> list[str]:

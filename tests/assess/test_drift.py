@@ -38,6 +38,23 @@ def test_a_heap_at_either_end_of_a_continuous_column(sign):
     assert found(training, later)["x"] == pytest.approx(1.325, abs=5e-4)
 
 
+@pytest.mark.parametrize("heaps", [[0], [1000], [350.5], [0, 1000], [0, 350.5, 1000]])
+def test_the_values_outside_a_heap_have_their_own_quantiles(heaps):
+    spread, piled = np.arange(1.0, 701), np.resize(heaps, 9300)
+    training, later = frame(np.r_[piled, spread]), frame(np.r_[piled, 699.5 + spread / 1e4])
+    shares = Baseline.of("x", training.x, "number").training[:-2]
+    thin = [share for share in shares if share < 0.1]
+    assert len(thin) >= 7 and thin == pytest.approx([0.07 / len(thin)] * len(thin), abs=2e-4)
+    expected = psi(thin, [0.5 / 10_000] * (len(thin) - 1) + [0.07])
+    assert expected > 0.25 and found(training, later).tolist() == pytest.approx([expected] * 2, rel=0.1)
+    assert found(training, later)["x"] == pytest.approx(expected)
+
+
+def test_few_values_outside_a_heap_are_not_cut_thin():
+    for zeros, others, bins in [(180, 19, 1), (560, 40, 4), (99_000, 1000, 2)]:
+        assert len(Baseline.of("x", pd.Series([0] * zeros + [*range(1, others + 1)]), "number").bins) == 1 + bins
+
+
 def test_gaps_and_unseen_levels_count_though_their_rows_cannot_be_scored():
     training = frame(np.linspace(0, 1, 2000))
     later = pd.concat([training, training.assign(x=np.nan)])
