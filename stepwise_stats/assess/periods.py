@@ -43,6 +43,9 @@ class Periods:
             labels, every = _grouped(labels, stamps, every)
         elif every:
             raise StepwiseError(Message("{} groups dates, and {!r} holds none.", Setting("every", every), by))
+        elif table[str(by)].dtype != "category" and pd.api.types.infer_dtype(labels.categories) == "string":
+            order = sorted(range(len(labels.categories)), key=lambda at: dates.calendar_key(labels.categories[at]))
+            labels = Labels(np.append(np.argsort(order), -1)[labels.codes], labels.categories[order])
         occurring, codes = np.unique(
             np.where(labels.codes < 0, len(labels.categories), labels.codes), return_inverse=True
         )
@@ -84,11 +87,15 @@ def _as_dates(name: str, values: np.ndarray, every: str | None) -> pd.DatetimeIn
         return pd.PeriodIndex(values).to_timestamp()
     if kind in ("date", "datetime", "datetime64"):
         return pd.DatetimeIndex(values).tz_localize(None)
-    if kind != "string" or not (every or dates.looks_like_dates(pd.Index(values))):
+    are_dates = kind == "string" and dates.looks_like_dates(pd.Index(values))
+    if kind != "string" or not (every or are_dates):
         return None
-    cells = [value.strip() for value in values]
+    cells = [dates.with_a_century(value.strip()) if are_dates else value.strip() for value in values]
     stamps = dates.parse_dates(pd.Index(cells, dtype=object), dates.day_comes_first(name, cells, None))
-    return None if stamps[[bool(cell) for cell in cells]].hasnans else stamps
+    odd = [cell for cell, is_odd in zip(cells, stamps.isna(), strict=True) if cell and is_odd]
+    if odd and are_dates and every:
+        raise StepwiseError(f"Column {name!r} holds {odd[0]!r}, among dates.", "Correct it, or make it missing.")
+    return None if odd else stamps
 
 
 def _grouped(labels: Labels, stamps: pd.DatetimeIndex, every: str | None) -> tuple[Labels, str | None]:

@@ -96,7 +96,10 @@ def _print_checks(monitoring: Monitoring, limits: dict[str, float]) -> bool:
     if limits:
         print(f"\nOf {counted(len(checks), 'policy check')}: {met:,} met, {len(breaches):,} breached", end="")
         print(f", {unchecked:,} without a figure." if unchecked else ".")
+    periods = monitoring._comparison.periods
+    labels = dict(zip(periods.values, periods.labels, strict=True))
     for row in breaches.tail(_MOST_BREACHES_PRINTED).itertuples():
         where = f" for {row.variable}" if row.variable else ""
-        print(f"Breached in {row.period}: {row.check} is {row.limit:g}, and the figure{where} is {row.value:.6g}.")
+        period = labels[row.period]
+        print(f"Breached in {period}: {row.check} is {row.limit:g}, and the figure{where} is {row.value:.6g}.")
     return len(breaches) > 0

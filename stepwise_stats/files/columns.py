@@ -153,6 +153,6 @@ class Converter:
         odd = [cells[at] for at in np.flatnonzero(parsed.isna())]
         if not odd:
             return parsed.take(column.positions_in(cells), fill_value=pd.NaT)
-        if is_needed and not dates.lack_a_century(odd):
+        if is_needed and (odd := [cell for cell in odd if not dates.lack_a_century([cell])]):
             raise marks.stray(column, odd, "dates", self.options, odd, [])
         return column.spread({cell: cell for cell in cells})

@@ -34,6 +34,31 @@ def lack_a_century(labels: list[str]) -> bool:
     return all(re.fullmatch(rf"(?i){_MONTH}[- ]\d\d|\d\d?-{_MONTH}", label) for label in labels)
 
 
+def with_a_century(label: str) -> str:
+    """For putting months in order: Dec-11, or a spreadsheet's 11-Dec, as Dec 2011. The years are 1950 to 2049."""
+    if not lack_a_century([label]):
+        return label
+    year, month = sorted(re.split("[- ]", label))
+    return f"{month} {1950 + (int(year) + 50) % 100}"
+
+
+def calendar_key(label: str) -> tuple[str, list[tuple[float, str]]]:
+    """Sorts names of periods that are no dates: by any year, and then by months and numbers where they stand.
+
+    >>> sorted(["Q1 2025", "Q4 2024", "March", "April", "W10", "W5"], key=calendar_key)
+    ['March', 'April', 'W5', 'W10', 'Q4 2024', 'Q1 2025']
+    """
+
+    def rank(part: str) -> tuple[float, str]:
+        if re.fullmatch(_MONTH, part):
+            return "jan feb mar apr may jun jul aug sep oct nov dec".find(part[:3]) // 4 + 1, ""
+        return (float(part), "") if part.isdecimal() else (np.inf, part)
+
+    label = with_a_century(label)
+    year = re.search(r"(?<!\d)(?:19|20)\d\d(?!\d)|(?<=[QH]\d\W)\d\d$", label)
+    return year[0] if year else "", [rank(part) for part in re.findall(r"\d+|[^\W\d_]+", label.lower())]
+
+
 def may_be_serial_numbers(name: str, values: np.ndarray) -> bool:
     """Whether a column is called a date, and holds the days of 1954 to 2064 as a spreadsheet counts them."""
     is_called_date = re.search(r"(?<![a-z])date(?![a-z])", name.casefold())

@@ -177,3 +177,30 @@ def test_challengers_and_shrinkage_from_the_command_line(cli):
     cli("score", "run.json", "data.csv", "-o", "out.csv", "--shrink")
     slope = json.loads(Path("run.json").read_text())["training"]["corrected"]["calibration_slope"]
     assert np.polyfit(FIT.fittedvalues, pd.read_csv("out.csv").prediction, 1)[0] == pytest.approx(slope, rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("written", "more", "expected"),
+    [
+        (["Nov-99", "Dec-12", "Feb-13"], [], None),
+        (["Nov-12", "Dec-12", "Feb-13"], ["--every", "quarter"], ["2012Q4", "2013Q1"]),
+        (["2024-01-15", "2024-02-15", "2024-03-15"], [], None),
+        (["January", "February", "April"], [], None),
+        (["Q3 2023", "Q4 2023", "Q1 2024"], [], None),
+        (["Q3-23", "Q4-23", "Q1-24"], [], None),
+        (["2023-W52", "2024-W5", "2024-W10"], [], None),
+        (["9/2023", "10/2023", "1/2024"], [], None),
+        (["wave 2", "wave 10", "wave 11"], [], None),
+    ],
+)
+def test_periods_come_in_calendar_order_under_their_labels(cli, written, more, expected):
+    DATA.assign(x=DATA.x + 3, when=np.repeat(written[::-1], 100)).to_csv("new.csv", index=False)
+    done = cli("monitor", "run.json", "new.csv", "--by", "when", "--max-psi", "0.25", *more, status=3)
+    assert re.findall(r"Breached in (.*): max_psi", done.out) == (expected or written)
+
+
+def test_a_word_among_the_dates_of_the_periods_is_named(cli):
+    DATA.assign(when=["Nov-12", "Dec-12", "soon"] * 100).to_csv("new.csv", index=False)
+    words = "monitor", "run.json", "new.csv", "--by", "when"
+    assert "'soon' in row 4, among dates" in cli(*words, status=1).err
+    assert "'soon', among dates" in cli(*words, "--text", "when", "--every", "year", status=1).err
