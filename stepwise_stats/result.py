@@ -51,7 +51,7 @@ class Summary(str):
 def _notebook_html(name: str, assessment: Assessment, validation: Validation | None = None) -> str:
     from stepwise_stats.report import notebook
 
-    return notebook.shown(name, assessment.finished(notebook.needs(name, assessment.selection.design), validation))
+    return notebook.shown(name, assessment.finished(notebook.needs(name, assessment), validation))
 
 
 class StepwiseResult(Scoring):
@@ -130,7 +130,7 @@ class StepwiseResult(Scoring):
 
     @cached_property
     def coefficients(self) -> pd.DataFrame:
-        """The final model, indexed by patsy's column names. Its p-values do not allow for the selection."""
+        """The final model, indexed by patsy's column names. Its figures are classical: see `adjusted`."""
         return snapshot(self._selection.coefficients)
 
     @cached_property
@@ -202,7 +202,10 @@ class StepwiseResult(Scoring):
         return Origin(design.labels, [*design.all_columns, *self.terms["term"]])
 
     def summary(self) -> Summary:
-        """The steps, the final model and the findings, as text. A notebook shows them as tables."""
+        """The steps, the final model and the findings, as text. A notebook shows them as tables.
+
+        Intervals and p-values are those of `adjusted`. A large search shows them only once that has been read.
+        """
         summary = Summary(text.summary(self._assessment))
         summary.assessment = self._assessment
         return summary

@@ -6,12 +6,14 @@ from typing import Any
 
 import pandas as pd
 
+from stepwise_stats.assess.adjusting.adjustment import CLASSICAL
 from stepwise_stats.assess.assessment import Assessment
 from stepwise_stats.assess.finding import gravest_first
 from stepwise_stats.errors import counted
 from stepwise_stats.messages import Wording
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.report import numbers
+from stepwise_stats.report.views.intervals import Intervals
 from stepwise_stats.search.criteria import describe
 from stepwise_stats.search.log import Round
 from stepwise_stats.search.notes import Notes
@@ -21,6 +23,7 @@ from stepwise_stats.statistics import STATISTICS, Statistic
 _WIDTH = 100
 _SIGNS = {"add": "+ ", "remove": "- ", "start": "start"}
 _DIRECTIONS = {"forward": "Forward", "backward": "Backward", "both": "Two-way"}
+_ADJUSTED = ["ci_low", "ci_high", "pvalue", "term_pvalue"]
 _IN_STEP_TABLE = ("aic", "bic", "adj_r2", "auc")
 
 
@@ -31,6 +34,7 @@ def summary(assessment: Assessment, word: Wording = str) -> str:
     chosen = (
         f" The final model is that of step {selection.chosen_step}." if selection.options.choose is not None else ""
     )
+    intervals = Intervals(assessment, waits=False)
     terms = selection.selected if design.intercept else ["0", *selection.selected]
     lines = [
         f"{_DIRECTIONS[selection.options.direction]} selection by {selection.criterion.label}: "
@@ -43,9 +47,10 @@ def summary(assessment: Assessment, word: Wording = str) -> str:
         "",
         _wrapped(f"Final model: {response.label} ~ {' + '.join(terms) or 1}"),
         "",
-        _coefficients(selection.coefficients),
-        "These p-values and intervals do not allow for the selection.",
+        _coefficients(selection.coefficients, intervals),
     ]
+    if note := _allowed_for(selection, intervals):
+        lines.append(_wrapped(note))
     if findings := gravest_first(assessment.findings):
         lines += ["", *(_wrapped(f"{f.severity.capitalize()}: {f.message.worded(word)}") for f in findings)]
     return "\n".join(lines)
@@ -97,16 +102,25 @@ def _steps(selection: Selection, steps: pd.DataFrame) -> str:
     return _table(columns, ("Move",))
 
 
-def _coefficients(table: pd.DataFrame) -> str:
-    titles = {
-        "estimate": "Estimate",
-        "std_error": "Std. error",
-        "ci_low": "2.5%",
-        "ci_high": "97.5%",
-        "odds_ratio": "Odds ratio",
-    }
+def _coefficients(classical: pd.DataFrame, intervals: Intervals) -> str:
+    table = classical.assign(**pd.DataFrame(list(intervals.by_coefficient.values()), classical.index).filter(_ADJUSTED))
+    limits = {"ci_low": "2.5%", "ci_high": "97.5%"} if intervals.given else {}
+    titles = {"estimate": "Estimate", **limits, "odds_ratio": "Odds ratio"}
     columns = {title: _cells(table[name], numbers.significant, 5) for name, title in titles.items() if name in table}
-    return _table({"": table.index, **columns, "p-value": _pvalues(table["pvalue"])}, ("",))
+    if intervals.given:
+        columns["p-value"] = _pvalues(table["pvalue"])
+    if intervals.joint:
+        columns["Term p"] = _pvalues(table["term_pvalue"].mask(table["term"].duplicated()))
+    return _table({"": table.index, **columns}, ("",))
+
+
+def _allowed_for(selection: Selection, intervals: Intervals) -> str:
+    sentences = [intervals.note, intervals.gaps]
+    if intervals.given and len(selection.rounds) > 1:
+        sentences.append("The steps' p-values are classical." * (intervals.method != CLASSICAL))
+    if intervals.lacking and selection.design.holdouts:
+        sentences.append("A report, or result.samples.refit in Python, has the terms refitted on the holdout.")
+    return " ".join(filter(None, sentences))
 
 
 def _moves(table: pd.DataFrame) -> list[str]:

@@ -57,6 +57,11 @@ class Assessment:
             attrgetter(part)(finished)
         return finished
 
+    @property
+    def adjusts_quickly(self) -> bool:
+        """Whether the adjusted table is small enough to wait for, or already worked out."""
+        return "table" in vars(self.adjustment) or self.adjustment.is_quick
+
     @cached_property
     def holdout_path(self) -> dict[str, np.ndarray]:
         return holdout_path(self.selection)

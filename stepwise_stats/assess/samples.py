@@ -91,7 +91,7 @@ class Samples:
         The population stability index of the score and of each driver (rows), on all rows of each holdout
         (columns).
     refit : DataFrame
-        The final terms fitted afresh on each holdout, where p-values are valid.
+        The final terms fitted afresh on each holdout, where classical p-values are valid.
     """
 
     def __init__(self, selection: Selection, complete_in: list[Term] | None = None) -> None:

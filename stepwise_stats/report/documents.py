@@ -69,7 +69,10 @@ def check_request(
 
 
 def write_report(request: Request, assessment: Assessment) -> Path:
-    return _write(request, Run(assessment, request.content).with_effects(), plots)
+    run = Run(assessment, request.content)
+    if needs.CONTRASTS in request.needs(assessment.selection.design):
+        run.with_effects(varied=True)
+    return _write(request, run, plots)
 
 
 def write_monitoring(request: Request, watch: Watch) -> Path:

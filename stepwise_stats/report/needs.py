@@ -9,9 +9,14 @@ from jinja2 import nodes
 
 from stepwise_stats.report.writers.page import templates_folder
 
+ADJUSTED = "adjustment.table"
+CONTRASTS = "adjustment"
+"""Which contrasts are wanted depends on the reader's increments, so `Run.with_effects` asks for them."""
 # Each part that takes a fit, to the attributes and the kinds of plot that read it.
 _READERS = {
     "findings": {"findings", "provenance"},
+    ADJUSTED: {"final", "intervals", "effects", "policy", "plot forest", "plot refit"},
+    CONTRASTS: {"effects", "plot forest"},
     "samples.performance": {"performance", "policy", "plot"},
     "samples.refit": {"refits", "refit", "plot refit"},
     "diagnostics.tests": {"checks", "diagnostics"},

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from stepwise_stats.assess.assessment import Assessment
 from stepwise_stats.errors import StepwiseError, listing, nearest
 from stepwise_stats.messages import Message, Setting
+from stepwise_stats.report import needs
 from stepwise_stats.report.content import Content
 from stepwise_stats.report.plots import checks, effects, resampling, search
 from stepwise_stats.report.plots.canvas import Canvas
@@ -82,4 +83,5 @@ def check_axes(ax: Axes | None) -> None:
 
 
 def plot(assessment: Assessment, kind: str, ax: Axes | None = None) -> Figure:
-    return draw(Run(assessment, Content()).with_effects(), kind, ax)
+    run = Run(assessment, Content())
+    return draw(run.with_effects() if needs.CONTRASTS in needs.of_plot(kind) else run, kind, ax)

@@ -1,8 +1,11 @@
 """Plots with one row for each effect, coefficient or column."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator
 
+from stepwise_stats.errors import listing
 from stepwise_stats.report import numbers
 from stepwise_stats.report.plots import canvas as look
 from stepwise_stats.report.plots.canvas import TYPE, Canvas
@@ -46,14 +49,22 @@ def forest(run: Run, canvas: Canvas, rows: int = MOST_ROWS, marked: bool = False
         58,
     )
     for row, effect in enumerate(effects):
-        text = "no finite estimate" if effect.separated else "{} ({} to {})".format(*effect.printed)
+        text = "{} (no interval)" if effect.no_interval else "{} ({} to {})"
+        text = "no finite estimate" if effect.separated else text.format(*effect.printed)
         ax.text(1.03, row, text, transform=ax.get_yaxis_transform(), va="center", fontsize=TYPE, color=INK)
     unit = f" ({run.data.unit})" if run.data.unit and not run.effects.ratio else ""
     joint = "for" if run.effects.ratio else "in"
     ax.set_xlabel(
         f"{run.effects.measure} {joint} {look.shorten(run.effects.outcome, 40)}{unit}"
         + look.some_of(len(effects), len(run.effects.all), "clearest") * (rows == MOST_ROWS)
+        + _no_interval(effect.no_interval for effect in effects)
     )
+
+
+def _no_interval(reasons: Iterable[str]) -> str:
+    """A line under the axis."""
+    why = listing(dict.fromkeys(filter(None, reasons)), "or")
+    return f"\nNo interval where {why}" if why else ""
 
 
 def psi(run: Run, canvas: Canvas) -> None:
@@ -75,7 +86,11 @@ def refit(run: Run, canvas: Canvas) -> None:
     design, refits = run.selection.design, run.performance.samples.refit
     slopes = [name for name in run.selection.final.names if name != "Intercept"]
     names = slopes[:MOST_ROWS]
-    tables = {"training": run.selection.coefficients} | dict(list(refits.groupby("sample", sort=False)))
+    adjusted = run.intervals.by_coefficient
+    limits = {end: [row[end] for row in adjusted.values()] for end in ("ci_low", "ci_high")}
+    tables = {"training": run.selection.coefficients.assign(**limits)} | dict(
+        list(refits.groupby("sample", sort=False))
+    )
     (ax,) = canvas.panels(0.8 + (0.1 + 0.08 * len(tables)) * max(1, len(names)))
     if not names:
         return look.say(ax, "The final model has no term to refit.")
@@ -88,5 +103,9 @@ def refit(run: Run, canvas: Canvas) -> None:
         ax.plot(table["estimate"].where(table["std_error"].notna()) * spreads, rows, **style, label=sample)
     look.list_down(ax, [run.names.coefficient(name) for name in names])
     look.guide(ax, x=0)
-    ax.set_xlabel("Coefficient per standard deviation, with 95% interval" + look.some_of(len(names), len(slopes)))
+    ax.set_xlabel(
+        "Coefficient per standard deviation, with 95% interval"
+        + look.some_of(len(names), len(slopes))
+        + _no_interval(adjusted[name]["no_interval"] for name in names)
+    )
     look.legend(ax)

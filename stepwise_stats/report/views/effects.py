@@ -13,10 +13,11 @@ from typing import Any
 
 import numpy as np
 
+from stepwise_stats.assess.assessment import Assessment
 from stepwise_stats.errors import StepwiseError
-from stepwise_stats.model.selection import Selection
 from stepwise_stats.report import numbers
 from stepwise_stats.report.views.data import Data, Variable
+from stepwise_stats.report.views.intervals import LEVEL, why_none
 from stepwise_stats.report.views.names import Names
 
 _RARE = 0.2
@@ -33,13 +34,19 @@ class Effect:
     label: str
     comparison: str
     estimate: float
-    """A ratio or a difference; NaN under separation, as are the ends of its interval."""
+    """A ratio or a difference; NaN under separation."""
     low: float
     high: float
+    pvalue: float
+    """Like the interval, it allows for the selection."""
+    term_pvalue: float
+    """Of the column as a whole; NaN if it is spread over several terms, such as x and its square."""
+    no_interval: str
+    """Why there is none, if that is so."""
     is_ratio: bool
     rises: bool
     strength: float
-    """The estimate in standard errors."""
+    """The estimate in standard errors, which orders effects where their p-values do not."""
     before: float
     """The prediction for a typical case."""
     after: float
@@ -57,9 +64,23 @@ class Effect:
         return self.comparison.casefold() in ("yes vs no", "true vs false")
 
     @property
+    def spans_no_effect(self) -> bool:
+        return bool(self.low <= self.is_ratio <= self.high)
+
+    @property
+    def column_is_clear(self) -> bool:
+        """A curve or a factor can be beyond chance where this one comparison is not."""
+        return bool(self.term_pvalue < LEVEL)
+
+    @property
     def unclear(self) -> bool:
-        """Whether the interval takes in no effect at all, or too few clusters leave it without one."""
-        return not (self.low > self.is_ratio or self.high < self.is_ratio or self.separated)
+        """Whether it could be chance: by its interval, by its term's joint test, or for want of an interval."""
+        return not self.separated and bool(self.no_interval or self.spans_no_effect or self.term_pvalue >= LEVEL)
+
+    @property
+    def doubt(self) -> tuple[float, float]:
+        """Lowest for the clearest."""
+        return 0 if self.separated else np.nan_to_num(self.pvalue, nan=1), -self.strength
 
     @property
     def size(self) -> float:
@@ -74,7 +95,8 @@ class Effect:
 
 
 class Effects:
-    def __init__(self, selection: Selection, names: Names, data: Data) -> None:
+    def __init__(self, assessment: Assessment, names: Names, data: Data) -> None:
+        selection, self._adjustment = assessment.selection, assessment.adjustment
         self._final, self._names, self._data = selection.final, names, data
         self.ratio = "Ratio" if data.logged else selection.design.family.ratio
         self.outcome = names.column(data.logged) if data.logged else names.outcome
@@ -93,14 +115,16 @@ class Effects:
     def leading(self) -> list[Effect]:
         """The clearest effect of each column, the clearest first."""
         best: dict[str, Effect] = {}
-        for effect in sorted(self.all, key=lambda effect: (effect.about_gaps, -effect.strength)):
+        for effect in sorted(self.all, key=lambda effect: (effect.about_gaps, effect.doubt)):
             best.setdefault(effect.column, effect)
-        return list(best.values())
+        return sorted(
+            best.values(), key=lambda e: (e.about_gaps, np.nan_to_num(e.term_pvalue, nan=e.doubt[0]), e.doubt)
+        )
 
     def at_most(self, rows: int) -> list[Effect]:
         """Effects by column, the clearest column first. Each column gets a row before any gets two."""
         order = {effect.column: place for place, effect in enumerate(self.leading)}
-        ranked = dict.fromkeys([*self.leading, *sorted(self.all, key=lambda effect: -effect.strength)])
+        ranked = dict.fromkeys([*self.leading, *sorted(self.all, key=lambda effect: effect.doubt)])
         kept = set(list(ranked)[:rows])
         return sorted((effect for effect in self.all if effect in kept), key=lambda effect: order[effect.column])
 
@@ -112,21 +136,25 @@ class Effects:
         for effect, partner in pairs[:_MOST_VARIED]:
             for value in _telling_values(partner):
                 with suppress(StepwiseError):  # A transform may refuse a made-up value.
-                    others = self._of(variables[effect.column], {partner.name: value})
-                    found += [(partner.name, other) for other in others if other.comparison == effect.comparison]
+                    others = self._of(variables[effect.column], {partner.name: value}, effect.comparison)
+                    found += [(partner.name, other) for other in others]
         return found
 
-    def _of(self, variable: Variable, held: dict[str, Any] | None = None) -> Iterator[Effect]:
-        """`held` has the columns that are not at their typical value."""
+    def _of(self, variable: Variable, held: dict[str, Any] | None = None, only: str = "") -> Iterator[Effect]:
+        """`held` has the columns that are not at their typical value, and `only` names the one comparison wanted."""
         final, held = self._final, held or {}
         comparisons = {"label": self._of_levels, "number": self._of_number}.get(variable.kind, lambda _: [])(variable)
         if variable.fill and variable.fill.indicator:
             middle = variable.fill.value
             comparisons.append((middle, np.nan, "missing vs the median"))
+        comparisons = [comparison for comparison in comparisons if only in ("", comparison[2])]
         if not comparisons:
             return
         coded = self._coded(variable, [value for comparison in comparisons for value in comparison[:2]], held)
-        found = final.contrasts(coded[1::2] - coded[::2])
+        weights = coded[1::2] - coded[::2]
+        found, statistic = self._adjustment.of_contrasts(weights), final.contrasts(weights).statistic
+        own = [term.label for term in final.terms if set(term.columns) == {variable.name}]
+        term_pvalue = self._adjustment.term_pvalues[own[0]] if len(own) == 1 else np.nan
         shared = (column for term in final.terms if variable.name in term.columns for column in term.columns)
         others = (self._data.variables[column] for column in dict.fromkeys(shared) if column != variable.name)
         partners = {other.name: self._value(other, held.get(other.name, other.at(50))) for other in others}
@@ -136,10 +164,11 @@ class Effects:
             used = np.flatnonzero(after != before)
             if not len(used):
                 continue
-            change, ends = found.estimate[place], np.array([found.estimate, found.ci_low, found.ci_high])[:, place]
+            row = found.iloc[place]
+            change, ends = row["estimate"], np.array([row["estimate"], row["ci_low"], row["ci_high"]])
             with np.errstate(all="ignore"):
                 ends = np.where(final.diverging[used].any(), np.nan, np.exp(ends) if self.ratio else ends)
-            strength = np.inf if np.isnan(ends[0]) else np.nan_to_num(abs(found.statistic[place]), posinf=np.inf)
+            strength = np.inf if np.isnan(ends[0]) else np.nan_to_num(abs(statistic[place]), posinf=np.inf)
             predictions = final.problem.family.mean(np.array([before, after]) @ final.estimates)
             yield Effect(
                 column=variable.name,
@@ -148,6 +177,9 @@ class Effects:
                 estimate=ends[0],
                 low=ends[1],
                 high=ends[2],
+                pvalue=row["pvalue"],
+                term_pvalue=term_pvalue,
+                no_interval=why_none(row["method"]),
                 is_ratio=bool(self.ratio),
                 rises=bool(change > 0),
                 strength=strength,

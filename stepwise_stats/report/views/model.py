@@ -6,27 +6,43 @@ from typing import Any
 import numpy as np
 
 from stepwise_stats.assess.assessment import Assessment
+from stepwise_stats.report.views.intervals import LEVEL, Intervals
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.report.views.rule import Rule
 
 
 class Final:
-    def __init__(self, assessment: Assessment, names: Names, rule: Rule) -> None:
+    def __init__(self, assessment: Assessment, names: Names, rule: Rule, intervals: Intervals) -> None:
         selection = assessment.selection
-        self._model, self._names, self._rule = selection.final, names, rule
+        self._model, self._names, self._rule, self._intervals = selection.final, names, rule, intervals
         self.formula = selection.formula
         self.aliased = [names.coefficient(name) for name in self._model.aliased]
         self.diagnostics = assessment.diagnostics
 
     @cached_property
     def coefficients(self) -> list[dict[str, Any]]:
+        """With the adjusted intervals and p-values. Each row keeps the others under `classical`."""
         model = self._model
         return [
-            row | {"name": name, "label": self._names.coefficient(name), "separated": bool(separated)}
+            row
+            | self._intervals.by_coefficient[name]
+            | {"classical": row, "name": name, "label": self._names.coefficient(name), "separated": bool(separated)}
             for name, row, separated in zip(
                 model.names, model.coefficients.to_dict("records"), model.diverging, strict=True
             )
         ]
+
+    @property
+    def most_changed(self) -> dict[str, Any] | None:
+        """The coefficient that best shows what adjusting does: one whose verdict it turns, or the most widened."""
+        rows = [
+            row | {"widening": (row["ci_high"] - row["ci_low"]) / width}
+            for row in self.coefficients
+            if np.isfinite(row["pvalue"]) and (width := row["classical"]["ci_high"] - row["classical"]["ci_low"]) > 0
+        ]
+        return max(
+            rows, key=lambda row: (row["classical"]["pvalue"] < LEVEL <= row["pvalue"], row["widening"]), default=None
+        )
 
     @property
     def separated(self) -> bool:
@@ -47,12 +63,15 @@ class Final:
 
     @cached_property
     def terms(self) -> list[dict[str, Any]]:
-        """Each term's joint test and VIF, with its expected and observed signs."""
+        """Each term's adjusted joint test and VIF, with its expected and observed signs."""
         rows = self._model.term_tests.reset_index().to_dict("records")
+        pvalues = self._intervals.by_term
         for term, row in zip(self._model.terms, rows, strict=True):
             coding = self._model.design.encoder.codings[term]
             values = self._model.coefficients["estimate"].reindex(coding.names[: len(coding.products)]).dropna()
             row |= {
+                "classical": dict(row),
+                "pvalue": pvalues.get(term.label, np.nan),
                 "label": self._names.term(term.label),
                 "expected": self._rule.expected_signs.get(term.label, ""),
                 "observed": "" if len(coding.products) > 1 or values.empty else "+" if values.iloc[0] > 0 else "−",

@@ -1,5 +1,7 @@
 """Everything that a template or a plot can ask about one run. The views only read and word an assessment."""
 
+import math
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +13,7 @@ from stepwise_stats.report.views.calculation import Lesson
 from stepwise_stats.report.views.data import Data
 from stepwise_stats.report.views.effects import Effects
 from stepwise_stats.report.views.exercise import Exercise
+from stepwise_stats.report.views.intervals import Intervals
 from stepwise_stats.report.views.model import Final
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.report.views.path import Path
@@ -25,18 +28,18 @@ _OF_HOLDOUTS = ("holdout_miscalibrated", "holdout_worse", "holdout_sign_flip", "
 
 
 class Run:
-    def __init__(self, assessment: Assessment, content: Content) -> None:
+    def __init__(self, assessment: Assessment, content: Content, waits: bool = True) -> None:
         self.assessment, self.selection, self.content = assessment, assessment.selection, content
         self.family = self.selection.design.family
         self.model = self.family.name
         self.names = Names(self.selection.design, content)
+        self.intervals = Intervals(assessment, waits)
         self.why_not_resampled = assessment.why_not_validated
 
-    def with_effects(self) -> "Run":
-        """Under separation an effect's interval is profiled, which takes fits. They depend on the reader's
-        increments, so they are made here, before anything renders."""
-        if self.selection.final.profiled:
-            self.effects.all  # noqa: B018
+    def with_effects(self, varied: bool = False) -> "Run":
+        """An effect's interval reruns the search. The effects depend on the reader's increments, so they are made
+        here, before anything renders."""
+        _ = self.effects.varied if varied else self.effects
         return self
 
     @cached_property
@@ -79,7 +82,7 @@ class Run:
 
     @cached_property
     def final(self) -> Final:
-        return Final(self.assessment, self.names, self.rule)
+        return Final(self.assessment, self.names, self.rule, self.intervals)
 
     @cached_property
     def scoring(self) -> ScoringByHand:
@@ -87,7 +90,7 @@ class Run:
 
     @cached_property
     def effects(self) -> Effects:
-        return Effects(self.selection, self.names, self.data)
+        return Effects(self.assessment, self.names, self.data)
 
     @cached_property
     def performance(self) -> Performance:
@@ -99,7 +102,15 @@ class Run:
 
     @cached_property
     def policy(self) -> list[policy.Check]:
-        return policy.checks(self.content.policy, self.data, self.final, self.performance, self.resampled)
+        checks = policy.checks(self.content.policy, self.data, self.final, self.performance, self.resampled)
+        # A term without a p-value cannot be said to meet a limit on it.
+        why = self.intervals.untested
+        return [
+            replace(check, figure=math.nan, where=why)
+            if why and check.name == "pvalue" and check.met is not False
+            else check
+            for check in checks
+        ]
 
     @cached_property
     def provenance(self) -> Provenance:

@@ -1,0 +1,104 @@
+"""The intervals and p-values that allow for the selection, with the words for what they are and why some are absent."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+from stepwise_stats.assess.adjusting import adjustment
+from stepwise_stats.assess.assessment import Assessment
+from stepwise_stats.errors import listing
+
+LEVEL = 0.05
+_NOTES = {
+    adjustment.CONDITIONAL: "Intervals and p-values allow for the selection.",
+    adjustment.SIMULTANEOUS: "Intervals and p-values allow for the selection by a simultaneous bound, which holds for "
+    "any choice of terms and errs on the wide side.",
+    adjustment.CLASSICAL: "The search had no choice to make, so intervals and p-values are the classical ones.",
+}
+_PUT_OFF = (
+    "Intervals and p-values that allow for the selection take a while at this size. Any report has them, as does "
+    "result.adjusted in Python."
+)
+_REASONS = {
+    adjustment.TOO_FEW_ROWS: "there are too few rows",
+    adjustment.TOO_FEW_CLUSTERS: "there are too few clusters",
+    adjustment.PERFECT_FIT: "the fit is perfect",
+    adjustment.SEPARATION: "some cases are predicted perfectly",
+}
+_ABSENT = dict.fromkeys(("ci_low", "ci_high", "pvalue", "term_pvalue"), math.nan) | {"no_interval": ""}
+
+
+def why_none(method: str) -> str:
+    """What follows "because", or nothing if the method gives an interval."""
+    return "" if method in _NOTES else _REASONS.get(method, method)
+
+
+class Intervals:
+    level = LEVEL
+
+    def __init__(self, assessment: Assessment, waits: bool = True) -> None:
+        """Unless the reader `waits`, those that would take long are put off."""
+        self._adjustment, self._final = assessment.adjustment, assessment.selection.final
+        self.put_off = not (waits or assessment.adjusts_quickly)
+
+    @property
+    def method(self) -> str:
+        return "" if self.put_off else self._adjustment.method
+
+    @cached_property
+    def by_coefficient(self) -> dict[str, dict[str, Any]]:
+        """The intercept has no figures."""
+        rows = {} if self.put_off else self._adjustment.table.to_dict("index")
+        return {
+            name: _ABSENT | (rows[name] | {"no_interval": why_none(rows[name]["method"])} if name in rows else {})
+            for name in self._final.names
+        }
+
+    @property
+    def by_term(self) -> dict[str, float]:
+        return {} if self.put_off else self._adjustment.term_pvalues.to_dict()
+
+    @cached_property
+    def _slopes(self) -> list[dict[str, Any]]:
+        return [row for row in self.by_coefficient.values() if "method" in row]
+
+    @property
+    def given(self) -> bool:
+        """Whether any coefficient has an interval."""
+        return any(not row["no_interval"] for row in self._slopes)
+
+    @property
+    def lacking(self) -> str:
+        """Why some coefficients have none, if that is so."""
+        return listing(dict.fromkeys(row["no_interval"] for row in self._slopes if row["no_interval"]), "or")
+
+    @property
+    def untested(self) -> str:
+        """Why some terms have no joint test, if that is so."""
+        if not any(map(math.isnan, self.by_term.values())):
+            return ""
+        clustered = self._final.problem.data.clusters is not None
+        return self.lacking or _REASONS[adjustment.TOO_FEW_CLUSTERS if clustered else adjustment.TOO_FEW_ROWS]
+
+    @property
+    def joint(self) -> bool:
+        """Whether some term's test is not that of its one coefficient."""
+        labels = [row["term"] for row in self._slopes]
+        margins = self._final.design.scope.index.margins
+        within = any(margin in self._final.terms for term in self._final.terms for margin in margins(term))
+        return self.given and (len(set(labels)) < len(labels) or within)
+
+    @property
+    def note(self) -> str:
+        """What the figures allow for, or why there are none."""
+        if self.put_off:
+            return _PUT_OFF
+        if self.given:
+            return _NOTES[self.method]
+        return f"There are no intervals or p-values, because {self.lacking}." if self.lacking else ""
+
+    @property
+    def gaps(self) -> str:
+        """Why a table that has figures lacks some."""
+        why = self.lacking or self.untested
+        return f"Where one is absent, that is because {why}." if why and self.given else ""
