@@ -151,7 +151,7 @@ def test_a_faulty_template_is_named_and_leaves_the_old_file(job, source, message
 
 def test_a_notebook_gets_tables_whose_styles_stay_inside_them(job):
     result, _ = job("hostile")
-    for markup, heading in ((result._repr_html_(), "Std. error"), (result.validate(10)._repr_html_(), "Apparent")):
+    for markup, heading in ((result._repr_html_(), "95% interval"), (result.validate(10)._repr_html_(), "Apparent")):
         assert heading in markup and "&lt;script&gt;" in markup and "<script" not in markup
         css = re.sub(r"/\*.*?\*/", "", re.search("<style>(.*)</style>", markup, re.DOTALL)[1])
         assert all(rule.strip().startswith((".stepwise-document", "@media")) for rule in re.findall("([^{}]+){", css))

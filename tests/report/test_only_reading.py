@@ -5,6 +5,7 @@ import pytest
 
 import stepwise_stats as ss
 from stepwise_stats.assess import assessment, calibration, diagnostics, validation, validation_figures
+from stepwise_stats.assess.adjusting.adjustment import Adjustment
 from stepwise_stats.fitting import firth
 from stepwise_stats.report import plots
 from stepwise_stats.report.documents import TEMPLATES
@@ -14,6 +15,8 @@ from tests.report import awkward
 FITTING = [
     (problem.Problem, "scorer"),
     (problem, "full_model"),
+    (Adjustment, "of_contrasts"),
+    (Adjustment.term_pvalues, "func"),
     (firth, "refit"),
     (firth, "profile"),
     (calibration, "calibration_slope"),
@@ -100,7 +103,7 @@ def test_a_users_template_fits_nothing(fits, source, tmp_path):
 def test_what_a_document_does_not_show_is_not_worked_out(tmp_path):
     result = ss.stepwise("weight ~ .", ss.datasets.fish())
     result.report(tmp_path / "exercise.html", "exercise")
-    assert result._validation is None
+    assert result._validation is None and "table" not in vars(result._assessment.adjustment)
     (tmp_path / "own.j2").write_text('{% extends "regulatory.html.j2" %}{% block challengers %}{% endblock %}')
     result.report(tmp_path / "analyst.html", validation=None)
     assert {"agreement", "challengers", "methods"}.isdisjoint(vars(result._assessment))

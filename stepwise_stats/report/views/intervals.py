@@ -81,12 +81,16 @@ class Intervals:
         return self.lacking or _REASONS[adjustment.TOO_FEW_CLUSTERS if clustered else adjustment.TOO_FEW_ROWS]
 
     @property
+    def has_margins(self) -> bool:
+        """Whether some term is tested together with its interactions."""
+        margins, terms = self._final.design.scope.index.margins, self._final.terms
+        return any(margin in terms for term in terms for margin in margins(term))
+
+    @property
     def joint(self) -> bool:
         """Whether some term's test is not that of its one coefficient."""
         labels = [row["term"] for row in self._slopes]
-        margins = self._final.design.scope.index.margins
-        within = any(margin in self._final.terms for term in self._final.terms for margin in margins(term))
-        return self.given and (len(set(labels)) < len(labels) or within)
+        return self.given and (len(set(labels)) < len(labels) or self.has_margins)
 
     @property
     def note(self) -> str:
