@@ -53,7 +53,7 @@ class Record(Contents, Scoring):
 
     @property
     def _origin(self) -> Origin:
-        return Origin(self.labels, [*self.fingerprint["columns"], *self.terms["term"]])
+        return Origin(self.labels, [*self.fingerprint["columns"], *self.terms["term"]], self.marks)
 
     def __repr__(self) -> str:
         return f"<Record {self.final_formula!r}: {self.model}, {self.nobs:,} rows, {len(self.steps) - 1} steps>"

@@ -199,7 +199,7 @@ class StepwiseResult(Scoring):
     @property
     def _origin(self) -> Origin:
         design = self._selection.design
-        return Origin(design.labels, [*design.all_columns, *self.terms["term"]])
+        return Origin(design.labels, [*design.all_columns, *self.terms["term"]], design.marks)
 
     def summary(self) -> Summary:
         """The steps, the final model and the findings, as text. A notebook shows them as tables.

@@ -9,6 +9,7 @@ from stepwise_stats.assess.monitoring import Comparison
 from stepwise_stats.assess.yardstick import Origin, Yardstick
 from stepwise_stats.features.evaluation import Rows
 from stepwise_stats.files.frames import as_rows, is_one_row
+from stepwise_stats.files.marks import number_marks, require_same_units
 from stepwise_stats.model.frozen import FrozenModel, Snags
 from stepwise_stats.settings import switch
 
@@ -35,6 +36,10 @@ class Scoring:
     @property
     def _origin(self) -> Origin:
         raise NotImplementedError
+
+    def _require_same_units(self, data: Any, columns: list[str]) -> None:
+        if marks := number_marks(data):
+            require_same_units(marks, self._origin.marks, columns)
 
     def predict(self, data: Any, kind: str = "mean", shrink: bool = False) -> pd.Series:
         """Predictions, or probabilities of the event, on the index of `data`.
@@ -63,6 +68,7 @@ class Scoring:
             rows, index = Rows.of_row(data), None
         else:
             frame = as_rows(data)
+            self._require_same_units(frame, self._frozen.data_columns)
             rows, index = Rows.of_frame(frame), frame.index
         prediction = self._scorer(shrink).predict(rows, kind)
         Snags.of(rows).warn()
@@ -114,4 +120,5 @@ class Scoring:
         """
         from stepwise_stats.monitoring import Monitoring
 
+        self._require_same_units(data, [*self._frozen.data_columns, *self._frozen.response.columns])
         return Monitoring(Comparison(self._frozen, self._yardstick, as_rows(data), by, every), self._origin)

@@ -9,6 +9,7 @@ from stepwise_stats.assess.drift import Baseline
 from stepwise_stats.assess.samples import TRAINING, Samples
 from stepwise_stats.assess.scored import Error
 from stepwise_stats.assess.validation import Validation
+from stepwise_stats.files.marks import NumberMarks
 
 ROLES = ("weights", "freq_weights", "cluster")
 # Many levels that each have so few rows are names or identifiers.
@@ -21,6 +22,7 @@ class Origin(NamedTuple):
     labels: dict[str, str]
     known: list[str]
     """The columns and terms that the user's text may name."""
+    marks: NumberMarks
 
 
 @dataclass(frozen=True)

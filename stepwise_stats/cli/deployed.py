@@ -27,6 +27,12 @@ _OF_THE_RUN = ("data", "output", "template")
 def sql(given: dict[str, Any]) -> None:
     record = load(existing(Path(given.pop("record"))))
     print(f"{record.to_sql(**given)};")
+    inputs = (node for transform in record._frozen.transforms for node in transform.inputs)
+    units = {name: f" (without {own['unit']!r})" for name, own in record.marks.items() if "unit" in own}
+    numeric = dict.fromkeys(node.ref.column for node in inputs if node.kind == "number" or node.ref.column in units)
+    if numeric:
+        names = [name + units.get(name, "") for name in numeric]
+        say(f"These columns must hold plain numbers, with NULL for gaps: {listing(names, most=len(names))}.")
 
 
 def score(given: dict[str, Any]) -> None:
@@ -35,7 +41,7 @@ def score(given: dict[str, Any]) -> None:
         raise StepwiseError("score writes one file. Give -o once.")
     target = destination(given["output"][0])
     check_apart([target], inputs)
-    model, like = record._scorer(given.get("shrink", False)), like_training(record._yardstick.baselines[1:])
+    model, like = record._scorer(given.get("shrink", False)), like_training(record)
     score_file(model, like, source, target, given.get("kind", "mean"))
 
 
@@ -52,7 +58,7 @@ def monitor(given: dict[str, Any]) -> int:
         check_request(path, template, content, MONITORING)
 
     outcomes = {response.label: (*response.events, *response.others)} if response.label in response.columns else {}
-    like = like_training(record._yardstick.baselines[1:], **outcomes)
+    like = like_training(record, **outcomes)
     columns = [*like, *response.columns, *record._yardstick.roles.values(), *filter(None, [by])]
     data = source.read_aloud(NeededColumns(frozenset(columns), everything=False), like, only_needed=True)
     monitoring = record.monitor(data, by, every)

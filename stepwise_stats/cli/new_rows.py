@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from stepwise_stats.assess.drift import Baseline
 from stepwise_stats.cli.inputs import Source
 from stepwise_stats.cli.messages import say
 from stepwise_stats.errors import StepwiseError, counted
@@ -17,15 +16,18 @@ from stepwise_stats.files.batches import PARQUET, Batch, read_batches
 from stepwise_stats.files.needed import NeededColumns
 from stepwise_stats.files.reading import Reading
 from stepwise_stats.files.writing import CsvWriter, write_parquet
+from stepwise_stats.loading import Record
 from stepwise_stats.messages import Message
 from stepwise_stats.model.frozen import FrozenModel, Snags
 from stepwise_stats.output import drafting, writable
 
 
-def like_training(baselines: Iterable[Baseline], **more: Iterable[Any]) -> pd.DataFrame:
-    """Stands in for the training data in showing a reader which columns hold labels, and how they are spelt."""
-    levels = {own.name: own.bins if own.kind == "label" else () for own in baselines} | more
-    return pd.DataFrame({name: pd.Series(own, dtype=object if own else float) for name, own in levels.items()})
+def like_training(record: Record, /, **more: Iterable[Any]) -> pd.DataFrame:
+    """Stands in for the training data in showing a reader how its labels and numbers were written."""
+    levels = {own.name: own.bins if own.kind == "label" else () for own in record._yardstick.baselines[1:]} | more
+    like = pd.DataFrame({name: pd.Series(own, dtype=object if own else float) for name, own in levels.items()})
+    like.attrs["number_marks"] = record.marks
+    return like
 
 
 def destination(path: str | Path) -> Path:

@@ -27,6 +27,7 @@ from stepwise_stats.features.terms import Term
 from stepwise_stats.features.transform import Learnt, learn, learn_in_order, require_defined
 from stepwise_stats.features.tree import Input
 from stepwise_stats.files.frames import as_frame
+from stepwise_stats.files.marks import NumberMarks, number_marks, require_same_units
 from stepwise_stats.messages import Message, Setting
 from stepwise_stats.options import DATA_OPTIONS, Options
 
@@ -63,7 +64,8 @@ def build_design(formula: str, data: Any, options: Options, caller: Mapping[str,
     source = {name: table[name] for name in table.names if name in named}
     # A later edit to any other column shows against the matrix.
     source |= {name: source[name].copy() for name in (*response.columns, *options.role_columns)}
-    rows, y, holdouts = _set_aside(source, columns, rows, y, response, options)
+    marks = {name: own for name, own in number_marks(frame).items() if name in source}
+    rows, y, holdouts = _set_aside(source, columns, rows, y, response, options, marks)
 
     values, contrasts = encoder.learn(
         factors, _take(columns, rows), _kept(in_order, rows), rows.count, rows.counts, filled
@@ -92,6 +94,7 @@ def build_design(formula: str, data: Any, options: Options, caller: Mapping[str,
         numbers_as_text=frozenset(ref for ref, column in everything.items() if column.from_text),
         gaps={ref: int(gaps.sum()) for ref, column in columns.items() if (gaps := column.gaps()) is not None},
         labels={str(name): str(label) for name, label in dict(frame.attrs.get("labels") or {}).items()},
+        marks=marks,
         holdouts=holdouts,
     )
     if len(set(design.names)) < len(design.names):
@@ -110,6 +113,7 @@ def redesign(design: Design, before: Options, options: Options) -> Design:
         return replace(design, candidates=build_candidates(design.scope.index, absent, options))
     frame = design.frame(rows=slice(None))
     frame.attrs = {"labels": design.labels, "events": {design.scope.response.refs[0].column: design.response.event}}
+    frame.attrs["number_marks"] = design.marks
     return build_design(design.formula, frame, options, design.scope.namespace.names())
 
 
@@ -188,12 +192,15 @@ def _set_aside(
     y: np.ndarray,
     response: Response,
     options: Options,
+    marks: NumberMarks,
 ) -> tuple[RowSet, np.ndarray, dict[str, pd.DataFrame]]:
     """The rows and response left to fit on, and each holdout sample."""
     holdout = options.holdout
     if holdout is None:
         return rows, y, {}
     if not isinstance(holdout, float | np.floating):
+        for sample in named_holdouts(holdout).values():
+            require_same_units(number_marks(sample), marks, source)
         return (rows, y, {name: _snapshot(name, sample, source) for name, sample in named_holdouts(holdout).items()})
     strata = response.family.outcome.strata(y)
     rng = np.random.default_rng(options.seed)

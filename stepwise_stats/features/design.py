@@ -19,6 +19,7 @@ from stepwise_stats.features.rows import RowSet
 from stepwise_stats.features.scope import Scope
 from stepwise_stats.features.terms import Term
 from stepwise_stats.features.tree import Input
+from stepwise_stats.files.marks import NumberMarks
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +54,7 @@ class Design:
     """How many each column had, among all rows."""
     labels: dict[str, str]
     """Variable labels that came with the data."""
+    marks: NumberMarks
     holdouts: dict[str, pd.DataFrame]
 
     def __getstate__(self) -> dict[str, Any]:

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from stepwise_stats.errors import StepwiseError, listing
 from stepwise_stats.files import dates, labels, marks, numbers
-from stepwise_stats.files.cells import MISSING, TextColumn
+from stepwise_stats.files.cells import MISSING, TextColumn, flags
 from stepwise_stats.files.needed import NeededColumns
 from stepwise_stats.files.settings import FileOptions
 from stepwise_stats.messages import Message, Setting
@@ -31,6 +32,9 @@ class Converter:
     like: Mapping[str, pd.Series]
     """The model's own columns, when these are further rows for it. They are too few to show what a cell means."""
     sep: str | None
+    training_marks: marks.NumberMarks
+    found_marks: marks.NumberMarks
+    """Filled in as columns are read."""
     remarks: dict[str, tuple[Message, list[str]]] = field(default_factory=dict)
 
     def convert(self, columns: list[TextColumn]) -> dict[str, Any]:
@@ -46,9 +50,20 @@ class Converter:
                     self._note(column, "Read with decimal commas: {columns}.")
                 if dates.may_be_serial_numbers(column.name, next(iter(values.values()))):
                     self._note(column, "{columns} may hold dates as serial numbers. They were read as numbers.")
-                values = self._or_as_written(numbers.settle, column, values, in_use, self.sep)
+                values = self._or_as_written(self._settled, column, values, in_use)
             converted[column.name] = values
         return converted
+
+    def _settled(self, column: TextColumn, found: numbers.Readings, in_use: set[str]) -> np.ndarray:
+        known = self.training_marks.get(column.name, {}).get("decimal", "")
+        values = (
+            found[known] if known in found and in_use <= {known} else numbers.settle(column, found, in_use, self.sep)
+        )
+        mark = next(mark for mark in found if found[mark] is values)
+        # A column with no comma shows nothing about a later 1,234.
+        if mark == "," or (mark == "." and flags(pc.match_substring(column.text[:1000], ",")).any()):
+            self.found_marks.setdefault(column.name, {})["decimal"] = mark
+        return values
 
     def notes(self) -> list[Message]:
         """Each remark once, with all the columns that it was made of."""
@@ -107,7 +122,7 @@ class Converter:
             errors = [gap for gap in gaps if gap != "?"]
             return column.spread(labels.meanings(column.name, written, errors, self.options, note))
         if gaps:
-            note("In {columns}, {} was taken as missing.", listing(map(repr, gaps)))
+            note("In {columns}, {}.", labels.taken_as_missing(gaps))
         return values
 
     def _figures(self, column: TextColumn, cells: Counter[str], gaps: list[str]) -> Any:
@@ -124,11 +139,12 @@ class Converter:
             options = replace(self.options, na=[*self.options.na, *gaps], strip=[*self.options.strip, *unit])
             if readings := numbers.readings(column.text, options):
                 if unit:
+                    self.found_marks[column.name] = {"unit": " ".join(unit)}
                     note = "In {columns}, every cell has {}, and was read as the bare number. For labels, give {text}."
                     self._note(column, note, listing(map(repr, unit)))
                 # Nobody writes $1,200 for little more than a dollar.
                 is_grouped = "." in readings and {"$", "£", "Ł"} & {*unit} and any("," in cell for cell in cells)
-                return readings["."] if is_grouped else readings
+                return {".": readings["."]} if is_grouped else readings
         if are_codes:
             note = "Kept as labels, which numbers would merge or spoil: {columns}. For numbers, give {}."
             self._note(column, note, Setting("decimal", "."))

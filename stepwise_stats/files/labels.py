@@ -25,12 +25,17 @@ def meanings(name: str, counts: Counter[str], errors: list[str], options: FileOp
         missing.remove("NA")
         note("In {columns}, 'NA' was taken as a label. If it means missing, give {}.", options.adding("na", ["NA"]))
     if missing:
-        note("In {columns}, {} was taken as missing. If it is a label, give {text}.", listing(map(repr, missing)))
+        advice = "If they are labels" if missing[1:] else "If it is a label"
+        note("In {columns}, {}. {}, give {text}.", taken_as_missing(missing), advice)
     for cell in missing:
         del counts[cell]
     if all(label.casefold() in ("true", "false") for label in counts):
         return {label: label.casefold() == "true" for label in counts}
     return {label: label for label in counts} | _respellings(name, counts, options.label_case, note)
+
+
+def taken_as_missing(cells: list[str]) -> str:
+    return f"{listing(map(repr, cells))} {'were' if cells[1:] else 'was'} taken as missing"
 
 
 def as_known(cells: Collection[str], known: list[str], label_case: str | None) -> dict[str, Any]:

@@ -5,15 +5,19 @@ Every function takes a column's distinct cells with their counts of rows.
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Collection
+from typing import Any
 
 from stepwise_stats.errors import StepwiseError, listing
 from stepwise_stats.files.cells import TextColumn
 from stepwise_stats.files.numbers import is_number
 from stepwise_stats.files.settings import FileOptions
-from stepwise_stats.messages import Message, joined
+from stepwise_stats.messages import Message, Setting, joined
 
 Marks = dict[str, tuple[str, ...] | None]
 """What stands around each cell's number. None where a cell is not one number."""
+NumberMarks = dict[str, dict[str, str]]
+"""By column: the `unit` that its numbers were read without, and the `decimal` mark that its cells showed."""
 
 # Ł is how £ reads when a file with no other accent is taken for cp1250.
 _MONEY = r"(?:[A-Z]{0,2}\$|[¢-¥Ł฿\u20a0-\u20c0]|USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|INR)"
@@ -55,6 +59,30 @@ def shared_unit(marks: Marks, is_numeric: bool) -> tuple[str, ...] | None:
     words = [mark for mark in unit if not _MONEY_OR_SHARE.match(mark)]
     is_code = words and re.search(r"\d[^\W\d]", cell) and len(marks) <= _FEW and not is_numeric
     return None if is_code or not all(re.match(r"[\w°]", word) for word in words) else unit
+
+
+def number_marks(table: Any) -> NumberMarks:
+    """Of a table that was read from a file."""
+    return getattr(table, "attrs", {}).get("number_marks", {})
+
+
+def require_same_units(new: NumberMarks, training: NumberMarks, columns: Collection[str]) -> None:
+    """Bare numbers are taken to be in the unit of training. Those with another mark are not."""
+
+    def key(unit: str) -> str:
+        return re.sub(r"[^\W\d]{3,}", lambda word: word[0].lower().removesuffix("s"), unit).replace("Ł", "£")
+
+    for name in columns:
+        unit, known = (own.get(name, {}).get("unit", "") for own in (new, training))
+        if unit and key(unit) != key(known):
+            had = repr(known) if known else "no mark"
+            raise StepwiseError(
+                f"Column {name!r} holds numbers with {unit!r}, but had {had} in training.",
+                Message(
+                    "Convert them in the file, or read it with {} if they mean the same.",
+                    Setting("strip", unit.split()),
+                ),
+            )
 
 
 def pass_for_numbers(cells: Counter[str], marks: Marks) -> bool:

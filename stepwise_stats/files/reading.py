@@ -20,6 +20,7 @@ from stepwise_stats.files import delimited, typed
 from stepwise_stats.files.cells import Grid, TextColumn, tidy
 from stepwise_stats.files.columns import Converter
 from stepwise_stats.files.layout import find_table
+from stepwise_stats.files.marks import NumberMarks, number_marks, require_same_units
 from stepwise_stats.files.needed import NeededColumns
 from stepwise_stats.files.settings import FileOptions
 from stepwise_stats.files.totals import refuse_totals
@@ -60,7 +61,7 @@ def read_table(
     -------
     pandas.DataFrame
         `attrs["labels"]` holds the variable labels, which reports use, and `attrs["notes"]` says how the
-        file was read.
+        file was read. `attrs["number_marks"]` has the units that were dropped, which new rows must not contradict.
 
     Raises
     ------
@@ -117,6 +118,7 @@ class Reading:
     """Whether a spreadsheet finds the cells of `written` in the file just as it would in a CSV of them."""
     notes: list[str | Message] = field(default_factory=list)
     headings: dict[str, str] = field(default_factory=dict)
+    marks: NumberMarks = field(default_factory=dict)
     source: str = ""
     encoding: str | None = None
     sep: str | None = None
@@ -140,7 +142,11 @@ class Reading:
         size = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
         self.notes.insert(0, f"Read {size} from {path.name} ({self.source}).")
         labels = {name: label for name, label in frame.attrs.get("labels", {}).items() if label}
-        frame.attrs |= {"labels": self.headings | labels, "notes": list(map(str, self.notes))}
+        frame.attrs |= {
+            "labels": self.headings | labels,
+            "notes": list(map(str, self.notes)),
+            "number_marks": self.marks,
+        }
         return frame
 
     def without_missing_codes(self, frame: pd.DataFrame) -> pd.DataFrame:
@@ -238,8 +244,10 @@ class Reading:
             for name in set(as_text).difference(names):
                 raise StepwiseError(Message("{} is not a column.", Setting("text", [name])), suggestion(name, names))
         like = {} if self.like is None else {n: self.like[n] for n in names if n in self.like and self.needed.uses(n)}
-        converter = Converter(self.options, self.needed, set(as_text), like, self.sep)
+        training = number_marks(self.like)
+        converter = Converter(self.options, self.needed, set(as_text), like, self.sep, training, self.marks)
         converted = converter.convert(columns)
+        require_same_units(self.marks, training, [*like, *filter(self.needed.uses, training)])
         self.notes += converter.notes()
         return converted
 

@@ -11,6 +11,7 @@ import pandas as pd
 from stepwise_stats.errors import StepwiseError, listing
 from stepwise_stats.files.cells import tidy
 from stepwise_stats.files.extras import missing_extra
+from stepwise_stats.files.labels import label_key
 from stepwise_stats.files.settings import FileOptions
 from stepwise_stats.messages import Message, Setting
 
@@ -66,10 +67,9 @@ def read_typed(path: Path, options: FileOptions, notes: list[str | Message]) -> 
             if re.match(pattern, shown) and frame[name].dtype.kind in "if":
                 frame[name] = _dates(frame[name].to_numpy(float), *calendar)
     frame.attrs["labels"] = {name: text for name, text in described.column_names_to_labels.items() if text}
+    words, codes = {*map(label_key, options.na)}, {*options.na, *options.missing_codes}
     for name, labels in described.variable_value_labels.items():
-        missing = [
-            code for code, label in labels.items() if {tidy(label), code} & {*options.na, *options.missing_codes}
-        ]
+        missing = [code for code, label in labels.items() if code in codes or label_key(tidy(label)) in words]
         frame[name] = frame[name].mask(frame[name].isin(missing))
     if options.value_labels:
         _apply_value_labels(frame, described.variable_value_labels, notes)

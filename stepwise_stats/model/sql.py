@@ -44,7 +44,7 @@ def to_sql(model: FrozenModel, table: str | Sequence[str], dialect: str, kind: s
 
     try:
         prediction = _prediction(model, on_lines(_addends(model), "+"), kind)
-        if conditions := dict.fromkeys(c for transform in model.transforms for c in _scorable(transform)):
+        if conditions := dict.fromkeys(c for transform in model.transforms for c in _scorable(transform, dialect)):
             prediction = exp.Case(ifs=[exp.If(this=on_lines(conditions, "AND"), true=prediction)])
         everything = exp.Column(this=exp.Star(), table=exp.to_identifier(_ALIAS))
         query = exp.Select(expressions=[everything, exp.alias_(prediction, "prediction", copy=False)])
@@ -92,9 +92,12 @@ def _prediction(model: FrozenModel, total: Sql, kind: str) -> Sql:
     )
 
 
-def _scorable(transform: Transform) -> Iterator[Sql]:
+def _scorable(transform: Transform, dialect: str) -> Iterator[Sql]:
     """What must hold of a row for `predict` to give it a number."""
     for node in transform.inputs:
+        if dialect == "sqlite" and node.kind == "number":
+            # SQLite casts '$512' to 0 and '1,500' to 1, but takes text as equal to a number only if all of it is one.
+            yield _filled_in("(TYPEOF(a) <> 'text' OR a = CAST(a AS DOUBLE))", {"a": _column(node)})
         if node.fill is None and not node.ref.keeps_missing and not (transform.levels and node is transform.tree):
             yield _column(node).is_(exp.Null()).not_()
     if transform.levels:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from stepwise_stats.assess.yardstick import Yardstick
 from stepwise_stats.errors import StepwiseError
+from stepwise_stats.files.marks import NumberMarks
 from stepwise_stats.model.frozen import FrozenModel
 from stepwise_stats.record.checks import checked
 from stepwise_stats.record.fingerprint import Fingerprint
@@ -48,6 +49,7 @@ class Contents:
     chosen_step: int
     stop_reason: str
     labels: dict[str, str]
+    marks: NumberMarks
     fingerprint: Fingerprint
     holdout_fingerprints: dict[str, Fingerprint]
     versions: dict[str, str]

@@ -17,7 +17,7 @@ def upgraded(members: dict[str, Any]) -> dict[str, Any]:
         del options["criterion"]
     if "cluster" in options:
         options["cov_type"] = "CR1"
-    return members | {"options": options, "labels": {}, "scoring": None, "training": None}
+    return members | {"options": options, "labels": {}, "marks": {}, "scoring": None, "training": None}
 
 
 def corrections(version: int, selection: Selection) -> list[str]:

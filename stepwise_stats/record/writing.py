@@ -57,6 +57,7 @@ def contents_of(assessment: Assessment, validation: Validation | None = None) ->
         chosen_step=selection.chosen_step,
         stop_reason=selection.stop_reason,
         labels={name: label for name, label in design.labels.items() if name in design.used_columns},
+        marks={name: own for name, own in design.marks.items() if name in design.used_columns},
         fingerprint=data_fingerprint(selection),
         holdout_fingerprints=holdout_fingerprints(selection),
         versions=versions(),

@@ -133,7 +133,7 @@ def test_a_file_is_read_by_its_content_when_the_suffix_misleads(tmp_path):
 
 
 @pytest.mark.parametrize("suffix", ["sav", "dta"])
-@pytest.mark.parametrize("na", [9, "9", 9.0, "no answer"])
+@pytest.mark.parametrize("na", [9, "9", 9.0, "no answer", "No Answer"])
 def test_a_labelled_code_is_made_missing_by_its_number_or_its_label(tmp_path, suffix, na):
     path, labels = tmp_path / f"a.{suffix}", {"sold": {0: "kept", 1: "sold", 9: "no answer"}, "kids": {9: "no answer"}}
     survey = pd.DataFrame({"sold": [0, 9, 1], "kids": [2, 0, 9]})
