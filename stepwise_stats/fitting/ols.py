@@ -17,6 +17,9 @@ from stepwise_stats.fitting.linalg import DELICATE
 from stepwise_stats.fitting.protocol import Fits, Layout, Moves
 from stepwise_stats.fitting.spans import one_thread
 
+# The entries of a tableau whose update pays for a call of BLAS.
+_WORTH_A_CALL = 600
+
 
 def least_squares(data: ModelData, lane: int, columns: np.ndarray) -> Fits:
     """One model by QR. Of columns that explain one another, the later are dropped."""
@@ -150,13 +153,14 @@ class OlsScorer:
 
     def _subtract(self, lanes: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
         """tableau[lanes] -= left' right, without a temporary as large as the tableau."""
-        if right.shape[2] ** 2 <= linalg.CACHED:
+        size = right.shape[2] ** 2
+        if size < _WORTH_A_CALL or len(lanes) * size <= linalg.CACHED:
             self.tableau[lanes] -= left.transpose(0, 2, 1) @ right
             return
         from scipy.linalg.blas import dgemm
 
         with one_thread():
-            for lane, own_left, own_right in zip(lanes, left, right, strict=True):
+            for lane, own_left, own_right in zip(lanes.tolist(), left, right, strict=True):
                 dgemm(-1, own_right.T, own_left.T, 1, self.tableau[lane].T, trans_b=True, overwrite_c=True)
 
     def _settle(self, lanes: np.ndarray) -> None:

@@ -20,7 +20,7 @@ TOO_FEW_ROWS, TOO_FEW_CLUSTERS = "none: too few rows", "none: too few clusters"
 PERFECT_FIT, SEPARATION = "none: perfect fit", "none: separation"
 
 # In coefficients times the effort of a rerun.
-_MOST_WORK, _QUICK_WORK = 3e8, 1.5e6
+_MOST_WORK, _QUICK_WORK = 2e8, 1.5e6
 # Rows times squared columns.
 _QUICK_PASS = 5e8
 _FEWEST_SPARE_ROWS = 5
@@ -162,7 +162,7 @@ class Adjustment:
             no_move or options.max_steps == 0 or bool(problem.forced.all()) or problem.min_terms == len(problem.start)
         )
 
-    @property
+    @cached_property
     def _work(self) -> float:
         return len(self.selection.final.columns) * effort(self.selection)
 

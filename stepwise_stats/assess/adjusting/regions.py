@@ -9,6 +9,7 @@ import numpy as np
 from stepwise_stats.assess.adjusting.anchoring import stand_in
 from stepwise_stats.assess.adjusting.working import Working
 from stepwise_stats.fitting import linalg
+from stepwise_stats.fitting.ols import OlsScorer
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.search.choosing import chosen_steps
 from stepwise_stats.search.loop import search
@@ -26,9 +27,12 @@ class Resolution(NamedTuple):
 
 
 def effort(selection: Selection) -> float:
-    """Of one rerun, in entries of the tableau. Weighing a move costs about as much as 100."""
-    problem = selection.problem
-    return len(selection.rounds) * (problem.data.width**2 + 100 * len(problem.start))
+    """Of one rerun, in entries of the tableau. Weighing a move costs about 100, and falling back on QR 100,000."""
+    problem, steps = selection.problem, len(selection.rounds)
+    ends = problem.start[None], selection.position.inside
+    needs_qr = any(OlsScorer(problem.data, problem.layout, inside).delicate[0] for inside in ends)
+    sweeps = steps + selection.rounds[0].position.fits.rank[0] / 2
+    return sweeps * problem.data.width**2 + steps * (100 * len(problem.start) + 100_000 * needs_qr)
 
 
 class Regions:
@@ -71,7 +75,7 @@ class Regions:
 
     def _same_at(self, lines: np.ndarray, distances: np.ndarray) -> np.ndarray:
         owners, flat = np.arange(len(lines)).repeat(distances.shape[1]), distances.ravel()
-        batches = linalg.blocks(len(flat), linalg.MODEST // (4 * self.working.factor.shape[1] ** 2))
+        batches = linalg.blocks(len(flat), linalg.MODEST // (self.working.data.width + 20) ** 2)
         same = [self._same_choice(lines[owners[some]] * flat[some, None]) for some in batches]
         return np.concatenate(same).reshape(distances.shape)
 

@@ -57,27 +57,11 @@ class Working:
 
     def lines(self, weights: np.ndarray) -> np.ndarray:
         """For contrasts of the estimates, the change of the response (contrasts, few rows) that adds 1 to each, and
-        leaves alone whatever is independent of it."""
+        leaves alone whatever is independent of it.
+
+        Independence is judged by the model's own variances even with robust errors. The noise in a sandwich would
+        drag unrelated terms along, which in simulation made intervals half as wide again for little more coverage.
+        """
         model = self.model
         influence = weights @ model.root @ (self.factor[:, model.curvature.columns[0]] @ model.curvature.root[0]).T
-        lines = influence if model.problem.options.robust is None else influence @ self._spread
-        return lines / linalg.dots(lines, influence)[:, None]
-
-    @cached_property
-    def _spread(self) -> np.ndarray:
-        """The covariance of the few rows' responses, from the final model's residuals."""
-        data, only = self.data, np.zeros(1, int)
-        residual = (data.y_of(only) - data.predictor(self.model.coef[None]))[0]
-        scores = residual if data.precision is None else residual * data.precision
-        columns = data.independent(0, np.arange(data.width)) if self.rank < data.width else np.arange(data.width)
-        if data.clusters is None:
-            meat, units = replace(data, precision=scores**2).gram[0][np.ix_(columns, columns)], data.nobs[0]
-        else:
-            scores = scores if data.counts is None else scores * data.counts[0]
-            sums = np.array([np.bincount(data.clusters, data.columns(own)[0] * scores) for own in columns[:, None]])
-            meat, units = sums @ sums.T, sums.shape[1]
-        basis, triangle = np.linalg.qr(self.factor[:, columns])
-        white = np.linalg.solve(triangle.T, np.linalg.solve(triangle.T, meat).T)
-        # Residuals lack the share of the variance that the fit took, and some directions have no other.
-        linalg.diagonals(white)[:] += white.diagonal().mean() * len(self.model.columns) / units
-        return basis @ white @ basis.T
+        return influence / linalg.dots(influence, influence)[:, None]
