@@ -39,53 +39,67 @@ class Case:
     more: str = ""
     effects: dict[str, float] = field(default_factory=lambda: EFFECTS)
     intercept: float = -0.5
+    correlation: float = 0.3
     runs: int = 200
-    narrow: bool = True
-    """Whether the width and the upper limit on coverage are promised too."""
 
 
-CASES = [
+TWO = {"x0": 3.0, "x1": 2.0}
+ORDINARY = [
     Case("forward AIC", "ols", 100, FORWARD),
-    Case("backward AIC", "ols", 60, BACKWARD),
+    Case("backward AIC, factors", "ols", 150, BACKWARD, 6, FACTORS),
     Case("two-way BIC, factors", "ols", 200, BIC, 6, FACTORS),
     Case("two-way p-values, factors", "ols", 60, PVALUES, 6, FACTORS),
     Case("two-way AIC, interactions", "ols", 300, {}, 4, INTERACTIONS),
-    Case("two-way AIC, signs", "ols", 150, SIGNS),
-    Case("forward AIC, max_terms below the real effects", "ols", 100, FORWARD | {"max_terms": 3}, effects=STRONG),
+    Case("two-way AIC, signs and max_terms", "ols", 150, SIGNS | {"max_terms": 4}),
     Case("two-way AIC, factors", "ols", 100_000, {}, 6, FACTORS, runs=120),
     Case("precision weights", "ols", 100, {"weights": "precision"}, 6, FACTORS),
-    Case("HC3 tests, unequal variance", "ols", 200, {"cov_type": "HC3"}, 6, FACTORS),
-    Case("HC3 after AIC, unequal variance", "ols", 200, {"cov_type": "HC3", "criterion": "aic"}, 6, FACTORS),
-    Case("40 clusters", "ols", 400, {"cluster": "site"}, 6, FACTORS),
+    Case("HC3 tests, unequal variance", "ols", 200, {"cov_type": "HC3"}, 6, FACTORS, runs=150),
+    Case("HC3 after AIC, unequal variance", "ols", 200, {"cov_type": "HC3", "criterion": "aic"}, 6, FACTORS, runs=150),
+    Case("40 clusters", "ols", 400, {"cluster": "site"}, 6, FACTORS, runs=150),
     Case("forward AIC", "logit", 200, FORWARD),
-    Case("two-way AIC", "logit", 60, {}, 6, effects={"x0": 3.0, "x1": 2.0}),
+    Case("two-way AIC", "logit", 60, {}, 6, effects=TWO, runs=300),
     Case("backward BIC, factors", "logit", 300, BACKWARD | BIC, 6, FACTORS),
     Case("two-way p-values, factors", "logit", 200, PVALUES, 6, FACTORS),
-    Case("backward AIC, interactions", "logit", 500, BACKWARD, 4, INTERACTIONS),
+    Case("backward AIC, interactions", "logit", 500, BACKWARD, 4, INTERACTIONS, runs=150),
     Case("backward AIC, signs and max_terms", "logit", 300, BACKWARD | SIGNS | {"max_terms": 4}),
     Case("score and Wald tests", "logit", 200, PVALUES | {"enter_test": "score", "remove_test": "wald"}),
     Case("two-way AIC, frequency weights", "logit", 100_000, {"freq_weights": "count"}, 6, FACTORS, runs=120),
     Case("40 clusters", "logit", 400, {"cluster": "site"}, 6, FACTORS, runs=120),
-    Case("30 candidates", "ols", 40, {}, 30, runs=60, narrow=False),
-    Case("12 clusters", "ols", 120, {"cluster": "site"}, 6, FACTORS, runs=120, narrow=False),
-    Case("cross-validated RMSE", "ols", 100, {"criterion": "rmse", "cv": 5}, runs=60, narrow=False),
-    Case("20 candidates", "logit", 60, {}, 20, effects={"x0": 3.0, "x1": 2.0}, runs=60, narrow=False),
-    Case("rare events, often separated", "logit", 120, {}, 4, FACTORS, {"x0": 3.0}, -2.8, runs=120, narrow=False),
+]
+# Here the data say less once the choice is allowed for. Coverage is still promised, and the width is only shown.
+HARD = [
+    Case("backward AIC, 10 candidates", "ols", 60, BACKWARD),
+    Case("six like effects for three places", "ols", 100, FORWARD | {"max_terms": 3}, effects=STRONG, runs=300),
+    Case("candidates correlated at 0.9", "ols", 200, correlation=0.9),
+    Case("BIC on 30 candidates, all noise", "ols", 200, BIC, 30, effects={}, runs=500),
+    Case("50 candidates", "ols", 3000, {}, 50, runs=50),
+    Case("30 candidates", "ols", 45, {}, 30, runs=80),
+    Case("10 candidates", "ols", 16, BACKWARD, runs=100),
+    Case("12 clusters", "ols", 120, {"cluster": "site"}, 6, FACTORS, runs=120),
+    Case("cross-validated RMSE", "ols", 100, {"criterion": "rmse", "cv": 5}, runs=100),
+    Case("20 candidates", "logit", 60, {}, 20, effects=TWO, runs=100),
+    Case("rare events, often separated", "logit", 120, {}, 4, FACTORS, {"x0": 3.0}, -2.8, runs=120),
 ]
 
 
 class Population:
     def __init__(self, case: Case, rng: np.random.Generator) -> None:
         self.case, self.rng, self.clustered = case, rng, "cluster" in case.options
-        common = 0.3**0.5 * self._normal(POPULATION)
-        columns = {f"x{i}": common + 0.7**0.5 * self._normal(POPULATION) for i in range(case.numbers)}
+        common = case.correlation**0.5 * self._normal(POPULATION)
+        columns = {
+            f"x{i}": common + (1 - case.correlation) ** 0.5 * self._normal(POPULATION) for i in range(case.numbers)
+        }
         for name, cuts in {"g": [-0.4, 0.5], "h": [-0.3, 0.6], "k": [-0.7, 0, 0.7]}.items():
             columns[name] = np.array(list("abcd"))[np.digitize(common / 2 + self._normal(POPULATION), cuts)]
         self.frame = pd.DataFrame(columns)
         self.formula = " + ".join([*list(columns)[: case.numbers], *filter(None, [case.more])])
         self.matrix = patsy.dmatrix(self.formula, self.frame, return_type="dataframe")
         error = (2.5 if case.model == "logit" else 1) / case.rows**0.5 * (1.5 if self.clustered else 1)
-        slopes = pd.Series(case.effects).reindex(self.matrix.columns).fillna(0) * error / self.matrix.std().clip(1e-9)
+        slopes = (
+            pd.Series(case.effects, dtype=float).reindex(self.matrix.columns).fillna(0)
+            * error
+            / self.matrix.std().clip(1e-9)
+        )
         self.real = set(slopes.index[slopes != 0])
         self.predictor = ((self.matrix - self.matrix.mean()) @ slopes).to_numpy() + case.intercept
         unequal = "weights" in case.options or "cov_type" in case.options
@@ -158,30 +172,27 @@ def outcomes(case: Case, runs: int, seed: int) -> pd.DataFrame:
 
 def simulate(scale: float) -> Iterator[Row]:
     pooled: dict[str, list[pd.DataFrame]] = {"OLS": [], "Logit": []}
-    for seed, case in enumerate(CASES):
+    for seed, case in enumerate(ORDINARY + HARD):
         runs, label = max(5, int(case.runs * scale)), "OLS" if case.model == "ols" else "Logit"
         found, name = outcomes(case, runs, seed), f"{label}, {case.rows:,} rows, {case.name}"
-        yield Row(f"Covers: {name}", runs, 0.93, 0.98 if case.narrow else 1, found["covers"].mean())
-        if len(noise := found[found["noise"]]) >= 30:
+        ordinary = seed < len(ORDINARY)
+        yield Row(f"Covers: {name}", runs, 0.93, 0.98 if ordinary else 1, found["covers"].mean())
+        if len(noise := found[found["noise"]]) >= 80:
             yield Row(f"Covers noise: {name}", runs, 0.9, 1, noise["covers"].mean())
-        if case.narrow:
-            yield Row(f"Median width, to classical: {name}", runs, 1, 1.4, found["width"].median(), ".2f")
+        widest = 1.4 if ordinary else np.inf
+        yield Row(f"Median width, to classical: {name}", runs, 1, widest, found["width"].median(), ".2f")
+        if ordinary:
             pooled[label].append(found)
     for label, parts in pooled.items():
         found = pd.concat(parts)
-        null, terms = found[found["null"]], found[found["null_term"]]
-        yield Row(f"{label}: noise coefficients with p < 0.05", len(null), 0.025, 0.07, (null["pvalue"] < 0.05).mean())
-        yield Row(
-            f"{label}: noise terms with joint p < 0.05", len(terms), 0.02, 0.08, (terms["term_pvalue"] < 0.05).mean()
-        )
-        yield Row(f"{label}: infinite intervals", len(found), 0, 0, np.isinf(found["width"]).mean())
-        yield Row(
-            f"{label}: left to the simultaneous bound", len(found), 0, 0.03, (found["method"] == "simultaneous").mean()
-        )
-        yield Row(
-            f"{label}: classical intervals cover noise",
-            found["noise"].sum(),
-            0,
-            0.9,
-            found["classical"][found["noise"]].mean(),
-        )
+        noise, null, terms = (found[found[kind]] for kind in ("noise", "null", "null_term"))
+        shares = {
+            "covers noise": (noise["covers"], 0.93, 0.98),
+            "classical interval covers noise": (noise["classical"], 0, 0.9),
+            "noise coefficient has p < 0.05": (null["pvalue"] < 0.05, 0.025, 0.07),
+            "noise term has joint p < 0.05": (terms["term_pvalue"] < 0.05, 0.02, 0.08),
+            "infinite interval": (~np.isfinite(found["width"]), 0, 0),
+            "left to the simultaneous bound": (found["method"] == "simultaneous", 0, 0.03),
+        }
+        for name, (events, low, high) in shares.items():
+            yield Row(f"{label}, ordinary cases, by coefficient: {name}", len(events), low, high, events.mean())

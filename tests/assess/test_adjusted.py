@@ -33,26 +33,28 @@ def with_t(rows, t):
     return pd.DataFrame({"x": x, "y": noise + x * t * np.sqrt(noise @ noise / (rows - 2) / (x @ x))})
 
 
-def closed_form(t, threshold, law, sides):
-    """The limits and the p-value in standard errors, for a statistic that is selected past `threshold`. Its law is
-    also cut at its own 99.5% bounds around the truth, which is Scheffé's bound for one coefficient."""
+def closed_form(t, threshold, law, sides, entry):
+    """The limits and the p-value in standard errors, for a statistic that is selected past `threshold`.
 
-    def above(mean, bound):
+    Its law is also cut around the truth, at the error that noise passes 0.5% of the times that it is selected, which
+    it is with the chance `entry`. That leaves the tails the rest of the 5%.
+    """
+
+    def above(mean, spent=0.005):
+        bound = law.isf(spent * entry / 2)
+
         def mass(low, high):
             return max(law.sf(max(low - mean, -bound)) - law.sf(min(high - mean, bound)), 0)
 
         return mass(t, np.inf) / (mass(threshold, np.inf) + (sides == 2) * mass(-np.inf, -threshold))
 
     def excess(level):
-        tail = above(0, law.isf(level / 20))
-        return 2 * min(tail, 1 - tail) - 0.9 * level / (1 - level / 10)
+        spent = min(level / 10, 0.005)
+        return 2 * min(above(0, spent), 1 - above(0, spent)) - (level - spent) / (1 - spent)
 
-    bound = law.isf(0.0025)
-    limits = [
-        optimize.brentq(lambda mean, share=share: above(mean, bound) - share, t - bound, t + bound)
-        for share in (TAILS / 2, 1 - TAILS / 2)
-    ]
-    return *limits, optimize.brentq(excess, 2 * law.sf(t), 1) if sides == 2 else None
+    ends = t + law.isf(0.0025 * entry) * np.array([-1, 1])
+    limits = [optimize.brentq(lambda mean, p=p: above(mean) - p, *ends) for p in (TAILS / 2, 1 - TAILS / 2)]
+    return *limits, optimize.brentq(excess, 2 * law.sf(t), 1)
 
 
 @pytest.mark.parametrize("t", [1.6, 2.1, 2.9, 4.0])
@@ -61,26 +63,30 @@ def closed_form(t, threshold, law, sides):
 def test_one_candidate_gives_the_closed_form(t, direction, rows, law):
     result = ss.stepwise("y ~ x", with_t(rows, t), direction=direction)
     found, error = result.adjusted.loc["x"], result.coefficients.loc["x", "std_error"]
-    low, high, pvalue = closed_form(t, np.sqrt((rows - 2) * np.expm1(2 / rows)), law, sides=2)
+    threshold = np.sqrt((rows - 2) * np.expm1(2 / rows))
+    low, high, pvalue = closed_form(t, threshold, law, 2, stats.chi2(1).sf(2))
     assert [found.ci_low / error, found.ci_high / error] == pytest.approx([low, high], abs=2e-3)
     assert found.pvalue == pytest.approx(pvalue, rel=5e-3)
     assert found.method == "conditional"
+    # The bound hardly moves the p-value from that of the truncated law alone.
+    assert found.pvalue == pytest.approx(law.sf(t) / law.sf(threshold), abs=0.005)
 
 
 @pytest.mark.parametrize("t", [2.05, 2.6])
 def test_a_required_sign_leaves_one_side_of_the_region(t):
     result = ss.stepwise("y ~ x", with_t(60, t), criterion="pvalue", signs={"x": "+"})
     found, error = result.adjusted.loc["x"], result.coefficients.loc["x", "std_error"]
-    low, high, _ = closed_form(t, stats.t(58).isf(0.025), stats.t(58), sides=1)
+    low, high, _ = closed_form(t, stats.t(58).isf(0.025), stats.t(58), 1, 0.05)
     assert [found.ci_low / error, found.ci_high / error] == pytest.approx([low, high], abs=2e-3)
 
 
 def test_one_factor_gives_the_truncated_f():
-    data = table(3).assign(y=lambda d: d.c + 0.45 * (d.h == "s"))
+    data = table(3).assign(y=lambda d: d.c + 0.2 * (d.h == "s"))
     found = ss.stepwise("y ~ h", data, criterion="pvalue", p_enter=0.6, p_remove=0.6).adjusted.term_pvalue.iloc[0]
     classical = smf.ols("y ~ h", data).fit().f_pvalue
-    # Given selection at 0.6, the classical p-value is uniform below 0.6; the bound takes found / 10 off its foot.
-    assert (classical - found / 10) / (0.6 - found / 10) == pytest.approx(0.9 * found / (1 - found / 10), rel=2e-3)
+    # Given selection at 0.6, the classical p-value is uniform below 0.6.
+    assert 0.05 < classical < 0.6
+    assert found == pytest.approx(classical / 0.6, abs=0.005)
 
 
 @pytest.mark.parametrize("response", ["y", "event"])
@@ -220,10 +226,18 @@ def test_a_rule_that_reads_rows_or_a_large_problem_gets_scheffes_bound(options, 
     assert found.pvalue == pytest.approx(stats.chi2(5).sf(fit.tvalues["a"] ** 2), rel=1e-4)
 
 
+def test_few_spare_rows_get_scheffes_bound():
+    result = ss.stepwise("y ~ .", ss.datasets.hald(), direction="backward", criterion="bic")
+    fit, full = (smf.ols(formula, ss.datasets.hald()).fit() for formula in (result.formula, "y ~ x1 + x2 + x3 + x4"))
+    reach = (4 * stats.f(4, 8).isf(0.05) * full.scale / fit.scale) ** 0.5 * fit.bse
+    assert set(result.adjusted.method) == {"simultaneous"}
+    np.testing.assert_allclose(result.adjusted.ci_low, (fit.params - reach).iloc[1:])
+
+
 @pytest.mark.parametrize(
     ("formula", "data", "options", "why"),
     [
-        (f"y ~ {FORMULA}", table(0, 12), {"max_terms": 2}, "too few rows"),
+        (f"y ~ {FORMULA}", table(0, 11), {"max_terms": 2, "include": "a"}, "too few rows"),
         ("y ~ a + b", table(0).assign(y=lambda d: 2 * d.a), {}, "perfect fit"),
         ("event ~ a + b", table(0).assign(event=lambda d: 1 * (d.a > 0)), {}, "separation"),
         ("event ~ a + b", table(0).assign(a=lambda d: d.event * (d.a > 0)), {"firth": False}, "separation"),

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from stepwise_stats.assess.adjusting.regions import Regions, effort
-from stepwise_stats.assess.adjusting.truncated import NORMAL_DF, Statistics
+from stepwise_stats.assess.adjusting.truncated import NORMAL_DF, Hybrid, Statistics
 from stepwise_stats.assess.adjusting.working import Working
-from stepwise_stats.features.terms import Term
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.search.criteria import describe
 from stepwise_stats.search.weighing import uses_f_test
@@ -23,7 +23,8 @@ PERFECT_FIT, SEPARATION = "none: perfect fit", "none: separation"
 _MOST_WORK, _QUICK_WORK = 2e8, 1.5e6
 # Rows times squared columns.
 _QUICK_PASS = 5e8
-_FEWEST_SPARE_ROWS = 5
+# With few rows beyond the full model's columns, a truncated t is too rough, and with fewer still t has no variance.
+_SPARE_TO_TRUNCATE, _FEWEST_SPARE_ROWS = 10, 3
 
 
 class Adjustment:
@@ -53,7 +54,8 @@ class Adjustment:
             return SEPARATION if problem.family.separable else PERFECT_FIT
         if self._spare_rows < _FEWEST_SPARE_ROWS:
             return TOO_FEW_ROWS
-        return CONDITIONAL if self._can_rerun and self._regions.repeats_the_search else SIMULTANEOUS
+        reruns = self._can_rerun and self._spare_rows >= _SPARE_TO_TRUNCATE
+        return CONDITIONAL if reruns and self._regions.repeats_the_search else SIMULTANEOUS
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -88,7 +90,7 @@ class Adjustment:
     def term_pvalues(self) -> pd.Series:
         """Each final term's joint test. A margin is tested with its interactions, so no reference level has a say."""
         final = self.selection.final
-        pvalues, tests = np.full(len(final.terms), np.nan), [self._tested_with(term) for term in final.terms]
+        pvalues, tests = np.full(len(final.terms), np.nan), self._tests
         depths = np.array([len(weights) for weights in tests], int)
         if len(single := np.flatnonzero(depths == 1)):
             pvalues[single] = self._of_directions(np.vstack([tests[place] for place in single]))[:, 0]
@@ -97,10 +99,16 @@ class Adjustment:
             pvalues[joint] = self._figures(radial, radial @ final.estimates / radius, depths[joint], df)[:, 0]
         return pd.Series(pvalues, index=pd.Index([term.label for term in final.terms], name="term"))
 
-    def _tested_with(self, term: Term) -> np.ndarray:
+    @cached_property
+    def _tests(self) -> list[np.ndarray]:
+        """For each final term, the contrasts that pick its coefficients and those of its interactions."""
         final, margins = self.selection.final, self.selection.design.scope.index.margins
-        labels = [other.label for other in final.terms if other == term or term in margins(other)]
-        return np.eye(len(final.columns))[np.isin(final.column_terms, labels)]
+        labels = {term: [term.label] for term in final.terms}
+        for term in final.terms:
+            for margin in labels.keys() & margins(term):
+                labels[margin].append(term.label)
+        identity = np.eye(len(final.columns))
+        return [identity[np.isin(final.column_terms, own)] for own in labels.values()]
 
     def _joint(self, weights: np.ndarray) -> tuple[np.ndarray, float, float]:
         """The contrast along a term's radius, that radius, and the degrees of freedom of its variance."""
@@ -144,11 +152,32 @@ class Adjustment:
             statistics = replace(statistics, observed=estimate / step, df=df, dimensions=dimensions)
         if self.method == CONDITIONAL:
             lines = self._working.lines(weights) * step[:, None]
-            found = statistics.conditional(self._regions.along(lines, statistics.reach))
+            hybrid = Hybrid(**vars(statistics), entry=self._entry, bias=self._bias(weights))
+            found = hybrid.conditional(self._regions.along(lines, hybrid.reach))
         else:
             found = statistics.simultaneous()
         figures[known] = np.column_stack([found[0], np.sort(found[1:].T * step[:, None])])
         return figures
+
+    def _bias(self, weights: np.ndarray) -> np.ndarray:
+        """In standard errors, were each other term of the model selected for being one of its own too high or low:
+        the sum of each contrast's multiple correlations with them."""
+        root = self.selection.final.root
+        units = weights @ root / np.linalg.norm(weights @ root, axis=1, keepdims=True)
+        bias = np.zeros(len(weights))
+        for tested in self._tests:
+            correlation = np.linalg.norm(units @ np.linalg.qr((tested @ root).T)[0], axis=1)
+            bias += np.where(correlation < 1 - 1e-9, correlation, 0)
+        return bias
+
+    @property
+    def _entry(self) -> float:
+        """The chance that a noise column gets in: it must pass the rule, and win one of the places."""
+        options = self.selection.options
+        rules = options.criterion, options.choose
+        price = np.log(self.selection.nobs) if "bic" in rules else 2
+        level = options.remove_above if options.direction == "backward" else options.enter_below
+        return min(special.chdtrc(1, price), level if options.by_pvalue else 1, self.selection.position.inside.mean())
 
     @property
     def _has_intervals(self) -> bool:

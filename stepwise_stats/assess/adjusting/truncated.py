@@ -1,8 +1,9 @@
 """Tests and intervals for a statistic that is seen only where the search makes the same choice.
 
-In standard errors, an estimate x less its true value is Student's t, and the radius of a term's d estimates is the root
-of d F. Given the choice, each is truncated to a region. At level α it is also truncated at Scheffé's bound for α / 10,
-and the rest of α goes to its tails, which keeps every interval finite (McCloskey's hybrid, arXiv 2011.12873).
+In standard errors, an estimate less its true value is Student's t, and the radius of a term's d estimates is the root
+of d F. Given the choice, each is truncated to a region. Alone, that gives some intervals of any length. So a tenth of
+the 5% is spent on a bound for the error of a selected estimate, and the law is truncated there too (McCloskey's hybrid,
+arXiv 2011.12873).
 """
 
 from collections.abc import Callable
@@ -11,9 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-LEVEL, BOUND_SHARE = 0.05, 0.1
 NORMAL_DF = 1e9
 """Stands for infinite degrees of freedom."""
+_LEVEL, _BOUND_LEVEL = 0.05, 0.005
 _HALVINGS = 24
 
 
@@ -29,31 +30,43 @@ class Statistics:
     dimensions: np.ndarray
     """Of the space in which lie all the contrasts that any choice could have led to."""
 
-    def pick(self, which: np.ndarray) -> "Statistics":
-        return Statistics(*(array[which] for array in vars(self).values()))
-
-    def bound(self, level: float | np.ndarray) -> np.ndarray:
-        """Scheffé's: no contrast of any model is further from its true value, except with this probability."""
-        share = special.betaincinv(self.df / 2, self.dimensions / 2, level)
+    def radius(self, depth: np.ndarray, level: float | np.ndarray) -> np.ndarray:
+        """What the root of `depth` times F passes with this probability. For `dimensions`, it is Scheffé's bound."""
+        share = special.betaincinv(self.df / 2, depth / 2, level)
         with np.errstate(divide="ignore", over="ignore"):
             return np.sqrt(self.df * (1 - share) / share)
+
+    def simultaneous(self) -> np.ndarray:
+        """The p-value and the limits by Scheffé's bound alone: (3, statistics)."""
+        reach = self.radius(self.dimensions, _LEVEL)
+        pvalue = special.fdtrc(self.dimensions, self.df, self.observed**2 / self.dimensions)
+        return np.array([pvalue, self.observed - reach, self.observed + reach])
+
+
+@dataclass(frozen=True)
+class Hybrid(Statistics):
+    entry: float
+    """The chance that a noise column is selected."""
+    bias: np.ndarray
+    """How far the choice of the other terms can push each statistic."""
+
+    def bound(self, level: float | np.ndarray = _BOUND_LEVEL) -> np.ndarray:
+        """On the error of a statistic, given that its term was selected.
+
+        Its own part allows for the term having got in by chance. The bias
+        is added as far as Scheffé's bound, which holds for every model but grows with the root of the columns.
+        """
+        own = self.radius(self.depth, level * self.entry)
+        return np.clip(self.radius(self.dimensions, level), own, own + self.bias)
 
     @property
     def reach(self) -> np.ndarray:
         """How far from the observed value a region must be known. To cut it there can only raise a p-value."""
-        bound = self.bound(BOUND_SHARE * LEVEL)
-        return bound + np.maximum(bound, 8)
-
-    def simultaneous(self) -> np.ndarray:
-        """The p-value and the limits by that bound alone: (3, statistics)."""
-        reach = self.bound(LEVEL)
-        pvalue = special.fdtrc(self.dimensions, self.df, self.observed**2 / self.dimensions)
-        return np.array([pvalue, self.observed - reach, self.observed + reach])
+        return self.bound() + np.maximum(self.bound(), 8)
 
     def conditional(self, regions: np.ndarray) -> np.ndarray:
         """The p-value and the limits, given `regions` (statistics, pieces, 2) as distances from the observed value."""
-        bound = self.bound(BOUND_SHARE * LEVEL)
-        half = _tail_level(LEVEL) / 2
+        bound, half = self.bound(), (_LEVEL - _BOUND_LEVEL) / (1 - _BOUND_LEVEL) / 2
 
         def too_low(value: np.ndarray) -> np.ndarray:
             return self._tails(regions, value, bound)[1] < half
@@ -67,17 +80,19 @@ class Statistics:
         return np.array([self._pvalue(regions), *limits])
 
     def _pvalue(self, regions: np.ndarray) -> np.ndarray:
-        """The lowest level at which 0 is rejected. The search is on ln(-ln level), to be as exact at any size."""
+        """The lowest level at which 0 is rejected. Below 5%, the bound keeps to a tenth of the level."""
 
-        def rejects(depth: np.ndarray) -> np.ndarray:
-            level = np.exp(-np.exp(depth))
-            bound = self.bound(BOUND_SHARE * level)
+        def rejects(log_log: np.ndarray) -> np.ndarray:
+            level = np.exp(-np.exp(log_log))
+            spent = _BOUND_LEVEL * np.minimum(level / _LEVEL, 1)
+            bound = self.bound(spent)
             below, above = self._tails(regions, np.zeros(len(level)), bound)
             tail = np.where(self.depth > 1, above, 2 * np.minimum(below, above))
-            return (self.observed >= bound) | (tail < _tail_level(level))
+            return (self.observed >= bound) | (tail < (level - spent) / (1 - spent))
 
+        # The search is on ln(-ln level), to be as exact at any size.
         ones = np.ones(len(self.observed))
-        return np.exp(-np.exp(_bisect(rejects, -12 * ones, 6.5 * ones, np.log(-np.log(LEVEL)) * ones)))
+        return np.exp(-np.exp(_bisect(rejects, -12 * ones, 6.5 * ones, np.log(-np.log(_LEVEL)) * ones)))
 
     def _tails(self, regions: np.ndarray, value: np.ndarray, bound: np.ndarray) -> np.ndarray:
         """The chances of a lower and of a higher statistic, were `value` the truth: (2, statistics)."""
@@ -90,10 +105,6 @@ class Statistics:
         masses = (tails[..., 0] - tails[..., 1] + 2 * spans_zero).sum(axis=2)
         with np.errstate(invalid="ignore"):
             return masses / masses.sum(axis=0)
-
-
-def _tail_level(level: float | np.ndarray) -> float | np.ndarray:
-    return (level - BOUND_SHARE * level) / (1 - BOUND_SHARE * level)
 
 
 def _bisect(
