@@ -9,6 +9,16 @@ from stepwise_stats.features.columns import Column
 
 Unfit = Literal["date", "identifier", "many labels"]
 ID_NAME = re.compile(r"(?i:(^|[\W_])id|^(p?id|index|row_?names?|obs|unnamed: 0))$|[a-z]I[dD]$")
+# These three are matched against a name's words, in lower case with spaces between.
+_SERIAL_NAME = re.compile(
+    r"(^|\w )(no|nr|key)$|^id |id$|^(row|order|serial|seq|record|case|idx)$"
+    r"|(row|order|serial|seq|record|case|obs|line|customer|client|patient|subject|member|account|loan|policy|invoice)"
+    r" ?(no|nr|num|number|key|index)$"
+)
+_WORD_IN_ID = re.compile(r"(\b(a|b|m|val)|ac|gr|pa|sol|lip|rap|flu|liqu|hum|hybr|cov|medica|[ilnr]o)id$")
+_SCALE_NAME = re.compile(
+    r"\b(t|time|trend|period|year|yr|quarter|month|week|day|hour|minute|second|age|dose|wave|trial|rank)s?\b"
+)
 _PERSON_NAME = re.compile(r"(^|[\W_]|first|last|sur|full|user)(name|e-?mail)$", re.IGNORECASE)
 # Past this many labels, as of postcodes or free text, a dot offers a factor only if each has as many rows on average.
 _MANY = 100
@@ -19,7 +29,7 @@ def unfit_as(name: str, column: Column, swept_up: bool) -> Unfit | None:
     if column.kind == "date":
         return "date"
     if column.kind == "number":
-        return "identifier" if swept_up and ID_NAME.search(name) and _are_serial_numbers(column.values) else None
+        return "identifier" if swept_up and _numbers_rows(name, column.values) else None
     if len(column.values.categories) < 5:
         return None
     counts = np.bincount(column.values.codes + 1)[1:]
@@ -31,6 +41,22 @@ def unfit_as(name: str, column: Column, swept_up: bool) -> Unfit | None:
     return "many labels" if distinct > _MANY and rows < distinct * _MANY else None
 
 
-def _are_serial_numbers(values: np.ndarray) -> bool:
-    distinct = np.unique(values[~np.isnan(values)])
-    return len(distinct) > min(10, 0.9 * len(values)) and not (distinct % 1).any()
+def _numbers_rows(name: str, values: np.ndarray) -> bool:
+    """Whether these are whole numbers under an identifier's name, or count the rows and are no scale such as time."""
+    if ID_NAME.search(name):
+        return _distinct_whole(values) > min(10, 0.9 * len(values))
+    if len(values) <= 10 or not float(values[0]).is_integer():
+        return False
+    words = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)).lower()
+    # A lone x is a textbook's predictor, where X is R's name for row numbers. NO is a gas.
+    if _SCALE_NAME.search(words) or _WORD_IN_ID.search(words) or re.fullmatch(r"x\d*", name):
+        return False
+    if _SERIAL_NAME.search(words) and name != "NO":
+        return _distinct_whole(values) == len(values)
+    return bool(values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1 and (np.diff(values) == 1).all())
+
+
+def _distinct_whole(values: np.ndarray) -> int:
+    """How many distinct values there are, or 0 unless all are whole."""
+    distinct = np.unique(values[np.isfinite(values)])
+    return 0 if (distinct % 1).any() else len(distinct)

@@ -167,9 +167,9 @@ def test_duplicate_columns_are_an_error(data):
 
 
 def test_codes_and_row_numbers_fitted_as_slopes_are_findings(data):
-    findings = ss.stepwise("y ~ .", data.assign(row=np.arange(240) + 1000)).findings
+    findings = ss.stepwise("y ~ .", data.assign(stamp=np.arange(240) + 1000)).findings
     assert ": k." in message(findings, "integer_codes")
-    assert ": row." in message(findings, "id_column")
+    assert ": stamp." in message(findings, "id_column")
     assert not {"integer_codes", "id_column"} & codes(ss.stepwise(FORMULA, data).findings)
 
 
@@ -278,3 +278,24 @@ def test_a_few_codes_held_as_text_that_read_as_numbers_are_a_finding(data):
     assert ": ward." in message(
         ss.stepwise("y ~ a + ward", data.assign(ward=["1E1", "2E1", "4E1"] * 80)).findings, "integer_codes"
     )
+
+
+COUNTER, SCATTERED = np.arange(1, 241), np.random.default_rng(0).permutation(240) * 7 + 1000
+IDENTIFIERS = ["customerid", "ITEMID", "groupid", "RowNumber", "No", "No.", "Order", "row", "acct_no", "id_loan"]
+PREDICTORS = ["year", "time", "day", "age", "grid", "acid", "paid", "uric_acid", "DaysOpen", "week_no", "x"]
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "left_out"),
+    [
+        *((name, values, True) for name in IDENTIFIERS for values in (COUNTER, SCATTERED)),
+        *((name, values, False) for name in PREDICTORS for values in (COUNTER, SCATTERED)),
+        *((name, COUNTER, True) for name in ("X", "Lfd", "序号")),
+        *((name, SCATTERED, False) for name in ("income", "NO", "cell_number")),
+        ("order", COUNTER % 30, False),
+    ],
+)
+def test_a_dot_leaves_out_what_numbers_the_rows_and_keeps_real_predictors(name, values, left_out):
+    table = pd.DataFrame({name: values, "a": np.cos(COUNTER), "y": values / values.std() + np.sin(COUNTER)})
+    assert (name in ss.stepwise("y ~ .", table).selected) != left_out
+    assert name in ss.stepwise(f"y ~ `{name}`", table).selected
