@@ -23,6 +23,11 @@ _BETTER_MODELS = {
         "A fractional Logit",
         "statsmodels fits one with GLM(family=Binomial()) and robust errors.",
     ),
+    "percentages": (
+        "percentages from 0 to 100",
+        "A fractional Logit",
+        "statsmodels fits one to the shares with GLM(family=Binomial()) and robust errors.",
+    ),
     "counts": ("counts", "A Poisson model", "statsmodels fits one with GLM(family=Poisson())."),
 }
 
@@ -147,17 +152,20 @@ def _out_of_range(selection: Selection) -> Iterator[Finding]:
     design = selection.design
     if not design.family.least_squares or design.y.min() < 0:
         return
-    are_shares = design.y.max() <= 1
-    if are_shares or not (design.y % 1).any():
+    top, are_whole = design.y.max(), not (design.y % 1).any()
+    # Counts too may happen to end near 100, but predictions then seldom pass it.
+    near_100 = 90 <= top <= 100 and (not are_whole or top == 100 or selection.final.fitted.max() > 100)
+    kind, ceiling = ("shares", 1) if top <= 1 else ("percentages", 100) if near_100 else ("counts", np.inf)
+    if kind != "counts" or are_whole:
         fitted = selection.final.fitted
-        outside = (fitted < -1e-9 * design.y.max()) | (are_shares & (fitted > 1 + 1e-9))
+        outside = (fitted < -1e-9 * top) | (fitted > ceiling * (1 + 1e-9))
         if rows := int(outside.sum() if design.rows.counts is None else design.rows.counts[outside].sum()):
-            holds, model, how = _BETTER_MODELS["shares" if are_shares else "counts"]
+            holds, model, how = _BETTER_MODELS[kind]
             fact = Message(
                 "{} looks like {}, but the prediction is {} for {}. {} stays in range.",
                 Name(design.response.label),
                 holds,
-                "outside that range" if are_shares else "negative",
+                "negative" if kind == "counts" else "outside that range",
                 counted(rows, "row"),
                 model,
             )

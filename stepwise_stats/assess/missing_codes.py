@@ -113,7 +113,9 @@ def _is_code(value: float, rows: float, rest: np.ndarray, rows_beside: np.ndarra
     if value == 0 or rows < 2:
         return False
     gap = max(rest[0] - value, value - rest[-1])
-    far, nines, only_negative = gap / (rest[-1] - rest[0]), bool(_NINES.fullmatch(f"{value:.7g}")), value < 0 <= rest[0]
+    far, only_negative = gap / (rest[-1] - rest[0]), value < 0 <= rest[0]
+    # A fraction may have been stored in single precision.
+    nines = bool(_NINES.fullmatch(f"{value:.7g}" if value % 1 else f"{value:.0f}"))
     if len(rest) < _MANY_VALUES:
         return (nines and far > 5) or (only_negative and far > 1.5 and gap > 5)
     if only_negative and (nines or (rows > 2 and far > 0.05 and gap > rest[_MANY_VALUES // 2] - rest[0])):

@@ -62,6 +62,13 @@ def test_a_code_counts_by_its_repeats_and_is_found_however_rare(rng):
     assert "9999 in a (7 rows)" in message(ss.stepwise("e ~ a", data, freq_weights="n"), "missing_code")
 
 
+@pytest.mark.parametrize("code", [9999, 99999999, 99999998, -999999999, 999999999999])
+def test_nines_of_any_length_are_a_code_on_two_rows(rng, code):
+    data = normal(rng)
+    data.loc[[1, 2], "a"] = code
+    assert f"{code} in a (2 rows)" in message(ss.stepwise("e ~ a + b", data), "missing_code")
+
+
 def test_honest_heaps_and_outliers_are_no_codes(rng):
     data = pd.DataFrame(
         {
@@ -83,12 +90,14 @@ def test_impossible_predictions_name_the_model_to_use(rng):
     for y, model, outside in (
         ("count", "Poisson", lambda p: p < 0),
         ("share", "fractional Logit", lambda p: abs(p - 0.5) > 0.5),
+        ("I(100 * share)", "fractional Logit", lambda p: abs(p - 50) > 50),
+        ("np.rint(100 * share)", "fractional Logit", lambda p: abs(p - 50) > 50),
     ):
         result = ss.stepwise(f"{y} ~ a", data)
         assert f"for {outside(result.final_model.fittedvalues).sum()} rows. A {model}" in message(
             result, "out_of_range"
         )
-    for y in ("I(count + 50)", "I(0.4 + share / 5)", "I(count - 1)"):
+    for y in ("I(count + 50)", "I(0.4 + share / 5)", "I(count - 1)", "I(7 * share)"):
         assert "out_of_range" not in codes(ss.stepwise(f"{y} ~ a", data).findings)
 
 
