@@ -14,7 +14,7 @@ from stepwise_stats.families import Family, family_named
 from stepwise_stats.features.evaluation import Rows
 from stepwise_stats.features.labels import Labels, spelling
 from stepwise_stats.features.transform import Learnt, Transform, Value, require_defined
-from stepwise_stats.features.tree import Call, Constant, Input
+from stepwise_stats.features.tree import Call, Constant, Input, Node
 from stepwise_stats.messages import Message, Setting
 from stepwise_stats.options import Options
 
@@ -24,11 +24,12 @@ _LOG_BASES = {"log": 1.0, "log1p": 1.0, "log2": math.log(2), "log10": math.log(1
 
 
 class Logarithm(NamedTuple):
-    """A response that is ln(column + offset) / scale."""
+    """A response that is ln((column + offset) / unit) / scale."""
 
     column: str
     offset: float
     scale: float
+    unit: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -57,11 +58,10 @@ class Response:
         if self.events or not isinstance(tree, Call) or tree.function not in _LOG_BASES:
             return None
         offset, scale = float(tree.function == "log1p"), _LOG_BASES[tree.function]
-        match tree.arguments[0]:
-            case Call("add", (Input() as logged, Constant(added)) | (Constant(added), Input() as logged)):
-                return Logarithm(logged.ref.column, offset + added, scale)
-            case logged:
-                return Logarithm(logged.ref.column if isinstance(logged, Input) else "", offset, scale)
+        if line := _as_line(tree.arguments[0]):
+            column, slope, intercept = line
+            return Logarithm(column, (intercept + offset) / slope, scale, 1 / slope)
+        return Logarithm("", offset, scale)
 
     @property
     def can_be_undone(self) -> bool:
@@ -129,6 +129,29 @@ class Response:
         if not self.events or (repr(self.events), repr(self.others)) == ("(1,)", "(0,)"):
             return code
         return f"I({' + '.join(f'1 * ({code} == {event!r})' for event in self.events)})"
+
+
+def _as_line(node: Node) -> tuple[str, float, float] | None:
+    """The column, slope and intercept, if this only shifts and rescales one column."""
+    match node:
+        case Input():
+            return node.ref.column, 1.0, 0.0
+        case Call("add", (inner, Constant(c)) | (Constant(c), inner)):
+            times, plus = 1, c
+        case Call("subtract", (inner, Constant(c))):
+            times, plus = 1, -c
+        case Call("subtract", (Constant(c), inner)):
+            times, plus = -1, c
+        case Call("negative", (inner,)):
+            times, plus = -1, 0
+        case Call("multiply", (inner, Constant(c)) | (Constant(c), inner)) if c:
+            times, plus = c, 0
+        case Call("divide", (inner, Constant(c))) if c:
+            times, plus = 1 / c, 0
+        case _:
+            return None
+    line = _as_line(inner)
+    return line and (line[0], line[1] * times, line[2] * times + plus)
 
 
 def _one_column(value: Value, label: str) -> Value:

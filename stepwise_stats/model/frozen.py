@@ -161,7 +161,7 @@ class FrozenModel:
         if kind == "mean" or logarithm is None:
             return mean
         with np.errstate(over="ignore"):
-            return np.exp(mean * logarithm.scale) * self.smearing - logarithm.offset
+            return np.exp(mean * logarithm.scale) * self.smearing * logarithm.unit - logarithm.offset
 
     def check_kind(self, kind: Any) -> None:
         one_of(KINDS)("kind", kind)

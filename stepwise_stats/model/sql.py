@@ -86,7 +86,7 @@ def _prediction(model: FrozenModel, total: Sql, kind: str) -> Sql:
     mean = _filled_in(model.family.mean_sql, {"z": predictor})
     if kind == "mean" or logarithm is None:
         return mean
-    numbers = map(_literal, (logarithm.scale, model.smearing, logarithm.offset))
+    numbers = map(_literal, (logarithm.scale, model.smearing * logarithm.unit, logarithm.offset))
     return _filled_in(
         "EXP(LEAST(GREATEST(z * a, -700), 700)) * b - c", dict(zip("abc", numbers, strict=True)) | {"z": mean}
     )

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sqlglot
+import statsmodels.formula.api as smf
 
 import stepwise_stats as ss
 from tests.model.formulas import case
@@ -145,3 +146,23 @@ def test_the_other_dialects_give_one_select_and_bad_arguments_are_named(dialect)
         result.to_sql("loans", "postgresql")
     with pytest.raises(ss.StepwiseError, match="table='' is not valid"):
         result.to_sql("", dialect)
+
+
+@pytest.mark.parametrize(
+    ("logged", "undo"),
+    [
+        ("np.log(p / 1000)", lambda z: 1000 * np.exp(z)),
+        ("np.log10(0.01 * p + 5)", lambda z: 100 * (10**z - 5)),
+        ("np.log1p((p - 20) / 10**3)", lambda z: 1000 * np.expm1(z) + 20),
+        ("np.log(1e6 - p)", lambda z: 1e6 - np.exp(z)),
+        ("np.log(p / area)", np.exp),
+    ],
+)
+def test_a_rescaled_logarithm_is_undone_to_the_units_of_the_column(logged, undo, dialect):
+    a, noise = np.random.default_rng(0).normal(size=(2, 80))
+    data = pd.DataFrame({"a": a, "p": 1e5 * np.exp((a + noise) / 9), "area": 2 + np.cos(a)})
+    fit = smf.ols(f"{logged} ~ a", data).fit()
+    duan = undo(np.add.outer(fit.fittedvalues.to_numpy(), fit.resid.to_numpy())).mean(axis=1)
+    np.testing.assert_allclose(
+        assert_same_scores(everything(f"{logged} ~ a", data), data, dialect, kind="response"), duan
+    )

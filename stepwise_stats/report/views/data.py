@@ -157,7 +157,7 @@ class Data:
         self.unit = names.unit(design.response.label)
         logarithm = design.response.logarithm
         # The column whose natural logarithm is modelled, since a reader thinks in that column's units.
-        self.logged = logarithm.column if logarithm and logarithm[1:] == (0, 1) else ""
+        self.logged = logarithm.column if logarithm and logarithm[1:] == (0, 1, 1) else ""
         self.candidates = names.terms(candidate.label for candidate in design.candidates)
         self.parameters = len(design.names) - 1
 

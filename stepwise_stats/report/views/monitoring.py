@@ -49,7 +49,7 @@ class ModelNames(Names):
     @cached_property
     def response(self) -> str:
         label, logarithm = self._response.label, self._response.logarithm
-        is_plain_log = logarithm and logarithm.column and logarithm[1:] == (0, 1) and label not in self.labels
+        is_plain_log = logarithm and logarithm.column and logarithm[1:] == (0, 1, 1) and label not in self.labels
         return f"log {self.column(self._response.columns[0])}" if is_plain_log else self.column(label)
 
     @cached_property
