@@ -186,3 +186,13 @@ def test_an_interaction_is_given_at_each_level_of_its_partner(tmp_path):
         slope = smf.ols("eval ~ beauty", group).fit().params["beauty"]
         assert shown[f"gender is {gender}"] == round(slope, 3)
     assert len([where for where in shown if where.startswith("beauty is")]) == 2
+
+
+def test_page_one_leads_with_telling_gaps_and_never_with_a_handful_of_rows(tmp_path):
+    draw = np.random.default_rng(0)
+    data = pd.DataFrame(draw.normal(size=(400, 3)), columns=["size", "debt", "y"]).assign(extra="none", id=range(400))
+    data["y"] += data["size"] / 2 + 3 * (data.index % 4 == 0) + 60 * (data.index == 1)
+    data.loc[::4, "debt"], data.loc[1, "extra"] = np.nan, "lift"
+    bullets = [*map(words, page(ss.stepwise("y ~ .", data), tmp_path, validation=None).find("ul"))]
+    assert [bullet.split(",")[0] for bullet in bullets] == ["debt", "size", "extra"]
+    assert "missing compared with the median" in bullets[0]

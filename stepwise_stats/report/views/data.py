@@ -18,6 +18,7 @@ from stepwise_stats.report import numbers
 from stepwise_stats.report.views.names import Names
 
 _LEVELS_NAMED = 5
+_HANDFUL, _RARE_SHARE = 10, 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +81,16 @@ class Variable:
     def levels(self) -> list[Any]:
         """With None for the missing level, if the model has one."""
         return [*self.shares, *[None] * self.has_missing_level]
+
+    def is_rare(self, value: Any) -> bool:
+        """Whether this level, or this side of a two-valued number, has just a handful of the rows."""
+        if self.kind == "label":
+            share = 1 - sum(self.shares.values()) if value is None else self.shares.get(value, 1)
+        elif self.spread.get("binary") and value in (self.spread[0], self.spread[100]):
+            share = abs((value == self.spread[0]) - self.spread["top_share"])
+        else:
+            return False
+        return bool(share < _RARE_SHARE and round(share * self.names.design.rows.nobs) < _HANDFUL)
 
     def at(self, rank: int) -> Any:
         """A round value near a percentile. For labels, the median is the commonest."""

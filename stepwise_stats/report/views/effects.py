@@ -46,13 +46,14 @@ class Effect:
     is_ratio: bool
     rises: bool
     strength: float
-    """The estimate in standard errors, which orders effects where their p-values do not."""
+    """The estimate in standard errors, which orders the effects."""
     before: float
     """The prediction for a typical case."""
     after: float
     depends_on: dict[str, str]
     """The columns that change this effect, each with the value at which it is given."""
-    about_gaps: bool
+    on_few_rows: bool
+    """Whether one side of the comparison is a handful of rows, so that it must not lead."""
 
     @property
     def separated(self) -> bool:
@@ -78,9 +79,9 @@ class Effect:
         return not self.separated and bool(self.no_interval or self.spans_no_effect or self.term_pvalue >= LEVEL)
 
     @property
-    def doubt(self) -> tuple[float, float]:
+    def doubt(self) -> tuple[bool, bool, float]:
         """Lowest for the clearest."""
-        return 0 if self.separated else np.nan_to_num(self.pvalue, nan=1), -self.strength
+        return self.on_few_rows, self.unclear and not self.column_is_clear, -self.strength
 
     @property
     def size(self) -> float:
@@ -115,11 +116,9 @@ class Effects:
     def leading(self) -> list[Effect]:
         """The clearest effect of each column, the clearest first."""
         best: dict[str, Effect] = {}
-        for effect in sorted(self.all, key=lambda effect: (effect.about_gaps, effect.doubt)):
+        for effect in sorted(self.all, key=lambda effect: effect.doubt):
             best.setdefault(effect.column, effect)
-        return sorted(
-            best.values(), key=lambda e: (e.about_gaps, np.nan_to_num(e.term_pvalue, nan=e.doubt[0]), e.doubt)
-        )
+        return list(best.values())
 
     def at_most(self, rows: int) -> list[Effect]:
         """Effects by column, the clearest column first. Each column gets a row before any gets two."""
@@ -158,7 +157,7 @@ class Effects:
         shared = (column for term in final.terms if variable.name in term.columns for column in term.columns)
         others = (self._data.variables[column] for column in dict.fromkeys(shared) if column != variable.name)
         partners = {other.name: self._value(other, held.get(other.name, other.at(50))) for other in others}
-        for place, ((_, value, words), before, after) in enumerate(
+        for place, ((*compared, words), before, after) in enumerate(
             zip(comparisons, coded[::2], coded[1::2], strict=True)
         ):
             used = np.flatnonzero(after != before)
@@ -186,7 +185,7 @@ class Effects:
                 before=predictions[0],
                 after=predictions[1],
                 depends_on=partners,
-                about_gaps=variable.show(value) == "missing",
+                on_few_rows=any(map(variable.is_rare, compared)),
             )
 
     def _coded(self, variable: Variable, values: list[Any], held: dict[str, Any] | None = None) -> np.ndarray:
