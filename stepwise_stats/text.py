@@ -115,7 +115,7 @@ def _coefficients(classical: pd.DataFrame, intervals: Intervals) -> str:
 
 
 def _allowed_for(selection: Selection, intervals: Intervals) -> str:
-    sentences = [intervals.note, intervals.gaps]
+    sentences = [intervals.note, intervals.surprises]
     if intervals.given and len(selection.rounds) > 1:
         sentences.append("The steps' p-values are classical." * (intervals.method != CLASSICAL))
     if intervals.lacking and selection.design.holdouts:

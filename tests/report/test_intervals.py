@@ -38,13 +38,17 @@ def simulated(rows=150, **slopes):
     return awkward.with_outcome(frame, sum(slope * frame[name] for name, slope in slopes.items()))
 
 
-@pytest.fixture(scope="module")
-def barely():
-    """b has a t of 2.1 beside a, which a threshold of 5% only just lets in."""
+def let_in(t):
+    """b has this t beside a. The threshold of 5% is at 1.9762."""
     frame = simulated(a=1)
     fit = ss.stepwise("y ~ a + b", frame, include=["a", "b"]).coefficients.loc["b"]
-    frame["y"] += (2.1 * fit.std_error - fit.estimate) * frame["b"]
-    result = ss.stepwise("y ~ a + b", frame, criterion="pvalue", direction="forward")
+    frame["y"] += (t * fit.std_error - fit.estimate) * frame["b"]
+    return ss.stepwise("y ~ a + b", frame, criterion="pvalue", direction="forward")
+
+
+@pytest.fixture(scope="module")
+def barely():
+    result = let_in(2.1)
     assert result.coefficients.pvalue["b"] < 0.05 < result.adjusted.pvalue["b"]
     return result
 
@@ -104,6 +108,15 @@ def test_what_is_significant_only_classically_could_be_chance(barely, tmp_path):
     assert "What looked like a finding could be chance" in words(page(barely, tmp_path, "handout", validation=None))
     main = page(barely, tmp_path, "regulatory", validation=None, policy={"max_pvalue": 0.05})
     assert rows(main, "policy")[0][3:] == ["b", "Breached"]
+
+
+def test_an_estimate_outside_its_interval_is_explained(barely, tmp_path):
+    result, why = let_in(1.977), "An estimate can lie outside its interval"
+    assert result.adjusted.estimate["b"] > result.adjusted.ci_high["b"]
+    main = page(result, tmp_path, validation=None)
+    assert all(why in words(main.get_element_by_id(name)) for name in ("plot-forest", "effect-table", "coefficients"))
+    assert "could be chance" in finding(main, "b,")
+    assert why in squeezed(result.summary()) and why not in squeezed(barely.summary())
 
 
 def test_a_curve_is_judged_by_its_joint_test(tmp_path):

@@ -65,8 +65,13 @@ class Effect:
         return self.comparison.casefold() in ("yes vs no", "true vs false")
 
     @property
-    def spans_no_effect(self) -> bool:
-        return bool(self.low <= self.is_ratio <= self.high)
+    def direction_in_doubt(self) -> bool:
+        """Whether the interval takes in no effect, or lies beyond it."""
+        return bool(self.low <= self.is_ratio if self.rises else self.high >= self.is_ratio)
+
+    @property
+    def outside_interval(self) -> bool:
+        return bool(self.estimate < self.low or self.estimate > self.high)
 
     @property
     def column_is_clear(self) -> bool:
@@ -76,7 +81,7 @@ class Effect:
     @property
     def unclear(self) -> bool:
         """Whether it could be chance: by its interval, by its term's joint test, or for want of an interval."""
-        return not self.separated and bool(self.no_interval or self.spans_no_effect or self.term_pvalue >= LEVEL)
+        return not self.separated and bool(self.no_interval or self.direction_in_doubt or self.term_pvalue >= LEVEL)
 
     @property
     def doubt(self) -> tuple[bool, bool, float]:

@@ -35,6 +35,7 @@ def why_none(method: str) -> str:
 
 class Intervals:
     level = LEVEL
+    off_centre = "An estimate can lie outside its interval where the search only just chose this model."
 
     def __init__(self, assessment: Assessment, waits: bool = True) -> None:
         """Unless the reader `waits`, those that would take long are put off."""
@@ -100,6 +101,12 @@ class Intervals:
         if self.given:
             return _NOTES[self.method]
         return f"There are no intervals or p-values, because {self.lacking}." if self.lacking else ""
+
+    @property
+    def surprises(self) -> str:
+        """What a table of the coefficients must explain."""
+        outside = any(row["estimate"] < row["ci_low"] or row["estimate"] > row["ci_high"] for row in self._slopes)
+        return " ".join(filter(None, [self.gaps, self.off_centre * outside]))
 
     @property
     def gaps(self) -> str:

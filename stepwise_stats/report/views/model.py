@@ -34,15 +34,19 @@ class Final:
 
     @property
     def most_changed(self) -> dict[str, Any] | None:
-        """The coefficient that best shows what adjusting does: one whose verdict it turns, or the most widened."""
+        """The coefficient that best shows what adjusting does: one whose verdict it turns, or a term much widened."""
         rows = [
             row | {"widening": (row["ci_high"] - row["ci_low"]) / width}
             for row in self.coefficients
             if np.isfinite(row["pvalue"]) and (width := row["classical"]["ci_high"] - row["classical"]["ci_low"]) > 0
         ]
-        return max(
-            rows, key=lambda row: (row["classical"]["pvalue"] < LEVEL <= row["pvalue"], row["widening"]), default=None
-        )
+        terms = self._model.column_terms
+
+        def merit(row: dict[str, Any]) -> tuple[bool, bool, float]:
+            turned = row["classical"]["pvalue"] < LEVEL <= row["pvalue"]
+            return turned, terms.count(row["term"]) == 1, row["widening"]
+
+        return max(rows, key=merit, default=None)
 
     @property
     def separated(self) -> bool:
