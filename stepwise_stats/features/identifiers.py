@@ -17,7 +17,7 @@ _SERIAL_NAME = re.compile(
 )
 _WORD_IN_ID = re.compile(r"(\b(a|b|m|val)|ac|gr|pa|sol|lip|rap|flu|liqu|hum|hybr|cov|medica|[ilnr]o)id$")
 _SCALE_NAME = re.compile(
-    r"\b(t|time|trend|period|year|yr|quarter|month|week|day|hour|minute|second|age|dose|wave|trial|rank)s?\b"
+    r"\b(t|time|trend|period|year|yr|quarter|month|week|day|hour|minute|second|age|dose|wave|trial|rank|count)s?\b"
 )
 _PERSON_NAME = re.compile(r"(^|[\W_]|first|last|sur|full|user)(name|e-?mail)$", re.IGNORECASE)
 # Past this many labels, as of postcodes or free text, a dot offers a factor only if each has as many rows on average.

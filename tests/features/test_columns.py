@@ -282,7 +282,7 @@ def test_a_few_codes_held_as_text_that_read_as_numbers_are_a_finding(data):
 
 COUNTER, SCATTERED = np.arange(1, 241), np.random.default_rng(0).permutation(240) * 7 + 1000
 IDENTIFIERS = ["customerid", "ITEMID", "groupid", "RowNumber", "No", "No.", "Order", "row", "acct_no", "id_loan"]
-PREDICTORS = ["year", "time", "day", "age", "grid", "acid", "paid", "uric_acid", "DaysOpen", "week_no", "x"]
+PREDICTORS = ["year", "time", "day", "age", "grid", "acid", "paid", "uric_acid", "DaysOpen", "week_no", "x", "count"]
 
 
 @pytest.mark.parametrize(
