@@ -86,7 +86,7 @@ class Effect:
     @property
     def doubt(self) -> tuple[bool, bool, float]:
         """Lowest for the clearest."""
-        return self.on_few_rows, self.unclear and not self.column_is_clear, -self.strength
+        return self.on_few_rows, self.unclear, -self.strength
 
     @property
     def size(self) -> float:
