@@ -79,6 +79,8 @@ HARD = [
     Case("cross-validated RMSE", "ols", 100, {"criterion": "rmse", "cv": 5}, runs=100),
     Case("20 candidates", "logit", 60, {}, 20, effects=TWO, runs=100),
     Case("rare events, often separated", "logit", 120, {}, 4, FACTORS, {"x0": 3.0}, -2.8, runs=120),
+    Case("300 candidates, past the size limit", "ols", 1000, {}, 300, runs=30),
+    Case("250 candidates at 0.9, backward", "ols", 400, BACKWARD, 250, correlation=0.9, runs=20),
 ]
 
 

@@ -226,6 +226,23 @@ def test_a_rule_that_reads_rows_or_a_large_problem_gets_scheffes_bound(options, 
     assert found.pvalue == pytest.approx(stats.chi2(5).sf(fit.tvalues["a"] ** 2), rel=1e-4)
 
 
+def test_past_the_size_limit_the_bound_covers_selected_noise_and_still_finds_a_clear_effect():
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(1000, 301))).add_prefix("x").eval("x0 = x0 + 0.3 * x1")
+    found = ss.stepwise("x0 ~ .", data).adjusted
+    noise = found.drop("x1")
+    assert set(found.method) == {"simultaneous"} and len(noise) > 30
+    assert ((noise.ci_low < 0) & (noise.ci_high > 0) & (noise.pvalue > 0.05)).all()
+    assert 0 < found.ci_low["x1"] < 0.3 < found.ci_high["x1"] and found.pvalue["x1"] < 0.05
+
+
+def test_with_nothing_to_select_firths_profile_limits_stand():
+    data = table(0).assign(rare=lambda own: (own.event == 0) & (own.index < 12))
+    result = ss.stepwise("event ~ a + rare", data, include=["a", "rare"])
+    found = result.adjusted.loc["rare[T.True]"]
+    assert found.estimate - found.ci_low > 1.3 * (found.ci_high - found.estimate)
+    np.testing.assert_allclose(result.adjusted[FIGURES[:4]], result.coefficients[FIGURES[:4]].iloc[1:])
+
+
 def test_few_spare_rows_get_scheffes_bound():
     result = ss.stepwise("y ~ .", ss.datasets.hald(), direction="backward", criterion="bic")
     fit, full = (smf.ols(formula, ss.datasets.hald()).fit() for formula in (result.formula, "y ~ x1 + x2 + x3 + x4"))

@@ -133,7 +133,11 @@ class Adjustment:
             own = weights[list(new.values())]
             classical = final.contrasts(own)
             error = np.where((own != 0) @ final.diverging, np.nan, classical.std_error)
-            self._known.update(zip(new, self._figures(own, error, np.ones(len(own)), classical.df), strict=True))
+            if self.method == CLASSICAL:  # As they are, since Firth's limits come from the likelihood's profile.
+                figures = np.array([classical.pvalue, classical.ci_low, classical.ci_high]).T
+            else:
+                figures = self._figures(own, error, np.ones(len(own)), classical.df)
+            self._known.update(zip(new, np.where(error[:, None] > 0, figures, np.nan), strict=True))
         return np.array([self._known[key] for key in keys])
 
     def _figures(self, weights: np.ndarray, error: np.ndarray, depth: np.ndarray, df: np.ndarray) -> np.ndarray:
@@ -150,10 +154,10 @@ class Adjustment:
             df = np.minimum(statistics.df, self._spare_rows if final.problem.family.estimates_dispersion else np.inf)
             dimensions = self._working.rank - (final.design.intercept & (weights[:, 0] == 0))
             statistics = replace(statistics, observed=estimate / step, df=df, dimensions=dimensions)
+        if self.method == CONDITIONAL or (self.method == SIMULTANEOUS and self._is_only_too_large):
+            statistics = hybrid = Hybrid(**vars(statistics), entry=self._entry, bias=self._bias(weights))
         if self.method == CONDITIONAL:
-            lines = self._working.lines(weights) * step[:, None]
-            hybrid = Hybrid(**vars(statistics), entry=self._entry, bias=self._bias(weights))
-            found = hybrid.conditional(self._regions.along(lines, hybrid.reach))
+            found = hybrid.conditional(self._regions.along(self._working.lines(weights) * step[:, None], hybrid.reach))
         else:
             found = statistics.simultaneous()
         figures[known] = np.column_stack([found[0], np.sort(found[1:].T * step[:, None])])
@@ -197,11 +201,18 @@ class Adjustment:
 
     @property
     def _can_rerun(self) -> bool:
+        return not self._rule_reads_rows and self._work <= _MOST_WORK
+
+    @property
+    def _is_only_too_large(self) -> bool:
+        return not self._rule_reads_rows and self._work > _MOST_WORK and self._spare_rows >= _SPARE_TO_TRUNCATE
+
+    @property
+    def _rule_reads_rows(self) -> bool:
         """A rule that scores single rows cannot follow a change of the cross-products."""
         options = self.selection.options
         rules = [options.criterion, options.choose] if isinstance(options.choose, str) else [options.criterion]
-        reads_rows = options.cv is not None or any(describe(rule, options).needs_predictions for rule in rules)
-        return not reads_rows and self._work <= _MOST_WORK
+        return options.cv is not None or any(describe(rule, options).needs_predictions for rule in rules)
 
     @cached_property
     def _working(self) -> Working:

@@ -59,6 +59,14 @@ class Hybrid(Statistics):
         own = self.radius(self.depth, level * self.entry)
         return np.clip(self.radius(self.dimensions, level), own, own + self.bias)
 
+    def simultaneous(self) -> np.ndarray:
+        """By the bound alone, within which every conditional interval lies; or by Scheffé's, if that is nearer."""
+        scheffe, _, high = super().simultaneous()
+        reach = np.minimum(high - self.observed, self.bound())
+        tail = special.fdtrc(self.depth, self.df, np.maximum(self.observed - self.bias, 0) ** 2 / self.depth)
+        pvalue = np.minimum(scheffe, tail / self.entry * _LEVEL / _BOUND_LEVEL)
+        return np.array([pvalue, self.observed - reach, self.observed + reach])
+
     @property
     def reach(self) -> np.ndarray:
         """How far from the observed value a region must be known. To cut it there can only raise a p-value."""
