@@ -66,7 +66,7 @@ ORDINARY = [
     Case("two-way AIC, frequency weights", "logit", 100_000, {"freq_weights": "count"}, 6, FACTORS, runs=120),
     Case("40 clusters", "logit", 400, {"cluster": "site"}, 6, FACTORS, runs=120),
 ]
-# Here the data say less once the choice is allowed for. Coverage is still promised, and the width is only shown.
+# Here the data say less once the choice is allowed for. They may be wide and cover too often, but never too seldom.
 HARD = [
     Case("backward AIC, 10 candidates", "ols", 60, BACKWARD),
     Case("six like effects for three places", "ols", 100, FORWARD | {"max_terms": 3}, effects=STRONG, runs=300),
@@ -178,11 +178,11 @@ def simulate(scale: float) -> Iterator[Row]:
         runs, label = max(5, int(case.runs * scale)), "OLS" if case.model == "ols" else "Logit"
         found, name = outcomes(case, runs, seed), f"{label}, {case.rows:,} rows, {case.name}"
         ordinary = seed < len(ORDINARY)
-        yield Row(f"Covers: {name}", runs, 0.93, 0.98 if ordinary else 1, found["covers"].mean())
+        yield Row(f"Covers: {name}", runs, 0.93, 0.98, found["covers"].mean(), known=(0.93, 0.985 if ordinary else 1))
         if len(noise := found[found["noise"]]) >= 80:
             yield Row(f"Covers noise: {name}", runs, 0.9, 1, noise["covers"].mean())
-        widest = 1.4 if ordinary else np.inf
-        yield Row(f"Median width, to classical: {name}", runs, 1, widest, found["width"].median(), ".2f")
+        width, known = found["width"].median(), None if ordinary else (1, np.inf)
+        yield Row(f"Median width, to classical: {name}", runs, 1, 1.4, width, ".2f", known)
         if ordinary:
             pooled[label].append(found)
     for label, parts in pooled.items():

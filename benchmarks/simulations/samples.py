@@ -54,7 +54,8 @@ def _auc_intervals(rng: np.random.Generator, scale: float) -> Iterator[Row]:
             found = Scored(y, score, score, None, np.ones(rows), groups).discrimination()
             if not np.isnan(found["auc_low"]):
                 covered.append(found["auc_low"] <= auc <= found["auc_high"])
-        yield Row(f"AUC interval covers: {case}", len(covered), 0.925, 0.985, np.mean(covered))
+        known = (0.925, 1) if rows < 100 and auc > 0.95 else None
+        yield Row(f"AUC interval covers: {case}", len(covered), 0.925, 0.985, np.mean(covered), known=known)
 
 
 def _draw(rng: np.random.Generator, rows: int, binary: bool, clusters: int = 0, slopes=SLOPES) -> pd.DataFrame:

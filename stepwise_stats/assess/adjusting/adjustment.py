@@ -10,7 +10,7 @@ from scipy import special
 
 from stepwise_stats.assess.adjusting.regions import Regions, effort
 from stepwise_stats.assess.adjusting.truncated import NORMAL_DF, Hybrid, Statistics
-from stepwise_stats.assess.adjusting.working import Working
+from stepwise_stats.assess.adjusting.working import WorkingProblem
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.search.criteria import describe
 from stepwise_stats.search.weighing import uses_f_test
@@ -215,8 +215,8 @@ class Adjustment:
         return options.cv is not None or any(describe(rule, options).needs_predictions for rule in rules)
 
     @cached_property
-    def _working(self) -> Working:
-        return Working(self.selection.final)
+    def _working(self) -> WorkingProblem:
+        return WorkingProblem(self.selection.final)
 
     @cached_property
     def _regions(self) -> Regions:

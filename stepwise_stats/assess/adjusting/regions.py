@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stepwise_stats.assess.adjusting.anchoring import stand_in
-from stepwise_stats.assess.adjusting.working import Working
+from stepwise_stats.assess.adjusting.working import WorkingProblem
 from stepwise_stats.fitting import linalg
 from stepwise_stats.fitting.ols import OlsScorer
 from stepwise_stats.model.selection import Selection
@@ -36,7 +36,7 @@ def effort(selection: Selection) -> float:
 
 
 class Regions:
-    def __init__(self, selection: Selection, working: Working) -> None:
+    def __init__(self, selection: Selection, working: WorkingProblem) -> None:
         self.selection, self.working = selection, working
         self.unmoved = np.zeros((1, len(working.factor)))
         self.problem = stand_in(selection, working.moved(self.unmoved))

@@ -31,7 +31,7 @@ class Reduced(ModelData):
         return self.original.log_precision.repeat(self.lanes)
 
 
-class Working:
+class WorkingProblem:
     def __init__(self, model: FittedModel) -> None:
         self.model, self.original, family = model, model.problem.data, model.problem.family
         self.data = data = self.original
