@@ -81,6 +81,7 @@ HARD = [
     Case("rare events, often separated", "logit", 120, {}, 4, FACTORS, {"x0": 3.0}, -2.8, runs=120),
     Case("300 candidates, past the size limit", "ols", 1000, {}, 300, runs=30),
     Case("250 candidates at 0.9, backward", "ols", 400, BACKWARD, 250, correlation=0.9, runs=20),
+    Case("a max_vif that binds", "logit", 400, {"max_vif": 1.5}, correlation=0.5),
 ]
 
 

@@ -16,6 +16,7 @@ from stepwise_stats.search.loop import search
 
 # The grid is even within about this many standard errors of the estimate, and geometric beyond.
 _EVEN_WITHIN = 2.0
+_CAP_SHIFTS = sorted(np.linspace(-0.4, 0.4, 41), key=abs)
 
 
 class Resolution(NamedTuple):
@@ -47,7 +48,15 @@ class Regions:
 
     @cached_property
     def repeats_the_search(self) -> bool:
-        return bool(self._same_choice(self.unmoved)[0])
+        """Away from least squares, VIFs move with each model's weights. The cap is shifted to make up for that."""
+        options = self.problem.options
+        if options.max_vif is None or self.selection.problem.family.least_squares:
+            return bool(self._same_choice(self.unmoved)[0])
+        for shift in _CAP_SHIFTS:
+            self.problem = replace(self.problem, options=replace(options, max_vif=options.max_vif ** np.exp(shift)))
+            if self._same_choice(self.unmoved)[0]:
+                return True
+        return False
 
     def along(self, lines: np.ndarray, reach: np.ndarray) -> np.ndarray:
         """The pieces (lines, pieces, 2) of each region, within `reach` (lines,) times its line on either side.

@@ -11,8 +11,8 @@ from stepwise_stats.errors import listing
 LEVEL = 0.05
 _NOTES = {
     adjustment.CONDITIONAL: "Intervals and p-values allow for the selection.",
-    adjustment.SIMULTANEOUS: "Intervals and p-values allow for the selection by a simultaneous bound, which holds for "
-    "any choice of terms and errs on the wide side.",
+    adjustment.SIMULTANEOUS: "Intervals and p-values allow for the selection by a simultaneous bound, which errs on "
+    "the wide side.",
     adjustment.CLASSICAL: "The search had no choice to make, so intervals and p-values are the classical ones.",
 }
 _PUT_OFF = (
