@@ -36,7 +36,9 @@ def dependent_rows(columns: Iterable[Any], clusters: Any, counts: np.ndarray) ->
     if copies is not None:
         sizes = np.bincount(copies, counts)
         copies = copies if sizes @ sizes > _COPIES_MATTER * counts.sum() else None
-    return kept_together(copies, None if clusters is None else pd.factorize(clusters, use_na_sentinel=False)[0])
+    return kept_together(
+        copies, None if clusters is None else pd.factorize(pd.Series(clusters), use_na_sentinel=False)[0]
+    )
 
 
 def measured(family: Family, scored: Scored) -> dict[str, float]:

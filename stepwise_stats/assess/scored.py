@@ -96,7 +96,7 @@ class Scored:
         return np.bincount(self.ranks, events), np.bincount(self.ranks, self.row_weights - events)
 
     def roc(self) -> pd.DataFrame:
-        with np.errstate(invalid="ignore"):
+        with np.errstate(all="ignore"):
             true, false = (np.append(0, np.cumsum(count[::-1])) / count.sum() for count in self.by_score)
         return pd.DataFrame({"false_positive_rate": false, "true_positive_rate": true})
 
