@@ -33,7 +33,7 @@ from stepwise_stats.result import StepwiseResult
 from stepwise_stats.search import subsets
 from stepwise_stats.search.log import Round
 from stepwise_stats.search.notes import Notes
-from stepwise_stats.search.tables import best_first, log_table, published
+from stepwise_stats.search.tables import best_first, log_table
 
 
 def stepwise(formula: str, data: Any, **options: Any) -> StepwiseResult:
@@ -209,7 +209,7 @@ def _one_round(direction: str, options: Mapping[str, Any]) -> Options:
 
 def _first_round(assessment: Assessment) -> pd.DataFrame:
     selection = assessment.selection
-    table = log_table(selection.notes, [selection.rounds[0].without_step_limit()])
+    table = log_table(selection.notes, [selection.rounds[0].without_step_limit()]).explained()
     # A start that breaks a constraint has its repairs weighed too, in the other direction.
     table = table[table["action"] == ("add" if selection.options.direction == "forward" else "remove")]
-    return published(best_first(table, selection.criterion, selection.options.by_pvalue))
+    return best_first(table, selection.criterion, selection.options.by_pvalue).drop(columns="why")

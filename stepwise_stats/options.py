@@ -187,8 +187,11 @@ class Options:
 
     def given(self) -> dict[str, Any]:
         """The options that were given, and differ from their defaults."""
-        values = ((o, getattr(self, o.name)) for o in fields(self) if o.name not in vars(self)["_implied"])
-        return {o.name: v for o, v in values if v is not None and (o.default is None or v != o.default)}
+        return {option.name: getattr(self, option.name) for option in fields(self) if self._is_given(option.name)}
+
+    def _is_given(self, name: str) -> bool:
+        value, default = getattr(self, name), getattr(Options, name)
+        return name not in vars(self)["_implied"] and value is not None and (default is None or value != default)
 
     def resolved(self) -> dict[str, Any]:
         """Every option as it takes effect, which gives the same search whatever the defaults become.
@@ -332,11 +335,12 @@ class Options:
             self._refuse(classical, "ignores robust errors, which are tested by 'wald'")
 
     def _refuse(self, names: Iterable[str], why: str | Message) -> None:
-        given = self.given()
         for name in names:
-            if name in given:
+            if self._is_given(name):
                 raise StepwiseError(
-                    Message("{} {}. Change that, or leave {} out.", Setting(name, given[name]), why, Setting(name))
+                    Message(
+                        "{} {}. Change that, or leave {} out.", Setting(name, getattr(self, name)), why, Setting(name)
+                    )
                 )
 
 

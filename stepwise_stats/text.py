@@ -61,7 +61,7 @@ def traced(rounds: Iterable[Round], notes: Notes) -> Iterator[Round]:
     options = notes.problem.options
     criterion = describe(options.criterion, options)
     for step, round_ in enumerate(rounds, start=1):
-        table = best_first(log_table(notes, [round_], step), criterion, options.by_pvalue)
+        table = best_first(log_table(notes, [round_], step).explained(), criterion, options.by_pvalue)
         columns = {
             "Move": _moves(table),
             "df": table["df"],

@@ -43,7 +43,8 @@ def read_scope(formula: str, table: Table, options: Options, caller: Mapping[str
     factors = dict.fromkeys(factor for term in expansion for factor in term)
     if response in factors:
         raise StepwiseError(f"{response.label} is on both sides of the formula. Take it out of the right side.")
-    refuse_leaks((factor for factor in factors if factor in written), response, table, names)
+    suspects = (factor for factor in factors if not factor.is_column or factor.refs[0].column in taken)
+    refuse_leaks(suspects, response, table, names)
     # From here on, hold nothing of the caller's namespace that the formula does not use.
     resolver.known_names = {name for factor in (response, *factors) for name in factor.free_names}
     index = TermIndex(map(Term.of, expansion), resolver)

@@ -19,7 +19,7 @@ from stepwise_stats.search.log import Position, Round, Stop
 from stepwise_stats.search.loop import search
 from stepwise_stats.search.notes import Notes
 from stepwise_stats.search.problem import Problem
-from stepwise_stats.search.tables import log_table, published, step_table
+from stepwise_stats.search.tables import Log, log_table, step_table
 from stepwise_stats.statistics import Statistic
 
 Watcher = Callable[[Iterable[Round], Notes], Iterable[Round]]
@@ -127,12 +127,16 @@ class Selection:
         return step_table(self.design, self.problem, self.rounds)
 
     @cached_property
-    def log(self) -> pd.DataFrame:
+    def _log(self) -> Log:
         return log_table(self.notes, self.rounds)
 
     @cached_property
+    def log(self) -> pd.DataFrame:
+        return self._log.explained()
+
+    @property
     def candidates(self) -> pd.DataFrame:
-        return published(self.log)
+        return self._log.table
 
     @cached_property
     def coefficient_path(self) -> pd.DataFrame:

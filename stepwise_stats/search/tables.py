@@ -1,7 +1,7 @@
 """The log of a one-lane search as tables."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,8 +19,17 @@ from stepwise_stats.statistics import Statistic
 _ACTIONS = np.array(["remove", "add"], dtype=object)
 
 
-def log_table(notes: Notes, rounds: Sequence[Round], first_step: int = 1) -> pd.DataFrame:
-    """Every move. `note` is its remark as text, and `why` is the same as a `Note`."""
+class Log(NamedTuple):
+    table: pd.DataFrame
+    """Every move, with its remark as text in `note`."""
+    why: np.ndarray
+    """Each remark as a `Note`."""
+
+    def explained(self) -> pd.DataFrame:
+        return self.table.assign(why=pd.Series(self.why, dtype=object, copy=False))
+
+
+def log_table(notes: Notes, rounds: Sequence[Round], first_step: int = 1) -> Log:
     problem = notes.problem
     weighed = Weighed.stack([round_.weighed for round_ in rounds])
     sizes = [len(round_.moves.lanes) for round_ in rounds]
@@ -52,17 +61,10 @@ def log_table(notes: Notes, rounds: Sequence[Round], first_step: int = 1) -> pd.
         "score": score,
         "chosen": chosen,
         "note": _text([str(remark.message) for remark in remarks], note),
-        "why": pd.Series(np.array(remarks, object)[note], dtype=object, copy=False),
     }
-    table = pd.DataFrame(columns, copy=False)
+    table, why = pd.DataFrame(columns, copy=False), np.array(remarks, object)[note]
     shown = block != Block.DIRECTION
-    return table if shown.all() else table[shown].reset_index(drop=True)
-
-
-def published(log: pd.DataFrame) -> pd.DataFrame:
-    table = log.copy(deep=False)
-    del table["why"]
-    return table
+    return Log(table, why) if shown.all() else Log(table[shown].reset_index(drop=True), why[shown])
 
 
 def denominator_column(problem: Problem, df: np.ndarray) -> dict[str, np.ndarray]:
