@@ -196,8 +196,12 @@ class Adjustment:
         )
 
     @cached_property
+    def _effort(self) -> float:
+        return effort(self.selection)
+
+    @property
     def _work(self) -> float:
-        return len(self.selection.final.columns) * effort(self.selection)
+        return len(self.selection.final.columns) * self._effort
 
     @property
     def _can_rerun(self) -> bool:
@@ -220,7 +224,7 @@ class Adjustment:
 
     @cached_property
     def _regions(self) -> Regions:
-        return Regions(self.selection, self._working)
+        return Regions(self.selection, self._working, self._effort)
 
     @property
     def _spare_rows(self) -> float:

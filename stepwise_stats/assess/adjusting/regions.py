@@ -37,11 +37,11 @@ def effort(selection: Selection) -> float:
 
 
 class Regions:
-    def __init__(self, selection: Selection, working: WorkingProblem) -> None:
+    def __init__(self, selection: Selection, working: WorkingProblem, work: float) -> None:
+        """`work` is the `effort` of one rerun."""
         self.selection, self.working = selection, working
         self.unmoved = np.zeros((1, len(working.factor)))
         self.problem = stand_in(selection, working.moved(self.unmoved))
-        work = effort(selection)
         self.resolution = (
             Resolution(24, 16, 3) if work < 2e3 else Resolution(14, 4, 3) if work < 3e4 else Resolution(9, 2, 5)
         )
