@@ -17,6 +17,7 @@
 #set strong(delta: 200)
 #set super(typographic: false)
 #set sub(typographic: false)
+#show math.equation: set text(font: ("New Computer Modern Math", ..house.fonts))
 #show link: set text(house.accent)
 #show title: set text(size(22pt), weight: "semibold")
 #show title: set par(leading: 0.38em)
@@ -41,7 +42,13 @@
   text(size(8.5pt), house.accent, weight: "semibold", tracking: 0.08em, upper(body)))
 #let lead = text.with(size: size(12pt))
 #let note = text.with(size: size(9.2pt), fill: house.muted)
-#let formula = pad.with(left: 1.6em)
+#let formula(body) = pad(left: 1.6em, par(leading: 0.75em, hanging-indent: 1.6em, body))
+#let words(body) = text(font: house.fonts, body)
+// Inline, since only then does Typst break its lines; and measured by its ink, so that fractions push lines apart.
+#let maths(body, alt, full-size: false) = {
+  set text(top-edge: "bounds", bottom-edge: "bounds") if full-size
+  math.equation(alt: alt, if full-size { math.display(body) } else { body })
+}
 #let keep = block.with(width: 100%, above: 1.6em)
 #let writing-line() = block(above: 2em, below: 0.9em, line(length: 100%, stroke: 0.4pt + house.rule))
 #let head(level, number, body) = heading(level: level, if number == "" { body } else [#number#sym.space.en#body])

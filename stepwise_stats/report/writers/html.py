@@ -4,10 +4,13 @@ from html import escape
 
 from stepwise_stats.report.content import Style
 from stepwise_stats.report.writers.columns import fit, width_of
+from stepwise_stats.report.writers.equations import pieces
 from stepwise_stats.report.writers.numbering import CAPTIONED, in_contents
 from stepwise_stats.report.writers.page import ALERT, INK, MUTED, RULE, Document, asset
 from stepwise_stats.report.writers.tree import INLINE, VOID, Node, data_uri
 
+_PHONE_LINE = 22
+"""The characters of a formula that fit across a phone."""
 _PAGE = """<!doctype html>
 <html lang="en">
 <head>
@@ -59,6 +62,9 @@ def _inner(node: Node, body: Node) -> str:
 
 
 def _element(node: Node, parent: Node, body: Node) -> str:
+    if node.tag == "math":
+        parts = (escape(p) if isinstance(p, str) else _mathml(p) for p in pieces(node, _PHONE_LINE))
+        return f'<span class="maths">{"".join(parts)}</span>'
     attributes, inner = dict(node.attributes), _inner(node, body)
     if node.tag == "nav":
         entries = (
@@ -81,11 +87,20 @@ def _element(node: Node, parent: Node, body: Node) -> str:
             inner = inner.replace("_", "_<wbr>")
     if node.tag == "caption" or (node.tag == "td" and node.span > 1):
         inner = f'<span class="still">{inner}</span>'
-    opening = node.tag + "".join(f' {name}="{escape(value)}"' for name, value in attributes.items() if value)
-    markup = f"<{opening}>" if node.tag in VOID else f"<{opening}>{inner}</{node.tag}>"
+    markup = _markup(node.tag, attributes, inner)
     if node.tag == "table" or (node.tag, parent.tag) == ("img", "figure"):
         markup = f'<div class="scroll" tabindex="0">{markup}</div>'
     return markup if node.tag in (*INLINE, "td", "th") else markup + "\n"
+
+
+def _markup(tag: str, attributes: dict[str, str], inner: str) -> str:
+    opening = tag + "".join(f' {name}="{escape(value)}"' for name, value in attributes.items() if value)
+    return f"<{opening}>" if tag in VOID else f"<{opening}>{inner}</{tag}>"
+
+
+def _mathml(node: Node) -> str:
+    inner = "".join(escape(child) if isinstance(child, str) else _mathml(child) for child in node.children)
+    return _markup(node.tag, node.attributes, inner)
 
 
 def _numbered(number: str) -> str:

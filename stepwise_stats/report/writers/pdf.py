@@ -13,7 +13,7 @@ import typst
 
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.report import fonts
-from stepwise_stats.report.writers import columns
+from stepwise_stats.report.writers import columns, equations
 from stepwise_stats.report.writers.numbering import caption_of, in_contents
 from stepwise_stats.report.writers.page import ALERT, INK, MARGIN_MM, MUTED, RULE, Document, asset
 from stepwise_stats.report.writers.tree import Node, picture
@@ -21,6 +21,8 @@ from stepwise_stats.report.writers.tree import Node, picture
 SERIF = "Libertinus Serif"
 """Comes inside Typst, so the default look is the same on every machine."""
 _TABLE_PT = 9.2
+_FORMULA_LINE = 10_000
+"""Typst breaks the lines of a formula itself."""
 _WRAPPERS = {"strong": "strong", "em": "emph", "code": "mono", "sub": "sub", "sup": "super"}
 _WRAPPERS |= {"h1": "title", "header": "masthead"}
 _CLASSES = ("kicker", "lead", "note", "formula", "muted", "alert")
@@ -89,6 +91,13 @@ def _text(text: str) -> str:
     )
 
 
+def _equation(piece: Node | str) -> str:
+    if isinstance(piece, str):
+        return _text(piece)
+    full_size = _switch("displaystyle" in piece.attributes)
+    return f"#maths({equations.as_typst(piece, _string)}, {_string(piece.text)}, full-size: {full_size})"
+
+
 def _anchor(node: Node) -> str:
     return f"#label({_string(node.attributes['id'])})" if node.number else ""
 
@@ -126,6 +135,10 @@ class _Walker:
                 return f"link(label({_string(node.attributes['href'][1:])}), {self.content(node)})"
             case "p":
                 return f"paragraph({self.content(node)}, sticky: {_switch(node.is_tied)})"
+            case "summary":
+                return f"paragraph(strong({self.content(node)}), sticky: true)"
+            case "math":
+                return f"[{''.join(map(_equation, equations.pieces(node, _FORMULA_LINE)))}]"
             case "aside" | "section" if node.tag == "aside" or node.has("keep"):
                 name = "panel" if node.tag == "aside" else "keep"
                 return f"{name}({self.content(node)}, breakable: {_switch(not columns.is_short(node))})"

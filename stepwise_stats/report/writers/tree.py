@@ -8,11 +8,21 @@ from html.parser import HTMLParser
 
 from stepwise_stats.errors import StepwiseError, listing
 
-INLINE = ("strong", "em", "code", "sub", "sup", "br", "a", "span", "bdi")
-_GROUPS = ("header", "section", "aside")
+INLINE = ("strong", "em", "code", "sub", "sup", "br", "a", "span", "bdi", "math")
+TOKENS = ("mi", "mn", "mo", "mtext")
+MATHS = {
+    **dict.fromkeys([*TOKENS, "mspace", "mrow", "msqrt"]),
+    **dict.fromkeys(["mfrac", "msub", "msup", "munder", "mover"], 2),
+    **dict.fromkeys(["msubsup", "munderover"], 3),
+}
+"""The tags inside <math>, with the number of parts that each must have."""
+_GROUPS = ("header", "section", "aside", "details")
 _BLOCKS = (*_GROUPS, "nav", "h1", "h2", "h3", "p", "pre", "ul", "ol", "dl", "hr", "table", "figure")
 CHILDREN = {
     **dict.fromkeys(["body", *_GROUPS], _BLOCKS),
+    "details": ("summary", *_BLOCKS),
+    "summary": INLINE,
+    **{tag: () if tag in TOKENS else tuple(MATHS) for tag in ["math", *MATHS]},
     **dict.fromkeys(["h1", "h2", "h3", "p", "li", "dt", "dd", "th", "td", "caption", "figcaption"], INLINE),
     **dict.fromkeys(["strong", "em", "code", "sub", "sup", "a", "span", "bdi"], INLINE),
     **dict.fromkeys(["ul", "ol"], ("li",)),
@@ -25,6 +35,7 @@ CHILDREN = {
 }
 VOID = ("br", "hr", "img")
 ATTRIBUTES = ("id", "class", "href", "src", "alt", "colspan")
+_MATHS_ATTRIBUTES = ("displaystyle", "mathvariant", "stretchy", "form", "accent", "width", "lspace", "rspace")
 # XML, and so Word, cannot hold these.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
@@ -45,7 +56,7 @@ class Node:
     @property
     def is_tied(self) -> bool:
         """Whether this is a paragraph that must share a page with what follows."""
-        return self.tag == "p" and (self.has("tied") or self.text.endswith(":"))
+        return self.tag == "summary" or (self.tag == "p" and (self.has("tied") or self.text.endswith(":")))
 
     @property
     def span(self) -> int:
@@ -82,11 +93,13 @@ class _Parser(HTMLParser):
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         parent = self.open[-1]
+        if tag == "math" and "p" in CHILDREN[parent.tag]:
+            parent.children.append(parent := Node("p", {"class": "formula"}))
         if tag not in CHILDREN[parent.tag]:
             allowed = listing([f"<{name}>" for name in CHILDREN[parent.tag]], "or", most=20) or "no tag"
             raise StepwiseError(f"The template puts <{tag}> in <{parent.tag}>, which can hold {allowed}.")
         for name, _ in attrs:
-            if name not in ATTRIBUTES:
+            if name not in (_MATHS_ATTRIBUTES if tag == "math" or tag in MATHS else ATTRIBUTES):
                 raise StepwiseError(
                     f"The template gives <{tag}> the attribute {name!r}, which not every format can show. "
                     f"Use {listing(ATTRIBUTES, 'or')}."
@@ -101,13 +114,17 @@ class _Parser(HTMLParser):
             return
         if tag != self.open[-1].tag or len(self.open) == 1:
             raise StepwiseError(f"The template has </{tag}> where <{self.open[-1].tag}> is open. Pair them.")
+        if MATHS.get(tag) not in (None, len(self.open[-1].children)):
+            raise StepwiseError(
+                f"The template's <{tag}> needs {MATHS[tag]} parts. Write formulas with the filter math."
+            )
         _trim(self.open.pop())
 
     def handle_data(self, data: str) -> None:
         parent = self.open[-1]
         if parent.tag == "pre":
             parent.children.append(data)
-        elif CHILDREN[parent.tag] == INLINE:
+        elif CHILDREN[parent.tag] == INLINE or parent.tag in TOKENS:
             parent.children.append(re.sub(r"[ \t\r\n]+", " ", data))
         elif data.strip():
             raise StepwiseError(
@@ -117,7 +134,7 @@ class _Parser(HTMLParser):
 
 def _trim(node: Node) -> None:
     """Drop the white space that a template leaves at the edges of a block."""
-    if node.tag in INLINE or not node.children:
+    if node.tag in (*INLINE, *TOKENS) or not node.children:
         return
     if isinstance(node.children[0], str):
         node.children[0] = node.children[0].lstrip("\n" if node.tag == "pre" else " ")

@@ -9,13 +9,14 @@ from typing import Any
 
 import docx
 from docx.enum.table import WD_CELL_VERTICAL_ALIGNMENT
-from docx.oxml.ns import qn
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls, qn
 from docx.shared import Mm, Pt
 from docx.table import _Cell
 
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.report.content import PAPERS_MM
-from stepwise_stats.report.writers import columns
+from stepwise_stats.report.writers import columns, equations
 from stepwise_stats.report.writers.numbering import CAPTIONED, caption_of, in_contents
 from stepwise_stats.report.writers.page import INK, MARGIN_MM, Document
 from stepwise_stats.report.writers.tree import Node, picture
@@ -23,7 +24,8 @@ from stepwise_stats.report.writers.word_styles import TABLE_PT, border, define_s
 
 _STYLES = {"h1": "Title", "h2": "Heading 1", "h3": "Heading 2", "pre": "Code", "hr": "Writing Line"}
 _PARAGRAPH_CLASSES = ("kicker", "lead", "note", "formula")
-_FONT_SWITCHES = {"strong": "bold", "em": "italic", "sub": "subscript", "sup": "superscript"}
+_FORMULA_LINE = 56
+_FONT_SWITCHES = {"strong": "bold", "summary": "bold", "em": "italic", "sub": "subscript", "sup": "superscript"}
 
 
 def write(document: Document) -> bytes:
@@ -83,7 +85,7 @@ class _Walker:
             case "section" if node.has("keep") and columns.is_short(node):
                 with self.kept_together():
                     self.blocks(node, into)
-            case "header" | "section":
+            case "header" | "section" | "details":
                 self.blocks(node, into)
             case "hr" if node.has("page") or node.has("turn"):
                 self.new_page = True
@@ -157,6 +159,8 @@ class _Walker:
         for child in node.children:
             if isinstance(child, str) or child.tag == "br":
                 self.run(paragraph, child if isinstance(child, str) else "\n", **look)
+            elif child.tag == "math":
+                self.formula(child, paragraph, alone=node.tag == "p" and node.text == child.text)
             elif child.tag == "a":
                 with self.linked(paragraph, child.attributes["href"][1:]):
                     self.inline(child, paragraph, **look)
@@ -164,6 +168,18 @@ class _Walker:
                 self.inline(child, paragraph, **look)
         if node.tag == "bdi":  # Word has no isolates, but obeys this mark.
             self.run(paragraph, "\N{LEFT-TO-RIGHT MARK}", **look)
+
+    def formula(self, node: Node, paragraph: Any, alone: bool) -> None:
+        pieces = list(equations.pieces(node, _FORMULA_LINE))
+        for piece in pieces:
+            if isinstance(piece, str):
+                self.run(paragraph, piece)
+                continue
+            markup = f"<m:oMath {nsdecls('m', 'w')}>{equations.as_omml(piece)}</m:oMath>"
+            if alone and len(pieces) == 1:
+                left = '<m:oMathParaPr><m:jc m:val="left"/></m:oMathParaPr>'
+                markup = f"<m:oMathPara {nsdecls('m')}>{left}{markup}</m:oMathPara>"
+            paragraph._p.append(parse_xml(markup))
 
     def field(self, paragraph: Any, instruction: str, shown: str, style: str | None = None) -> None:
         _begin_field(paragraph, instruction)
