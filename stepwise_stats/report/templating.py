@@ -13,7 +13,7 @@ import numpy as np
 from markupsafe import Markup, escape
 
 from stepwise_stats.errors import counted, in_sentence, listing
-from stepwise_stats.report import numbers
+from stepwise_stats.report import maths, numbers
 from stepwise_stats.report.views.performance import show_measure
 from stepwise_stats.report.writers.page import templates_folder
 
@@ -76,6 +76,8 @@ FILTERS: dict[str, Any] = {
     "upper_first": lambda text: text[:1].upper() + text[1:],
     "continued": _continued,
     "long_date": _long_date,
+    "math": maths.math,
+    "math_text": maths.math_text,
 }
 
 

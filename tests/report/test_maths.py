@@ -10,6 +10,7 @@ from markupsafe import escape
 
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.report.maths import math, math_text
+from stepwise_stats.report.templating import environment
 from stepwise_stats.report.writers import html, pdf, word
 from tests.report.test_writers import document, read_pdf
 
@@ -44,6 +45,12 @@ def test_a_name_in_a_formula_stays_text(name):
     body = f"<p>{math(source)}</p>"
     assert in_html(body).xpath("//mtext/text()") == in_word(body).xpath("//m:num//m:t/text()") == [name]
     assert name in in_pdf(body)
+
+
+def test_a_template_can_use_the_filters():
+    source = r"{% filter math(block=true) %} y < \frac{ {{ name | math_text }} }{ {{ 1234.5 | fixed }} }{% endfilter %}"
+    formula = in_html(environment().from_string(source).render(name="a_b & c"))
+    assert [part.text for part in formula.iter("mo", "mtext", "mn")] == ["<", "a_b & c", "1,234.50"]
 
 
 def test_a_long_equation_breaks_across_lines():
