@@ -5,6 +5,7 @@ from functools import cache
 
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
+from matplotlib.textpath import text_to_path
 
 from stepwise_stats.errors import StepwiseError, listing, suggestion
 
@@ -48,6 +49,21 @@ def families_for(text: str, first: str | None = None) -> tuple[list[str], list[s
             missing -= _characters(family)
             families.append(family)
     return list(dict.fromkeys(families)), sorted(missing)
+
+
+def ems(text: str, families: tuple[str, ...] = (SHIPPED,), bold: bool = False) -> float:
+    """The width of a text's longest line, in units of the type's size."""
+    return max(sum(_advance(character, families, bold) for character in line) for line in text.split("\n"))
+
+
+@cache
+def _advance(character: str, families: tuple[str, ...], bold: bool) -> float:
+    if not any(character in _characters(family) for family in families):
+        return 1.0
+    font = font_manager.FontProperties(family=list(families), weight="bold" if bold else "normal", size=1)
+    # Between two bars, since matplotlib measures ink, and a space has none.
+    held, bars = (text_to_path.get_text_width_height_descent(t, font, False)[0] for t in (f"|{character}|", "||"))
+    return held - bars
 
 
 def describe(missing: list[str]) -> str:

@@ -45,6 +45,10 @@ def decimals_for(value: float, digits: int) -> int:
     return max(0, digits - 1 - int(f"{value:.{digits - 1}e}".partition("e")[2]))
 
 
+def superscript(power: int) -> str:
+    return str(power).translate(_SUPERSCRIPT)
+
+
 def significant(value: Any, digits: int = 3) -> str:
     """Significant digits, keeping every whole digit, with a power of ten at the extremes.
 
@@ -53,7 +57,7 @@ def significant(value: Any, digits: int = 3) -> str:
     """
     if known(value) and value != 0 and not 1e-6 <= abs(value) < 1e12:
         mantissa, _, power = f"{value:.{digits - 1}e}".partition("e")
-        return f"{mantissa.replace('-', '−')}×10{str(int(power)).translate(_SUPERSCRIPT)}"
+        return f"{mantissa.replace('-', '−')}×10{superscript(int(power))}"
     return fixed(value, decimals_for(value, digits))
 
 

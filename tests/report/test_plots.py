@@ -1,4 +1,3 @@
-import itertools
 import subprocess
 import sys
 
@@ -12,6 +11,7 @@ from sklearn.metrics import roc_curve
 import stepwise_stats as ss
 from stepwise_stats.report.plots import KINDS
 from tests.report import awkward
+from tests.report.reading import faults
 
 
 def line(ax, label):
@@ -40,9 +40,8 @@ def test_holdout_and_resampled_curves_run_beside_the_fitted_one(job):
 def test_in_the_callers_axes_the_score_plot_keeps_its_step_labels_apart(job):
     figure = Figure((5, 4))
     job("credit")[0].plot(ax=figure.subplots())
-    figure.draw_without_rendering()
-    boxes = [label.get_window_extent() for label in figure.axes[0].get_xticklabels()]
-    assert len(boxes) == 12 and not any(one.overlaps(other) for one, other in itertools.pairwise(boxes))
+    assert len(figure.axes[0].get_xticklabels()) == 12
+    assert [fault for fault in faults(figure) if fault.startswith("overlap")] == []
 
 
 def test_the_roc_curve_is_scikit_learns(job):
@@ -74,15 +73,7 @@ def test_every_kind_copes_with_a_degenerate_model(job, name):
 @pytest.mark.parametrize("name", ["birthwt", "long_names", "wide"])
 @pytest.mark.parametrize("kind", ["score", "forest", "inclusion"])
 def test_labels_fit_the_figure_and_do_not_overlap(job, name, kind):
-    figure = job(name)[0].plot(kind)
-    figure.draw_without_rendering()
-    inked = figure.get_tightbbox()
-    assert min(inked.x0, inked.y0) >= 0 and inked.x1 <= figure.get_figwidth() and inked.y1 <= figure.get_figheight()
-    ax = figure.axes[-1]
-    labels = ax.get_xticklabels() if kind == "score" else ax.get_yticklabels()
-    # Slanted labels interleave, so their boxes say nothing.
-    boxes = [label.get_window_extent() for label in labels if label.get_rotation() % 90 == 0]
-    assert not any(one.overlaps(other) for one, other in itertools.pairwise(boxes))
+    assert faults(job(name)[0].plot(kind)) == []
 
 
 def test_dollar_signs_are_not_mathematics():
@@ -118,7 +109,7 @@ def test_step_labels_are_not_broken_inside_a_word():
     fish = ss.datasets.fish().add_suffix("_as_measured")
     result = ss.stepwise("weight_as_measured ~ .", fish, direction="forward", stop_early=False)
     (ax,) = result.plot().axes
-    assert "+\u00a0temperature_as_measured" in [label.get_text() for label in ax.get_xticklabels()]
+    assert "+\u00a0temperature_as_measured" in [label.get_text().replace("_\n", "_") for label in ax.get_xticklabels()]
 
 
 def test_the_forest_of_small_ratios_spends_its_axis_on_them():

@@ -2,7 +2,6 @@
 
 import io
 import re
-import textwrap
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -13,16 +12,19 @@ from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
-from matplotlib.ticker import Formatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
 from stepwise_stats.errors import StepwiseWarning
-from stepwise_stats.report import fonts, numbers
+from stepwise_stats.report import fonts
 from stepwise_stats.report.content import Style
+from stepwise_stats.report.plots import layout
+from stepwise_stats.report.plots.lettering import Ticks, Type
 from stepwise_stats.report.writers.page import INK, MUTED, RULE
 
 WIDTH = 6.45
 """Inches: the text of an A4 page, so that type in a figure prints at its stated size."""
 TYPE = 8
+LONGEST_NAME = 200
 FAINT = "#a9b1ba"
 # After the accent, Okabe and Ito's colours. Dashes and markers tell the series apart in greyscale too.
 _COLOURS = ("#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
@@ -35,19 +37,6 @@ class Plot(Figure):
 
     def _repr_png_(self) -> bytes:
         return as_png(self, dpi=130)
-
-
-class _Ticks(Formatter):
-    """All ticks of an axis to the same decimals."""
-
-    def __call__(self, x: float, pos: int | None = None) -> str:
-        return numbers.plain(x, 6)
-
-    def format_ticks(self, values: Any) -> list[str]:
-        gap = abs(values[1] - values[0]) if len(values) > 1 else 1
-        if gap < 1e-5 or gap > 1e7:
-            return [f"{round(value / gap) * gap:z.6g}".replace("-", "−") for value in values]
-        return [numbers.fixed(value, numbers.decimals_for(gap, 1)) for value in values]
 
 
 class Canvas:
@@ -88,15 +77,23 @@ class Canvas:
         }
 
     def finish(self) -> Figure:
-        """Set every text in a font that can draw it, and as plain text."""
+        """Set every text in a font that can draw it, and as plain text. Then fit it all in."""
         figure: Any = self.axes[0].figure
         owners = [figure] if self.given is None else self.axes
         texts = [text for owner in owners for text in owner.findobj(Text)]
-        families, missing = fonts.families_for("".join(text.get_text() for text in texts), self.style.font)
+        axes: list[Any] = [axis for ax in self.axes for axis in (ax.xaxis, ax.yaxis)]
+        ticks = [label for axis in axes for label in axis.major.formatter.format_ticks(axis.get_majorticklocs())]
+        families, missing = fonts.families_for("".join([*map(Text.get_text, texts), *ticks]), self.style.font)
         if missing:
             warnings.warn(f"{fonts.describe(missing)}. Plots show boxes for them.", StepwiseWarning, stacklevel=2)
         for text in texts:
-            text.set(fontfamily=families, parse_math=False, usetex=False)
+            text.set_fontfamily(families)
+            text.set_parse_math(False)
+            text.set_usetex(False)
+        if self.given is None:
+            layout.arrange(figure)
+        else:
+            layout.fit_within(self.axes, self.given.bbox)
         return figure.figure
 
 
@@ -110,7 +107,7 @@ def dress(ax: Axes) -> None:
     grid(ax, "y")
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], min_n_ticks=3))
-        axis.set_major_formatter(_Ticks())
+        axis.set_major_formatter(Ticks())
         axis.label.set(color=MUTED, fontsize=TYPE)
 
 
@@ -125,9 +122,17 @@ def title(ax: Axes, text: str) -> None:
 
 
 def legend(ax: Axes, **place: Any) -> None:
-    """A key in one row above the axes, where it can hide no data."""
+    """A key above the axes, where it can hide no data, in as many columns as fit."""
     place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": 4, "borderaxespad": 0.1, **place}
-    ax.legend(frameon=False, fontsize=TYPE - 0.5, labelcolor=INK, columnspacing=1.2, handletextpad=0.4, **place)
+    handles = place.pop("handles", None) or ax.get_legend_handles_labels()[0]
+    above, type_ = place["bbox_to_anchor"] == (1, 1), Type(TYPE - 0.5, (fonts.SHIPPED,))
+    room, sample = ax.bbox.width * 72 / ax.figure.dpi * (1 if above else 0.9), 3.6 * type_.size
+    labels = [type_.wrap(label, room - sample) for label in place.pop("labels", [h.get_label() for h in handles])]
+    widths = sorted((type_.width(label) + sample for label in labels), reverse=True)
+    place["ncols"] = max(count for count in range(1, place["ncols"] + 1) if count == 1 or sum(widths[:count]) <= room)
+    spacing: dict[str, Any] = {"columnspacing": 1.2, "handletextpad": 0.4, "borderpad": 0.3, "labelspacing": 0.3}
+    key = ax.legend(handles, labels, frameon=False, fontsize=type_.size, labelcolor=INK, **spacing | place)
+    key.set_label(layout.ABOVE * above)
 
 
 def guide(ax: Axes, **where: float) -> None:
@@ -136,23 +141,19 @@ def guide(ax: Axes, **where: float) -> None:
     line(*where.values(), color=MUTED, linewidth=0.7, linestyle=(0, (3, 3)), zorder=1)
 
 
-def shorten(text: str, width: int) -> str:
-    """Cut from the middle, since long names tend to differ at their ends."""
+def shorten(text: str, width: int = LONGEST_NAME) -> str:
+    """A name on one line. The layout wraps names, so only one as long as a paragraph need lose its end."""
     text = re.sub(r"[\x00-\x20]+", " ", text)
-    return text if len(text) <= width else f"{text[: width - width // 3 - 1]}…{text[-(width // 3) :]}"
+    return text if len(text) <= max(width, LONGEST_NAME) else f"{text[: LONGEST_NAME - 1].rstrip()}…"
 
 
 def wrap(text: str, width: int, lines: int = 2) -> str:
-    for room in range(width * lines, 3, -2):
-        wrapped = textwrap.wrap(shorten(text, room), width, break_on_hyphens=False)
-        if len(wrapped) <= lines:
-            break
-    return "\n".join(wrapped)
+    return Type(1, (fonts.SHIPPED,)).wrap(shorten(text), 0.6 * width)
 
 
 def list_down(ax: Axes, labels: Sequence[str], width: int = 44, lines: int = 1) -> None:
     """Names down the side, the first on top, with rules across the other axis."""
-    ax.set_yticks(range(len(labels)), [wrap(label, width, lines) for label in labels])
+    ax.set_yticks(range(len(labels)), list(map(shorten, labels)))
     ax.set_ylim(max(len(labels), 1) - 0.4, -0.6)
     grid(ax, "x")
 

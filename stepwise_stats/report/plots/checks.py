@@ -20,7 +20,7 @@ _INSIDE = {"loc": "lower right", "bbox_to_anchor": None, "ncols": 1, "borderaxes
 
 
 def alone(panel: Panel) -> Callable[[Run, Canvas], None]:
-    return lambda run, canvas: panel(run, canvas, canvas.panels(3.4)[0])
+    return lambda run, canvas: panel(run, canvas, canvas.panels(3.0)[0])
 
 
 def _side_by_side(run: Run, canvas: Canvas, kinds: tuple[str, ...], height: float) -> None:
@@ -30,11 +30,11 @@ def _side_by_side(run: Run, canvas: Canvas, kinds: tuple[str, ...], height: floa
 
 
 def diagnostics(run: Run, canvas: Canvas) -> None:
-    _side_by_side(run, canvas, run.family.outcome.diagnostic_plots, 2.05)
+    _side_by_side(run, canvas, run.family.outcome.diagnostic_plots, 1.85)
 
 
 def performance(run: Run, canvas: Canvas) -> None:
-    _side_by_side(run, canvas, run.family.outcome.performance_plots, 2.6)
+    _side_by_side(run, canvas, run.family.outcome.performance_plots, 2.35)
 
 
 def _label(ax: Axes, title: str, x: str, y: str) -> None:
@@ -66,9 +66,7 @@ def roc(run: Run, canvas: Canvas, ax: Axes) -> None:
     ):
         curve = scored.roc().to_numpy()
         style = canvas.series(position, marker="")
-        ax.plot(
-            *curve[_thinned(len(curve))].T, **style, label=f"{look.shorten(row['label'], 20)}, AUC {row['auc']:.3f}"
-        )
+        ax.plot(*curve[_thinned(len(curve))].T, **style, label=f"{look.shorten(row['label'])}, AUC {row['auc']:.3f}")
     ax.plot([0, 1], [0, 1], color=FAINT, linewidth=0.8, zorder=1)
     _label(ax, "Discrimination (ROC)", "Share of non-events flagged", "Share of events flagged")
     look.legend(ax, **_INSIDE)
@@ -89,7 +87,7 @@ def ks(run: Run, canvas: Canvas, ax: Axes) -> None:
 def _by_decile(run: Run, canvas: Canvas, ax: Axes, across: str) -> None:
     for position, (label, rows) in enumerate(run.performance.deciles):
         points = [(row[across], row["observed"]) for row in rows]
-        ax.plot(*zip(*points, strict=True), **canvas.series(position, linewidth=0.8), label=look.shorten(label, 20))
+        ax.plot(*zip(*points, strict=True), **canvas.series(position, linewidth=0.8), label=look.shorten(label))
     if run.rule.holdouts:
         look.legend(ax, **_INSIDE)
 

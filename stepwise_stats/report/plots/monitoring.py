@@ -27,7 +27,7 @@ def _percent(share: float, _: Any) -> str:
 
 def _periods_along(ax: Axes, labels: list[str], room: int = 70) -> None:
     """As many labels as fit in `room` characters, always with the last."""
-    labels = [look.shorten(label, 16) for label in labels]
+    labels = [look.shorten(label) for label in labels]
     step = math.ceil(len(labels) / max(2, room // (max(map(len, labels)) + 3)))
     places = range((len(labels) - 1) % step, len(labels), step)
     ax.set_xticks(places, [labels[place] for place in places])
@@ -48,7 +48,7 @@ def drift(run: Watch, canvas: Canvas) -> None:
         linewidth=0.6 * (len(run.labels) <= 80),
     )
     ax.plot(*np.nonzero([shift.shifted for shift in shifts])[::-1], "o", color="white", markersize=2.6, mew=0)
-    look.list_down(ax, [f"{place}. {shift.label}" for place, shift in enumerate(shifts, 1)], 36)
+    look.list_down(ax, [f"{place}. {shift.label}" for place, shift in enumerate(shifts, 1)])
     ax.grid(False)
     _periods_along(ax, run.labels, 72)
     ax.set_xlabel(look.some_of(len(shifts), len(run.shifts), "the highest").strip())
@@ -68,11 +68,11 @@ def shifts(run: Watch, canvas: Canvas) -> None:
         training, new = np.array([shares for _, shares in rows]).T
         ax.barh(range(len(rows)), new, 0.68, color=canvas.style.tint(0.6))
         ax.plot(training, range(len(rows)), "|", color=INK, markersize=8, mew=1.4, clip_on=False)
-        look.list_down(ax, [label for label, _ in rows], 24)
-        look.title(ax, look.wrap(shift.with_unit, 20, 3))
+        look.list_down(ax, [label for label, _ in rows])
+        look.title(ax, look.shorten(shift.with_unit))
         ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         ax.xaxis.set_major_formatter(_percent)
-        ax.set(xlabel=f"{look.shorten(shift.period, 20)}: PSI {shift.highest:.2f}", xlim=(0, None))
+        ax.set(xlabel=f"{look.shorten(shift.period)}: PSI {shift.highest:.2f}", xlim=(0, None))
 
 
 def performance(run: Watch, canvas: Canvas) -> None:

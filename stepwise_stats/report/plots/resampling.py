@@ -37,7 +37,7 @@ def inclusion(run: Run, canvas: Canvas) -> None:
         :_MOST_BARS
     ]
     rows = sorted(closest, key=lambda row: -row["frequency"])
-    (ax,) = canvas.panels(0.75 + (0.18 if len(rows) < 13 else 0.14) * len(rows))
+    (ax,) = canvas.panels(0.65 + (0.17 if len(rows) < 11 else 0.14) * len(rows))
     _shares(ax, canvas, [row["frequency"] for row in rows], [row["selected"] for row in rows])
     look.list_down(ax, [row["label"] + " (forced)" * row["forced"] for row in rows])
     ax.set_xticks([0, 0.25, 0.5, 0.75, 1])
@@ -54,7 +54,7 @@ def models(run: Run, canvas: Canvas) -> None:
     rows = _resampled(run).models(10)
     (ax,) = canvas.panels(0.6 + 0.28 * len(rows))
     _shares(ax, canvas, [row["frequency"] for row in rows], [row["selected"] for row in rows])
-    look.list_down(ax, [", ".join(row["changes"]) or "The final model" for row in rows], 50, lines=2)
+    look.list_down(ax, [", ".join(row["changes"]) or "The final model" for row in rows])
     ax.margins(x=0.12)
     ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     ax.set_xlabel("Share of resamples" + look.some_of(len(rows), _resampled(run).distinct))
@@ -90,7 +90,7 @@ def stability(run: Run, canvas: Canvas) -> None:
 def noise(run: Run, canvas: Canvas) -> None:
     resampled = _resampled(run)
     table, headline = resampled.validation.noise, resampled.headline
-    left, right = canvas.panels(1.9, 1, 2)
+    left, right = canvas.panels(1.6, 1, 2)
     sizes = table["n_terms"].value_counts()
     left.bar(sizes.index, sizes, width=0.7, color=FAINT, linewidth=0)
     left.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))

@@ -3,20 +3,22 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+from scipy import optimize, special
 
 from stepwise_stats.report import numbers
 from stepwise_stats.report.plots import canvas as look
 from stepwise_stats.report.plots.canvas import FAINT, TYPE, Canvas
 from stepwise_stats.report.views.performance import sample_label
 from stepwise_stats.report.views.run import Run
-from stepwise_stats.report.writers.page import INK, MUTED
+from stepwise_stats.report.writers.page import INK, MUTED, RULE
 from stepwise_stats.statistics import STATISTICS
 
-_MOST_UPRIGHT, _MOST_SLANTED, _MOST_NAMED = 7, 22, 48
-_MOST_LOSERS, _MOST_PATHS, _MOST_GRID_ROWS = 25, 14, 45
-_SMALLEST_P = 1e-8
+_MANY_STEPS, _MOST_NAMED, _MOST_LETTERS = 22, 48, 1100
+_MOST_LOSERS, _MOST_PATHS, _MOST_FAINT_PATHS, _MOST_GRID_ROWS = 25, 6, 30, 45
+_POWERS_OF_P = (0, -1, -2, -3, -5, -10, -30, -100, -300, -1000, -3000, -10_000, -100_000)
 
 
 def _step_labels(run: Run, stop: bool) -> list[str]:
@@ -24,54 +26,23 @@ def _step_labels(run: Run, stop: bool) -> list[str]:
     return [*labels, *["Stop"] * (stop and not run.path.weighed(run.path.length + 1).empty)]
 
 
-def _fit_upright(labels: list[str], narrow: bool = False) -> bool:
-    """Whether the labels fit side by side: on one line, or if they are few, wrapped between words."""
-    if max(map(len, labels)) * len(labels) <= (45 if narrow else 88):
-        return True
-    # The sign is tied to its word by a no-break space.
-    longest_word = max(len(word) for label in labels for word in label.split(" "))
-    return len(labels) <= _MOST_UPRIGHT and not narrow and longest_word <= _line_width(labels)
-
-
-def _line_width(labels: list[str]) -> int:
-    return min(26, 98 // len(labels))
-
-
-def _room_for(labels: list[str]) -> float:
-    """The inches that step labels need under the axis."""
-    if _fit_upright(labels) or len(labels) > _MOST_NAMED:
-        return 0.4
-    return min(26, max(map(len, labels))) * (0.04 if len(labels) <= _MOST_SLANTED else 0.052)
-
-
-def _name_steps(ax: Axes, labels: list[str], narrow: bool = False) -> None:
-    count = len(labels)
-    if count > _MOST_NAMED:
-        _number_steps(ax, count)
-    elif _fit_upright(labels, narrow):
-        ax.set_xticks(range(count), [look.wrap(label, _line_width(labels), 3) for label in labels])
-    else:
-        slanted = count <= _MOST_SLANTED and not narrow
-        ax.set_xticks(
-            range(count),
-            [look.shorten(label, 26) for label in labels],
-            rotation=40 if slanted else 90,
-            rotation_mode="anchor",
-            ha="right",
-            va="top" if slanted else "center",
-            fontsize=TYPE - (0 if slanted else 1),
-        )
+def _name_steps(ax: Axes, labels: list[str]) -> None:
+    """By their moves, unless the names would take more room than the plot."""
+    count, share = len(labels), ax.bbox.width / ax.figure.dpi / (0.75 * look.WIDTH)
+    if count > share * _MOST_NAMED or count * max(map(len, labels)) > share * _MOST_LETTERS:
+        return _number_steps(ax, count)
+    ax.set_xticks(range(count), list(map(look.shorten, labels)))
     ax.set_xlim(-0.5, count - 0.5)
 
 
 def _number_steps(ax: Axes, count: int) -> None:
-    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    ax.xaxis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
     ax.set_xlim(-0.5, count - 0.5)
     ax.set_xlabel("Step")
 
 
 def _line(canvas: Canvas, position: int, count: int) -> dict[str, Any]:
-    return canvas.series(position) | ({"markersize": 2.2} if count > _MOST_SLANTED else {})
+    return canvas.series(position) | ({"markersize": 2.2} if count > _MANY_STEPS else {})
 
 
 def _ring(ax: Axes, step: int, value: float, colour: str, label: str | None = None) -> None:
@@ -83,7 +54,7 @@ def score(run: Run, canvas: Canvas) -> None:
     labels, compared = _step_labels(run, stop=True), bool(run.resampled or run.rule.holdouts)
     stacked = compared and canvas.given is None
     heights: dict[str, Any] = {"height_ratios": [3, 2], "sharex": True} if stacked else {}
-    axes = canvas.panels((3.3 if stacked else 2.4) + _room_for(labels), 1 + stacked, **heights)
+    axes = canvas.panels(3.2 if stacked else 2.4, 1 + stacked, **heights)
     _criterion(run, canvas, axes[0])
     if stacked:
         _samples(run, canvas, axes[1])
@@ -94,7 +65,7 @@ def score(run: Run, canvas: Canvas) -> None:
         _samples(run, canvas, twin, overlaid=True)
     for ax in axes:
         look.band(ax, run.path.chosen_step, canvas.style.tint())
-    _name_steps(axes[-1], labels, narrow=canvas.given is not None)
+    _name_steps(axes[-1], labels)
 
 
 def _criterion(run: Run, canvas: Canvas, ax: Axes) -> None:
@@ -111,12 +82,14 @@ def _criterion(run: Run, canvas: Canvas, ax: Axes) -> None:
     shown = np.ones(len(x), bool)
     line = _line(canvas, 0, len(scores))
     if path.by_pvalue:
-        scores, y = np.maximum(scores, _SMALLEST_P), np.maximum(y, _SMALLEST_P)
+        made = log[log["chosen"]]
+        scores, y = np.full(len(scores), np.nan), _log_pvalues(run, losers)
+        scores[made["step"]] = _log_pvalues(run, made)
         line["linestyle"] = "none"
-        _pvalue_axis(ax, np.nanmin([*scores, *y, 0.005]))
+        _pvalue_axis(ax, min(filter(np.isfinite, [*scores, *y, -2.3])))
         limits = {*[options.enter_below] * run.rule.adds, *[options.remove_above] * run.rule.removes}
         for limit in sorted(limits) if options.stop_early else ():
-            look.guide(ax, y=limit)
+            look.guide(ax, y=np.log10(max(limit, 1e-300)))
         heading = "p-value of each move"
     else:
         shown = _within_reach(scores, y)
@@ -143,14 +116,28 @@ def _within_reach(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.abs(y - np.clip(y, known.min(), known.max())) <= 3 * np.ptp(known)
 
 
+def _log_pvalues(run: Run, moves: pd.DataFrame) -> np.ndarray:
+    """To base 10. A p-value too small for a float comes from the leading term of its distribution's tail."""
+    pvalue, statistic, df, spare = moves.reindex(columns=["score", "statistic", "df", "df_denom"]).to_numpy(float).T
+    if run.path.test == "F" and "df_denom" not in moves:
+        ranks = np.array([round_.position.fits.rank[0] for round_ in run.selection.rounds])[moves["step"] - 1]
+        spare = run.selection.nobs - ranks - df * (moves["action"] == "add").to_numpy()
+    with np.errstate(all="ignore"):
+        a, b, z = spare / 2, df / 2, spare / (spare + df * statistic)
+        of_f = a * np.log(z) + (b - 1) * np.log1p(-z) - np.log(a) - special.betaln(a, b)
+        of_chi2 = (b - 1) * np.log(statistic / 2) - statistic / 2 - special.gammaln(b)
+        tail = np.where(np.isfinite(spare), of_f, of_chi2) / np.log(10)
+        return np.where(pvalue > 0, np.log10(pvalue), np.where(np.isfinite(tail), tail, -300))
+
+
 def _pvalue_axis(ax: Axes, least: float) -> None:
-    ax.set_yscale("log")
-    powers = range(0, int(np.floor(np.log10(least))) - 1, -1 if least > 1e-5 else -2)
-    ticks = [10.0**power for power in powers]
-    texts = [("≤" if tick <= _SMALLEST_P else "") + f"{tick:.8f}".rstrip("0").rstrip(".") for tick in ticks]
-    ax.set_yticks(ticks, texts)
+    """Powers of ten, ever closer together: 0.05 stands clear of 0.01, and a p-value of 1e-200 still has its place."""
+    ax.set_yscale("function", functions=(np.arcsinh, np.sinh))
+    texts = [f"{10.0**power:g}" if power > -4 else f"10{numbers.superscript(power)}" for power in _POWERS_OF_P]
+    ax.set_yticks(_POWERS_OF_P, texts)
     ax.minorticks_off()
-    ax.set_ylim(least / 3, 2)
+    margin = 0.08 * np.arcsinh(-least)
+    ax.set_ylim(np.sinh(np.arcsinh(least) - margin), np.sinh(margin))
 
 
 def _samples(run: Run, canvas: Canvas, ax: Axes, overlaid: bool = False) -> None:
@@ -160,7 +147,7 @@ def _samples(run: Run, canvas: Canvas, ax: Axes, overlaid: bool = False) -> None
         curves[run.resampled.label] = run.resampled.validation.path["corrected"]
     curves |= {sample_label(name): steps[f"{name}_{measure}"] for name in run.rule.holdouts}
     for position, (label, values) in list(enumerate(curves.items()))[overlaid:]:
-        ax.plot(values.to_numpy(), **_line(canvas, position, len(steps)), label=look.shorten(label, 20))
+        ax.plot(values.to_numpy(), **_line(canvas, position, len(steps)), label=look.shorten(label))
     # One wild resample must not flatten the other curves.
     ax.margins(y=0.12)
     if ax.get_ylim()[0] < -1:
@@ -177,15 +164,15 @@ def _samples(run: Run, canvas: Canvas, ax: Axes, overlaid: bool = False) -> None
 
 def out_of_sample(run: Run, canvas: Canvas) -> None:
     labels = _step_labels(run, stop=False)
-    (ax,) = canvas.panels(2.2 + _room_for(labels))
+    (ax,) = canvas.panels(2.3)
     _samples(run, canvas, ax)
     look.band(ax, run.path.chosen_step, canvas.style.tint())
-    _name_steps(ax, labels, narrow=canvas.given is not None)
+    _name_steps(ax, labels)
 
 
 def criteria(run: Run, canvas: Canvas) -> None:
     steps, names = run.selection.steps, (run.family.outcome.fit, "aic", "bic")
-    for ax, name in zip(canvas.panels(1.75, 1, 3), names, strict=True):
+    for ax, name in zip(canvas.panels(1.55, 1, 3), names, strict=True):
         values = steps[name].to_numpy(float)
         ax.plot(values, **_line(canvas, 0, 2 * len(values)))
         look.band(ax, run.path.chosen_step, canvas.style.tint())
@@ -206,31 +193,41 @@ def coefficients(run: Run, canvas: Canvas) -> None:
     steps = range(run.path.length + 1)
     estimates = table["estimate"].where(table["std_error"].notna()).to_frame().assign(step=table["step"].array)
     paths = estimates.pivot(columns="step", values="estimate").reindex(columns=steps)
-    paths = paths.where(table.assign(inside=1).pivot(columns="step", values="inside").reindex(columns=steps) == 1, 0)
+    inside = table.assign(inside=1).pivot(columns="step", values="inside").reindex(columns=steps) == 1
     paths = paths.mul([spread_of(run, design.names.index(name)) for name in paths.index], axis=0)
-    named = paths.abs().max(axis=1).nlargest(_MOST_PATHS).index
-    last = paths.loc[named, steps[-1]].dropna().sort_values()
-    (ax,) = canvas.panels(max(2.3, 0.17 * len(last) + 0.7))
-    ax.plot(paths.drop(index=last.index).to_numpy().T, color=FAINT, linewidth=0.5)
-    for position, (name, end) in enumerate(last.items()):
-        style = canvas.series(position, marker="" if len(steps) > 1 else "o", linewidth=1.2)
-        ax.plot(paths.loc[name].to_numpy(), **style)
-        # Names are spaced evenly and tied to their lines, so none can overlap another.
-        ax.annotate(
-            look.shorten(run.names.coefficient(name), 36),
-            (steps[-1], end),
-            (1.05, (position + 0.5) / len(last)),
-            textcoords="axes fraction",
-            va="center",
-            fontsize=TYPE - 0.5,
-            color=INK,
-            arrowprops={"arrowstyle": "-", "color": style["color"], "lw": 0.4, "relpos": (0, 0.5), "patchA": None},
-        )
+    largest = paths.abs().max(axis=1).dropna().sort_values(ascending=False, kind="stable").index
+    # A line starts where its term enters. A named one falls to zero if the term leaves, and so reaches its name.
+    named = paths.where(inside | ~inside.cummax(axis=1), 0).loc[largest[:_MOST_PATHS]]
+    (ax,) = canvas.panels(2.3)
+    ax.plot(paths.loc[largest[_MOST_PATHS:_MOST_FAINT_PATHS]].to_numpy().T, color=RULE, linewidth=0.6, zorder=1)
+    ends = named.ffill(axis=1)[steps[-1]].sort_values()
+    for position, name in enumerate(ends.index):
+        values = named.loc[name].to_numpy()
+        entry = [int(np.isfinite(values).argmax())]
+        ax.plot(values, **canvas.series(position, linewidth=1.2, linestyle="-", markevery=entry))
     look.guide(ax, y=0)
+    ax.margins(y=0.08)
+    low, high = ax.get_ylim()
+    labels = [look.wrap(run.names.coefficient(name), 32) for name in ends.index]
+    heights = _apart(((ends - low) / (high - low)).to_numpy(), [label.count("\n") + 1 for label in labels], ax)
+    for position, (label, end, height) in enumerate(zip(labels, ends, heights, strict=True)):
+        tie = {"arrowstyle": "-", "color": canvas.series(position)["color"], "lw": 0.5, "relpos": (0, 0.5)}
+        words: dict[str, Any] = {"va": "center", "fontsize": TYPE - 0.5, "color": INK, "textcoords": "axes fraction"}
+        ax.annotate(label, (steps[-1], end), (1.04, height), arrowprops=tie | {"patchA": None}, **words)
     look.band(ax, run.path.chosen_step, canvas.style.tint())
-    look.title(ax, "Coefficient per standard deviation")
+    look.title(ax, "Coefficient per standard deviation" + look.some_of(len(named), len(paths), "naming the largest"))
     _number_steps(ax, len(steps))
     ax.set_xlim(-0.3, steps[-1] + 0.3)
+
+
+def _apart(wanted: np.ndarray, lines: list[int], ax: Axes) -> np.ndarray:
+    """Heights for labels, as shares of the axes: near those `wanted`, which ascend, but clear of each other."""
+    sizes = np.array(lines) * 1.25 * TYPE + 1
+    if isinstance(ax.figure, look.Plot):
+        ax.figure.set_figheight(max(ax.figure.get_figheight(), sizes.sum() / 72 + 0.8))
+    sizes /= max(sizes.sum(), ax.bbox.height * 72 / ax.figure.dpi * 0.85)
+    stacked = np.cumsum(sizes) - sizes / 2
+    return stacked + optimize.isotonic_regression(wanted - stacked).x.clip(0, max(1 - sizes.sum(), 0))
 
 
 def spread_of(run: Run, column: int) -> float:
