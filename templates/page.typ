@@ -1,13 +1,15 @@
 // The look of the PDF. The writer defines `house` above this, and calls these functions below it.
 #let size(points) = points * house.scale
 
+#let margins = (x: house.margin, top: house.margin - 4mm, bottom: house.margin - 2mm)
+
 #set document(title: house.title, author: house.author, date: house.date)
 #set text(font: house.fonts, size: size(10.5pt), fill: house.ink, lang: "en", hyphenate: false,
   number-type: "lining", features: (liga: 0), costs: (runt: 200%))
-#set par(leading: 0.6em, spacing: 1.05em)
+#set par(leading: 0.56em, spacing: 1em)
 #set page(
   paper: house.paper,
-  margin: (x: house.margin, top: house.margin - 3mm, bottom: house.margin),
+  margin: margins,
   footer: context text(size(8.5pt), house.muted)[
     #house.running-title #h(1fr) Page #counter(page).display() of #counter(page).final().first()
   ],
@@ -24,15 +26,26 @@
 #show title: set block(above: 0.5em, below: 0.58em)
 #show heading: set text(weight: "semibold")
 #show heading.where(level: 1): set text(size(14pt), house.accent)
-#show heading.where(level: 1): set block(above: 1.55em, below: 0.7em)
+#show heading.where(level: 1): set block(above: 1.35em, below: 0.65em)
 #show heading.where(level: 2): set text(size(11.5pt))
 #show heading.where(level: 2): set block(above: 1.2em, below: 0.62em)
 #set figure(gap: 0.6em)
-#show figure: set block(above: 1.4em, below: 1.5em)
+#show figure: set block(above: 1.25em, below: 1.35em)
+#set place(clearance: 1.5em)
 #show figure.where(kind: table): set figure.caption(position: top)
 #show figure.caption: it => block(width: 100%, sticky: it.kind == table, align(left, text(size(9.5pt))[
   #text(house.accent, weight: "semibold")[#it.supplement #context it.counter.display(it.numbering).] #it.body
 ]))
+
+// The writer reads back where its marks fell, to find the pages that end in a gap.
+#let between(holder) = [#metadata(holder)<mark>]
+// Outside a box, a mark at the end of a paragraph would move on with the next block.
+#let mark(holder) = box(between(holder))
+#let text-height() = page.height - margins.top - margins.bottom
+#let read-marks() = context [#metadata(query(<mark>).map(mark => {
+  let at = mark.location().position()
+  (mark.value, at.page, 1 - (at.y - margins.top) / text-height())
+}))<marks>]
 
 #let paragraph(body, sticky: false) = if sticky { block(sticky: true, body) } else { parbreak() + body + parbreak() }
 #let muted = text.with(fill: house.muted)
@@ -49,8 +62,8 @@
   set text(top-edge: "bounds", bottom-edge: "bounds") if full-size
   math.equation(alt: alt, if full-size { math.display(body) } else { body })
 }
-#let keep = block.with(width: 100%, above: 1.6em)
-#let writing-line() = block(above: 2em, below: 0.9em, line(length: 100%, stroke: 0.4pt + house.rule))
+#let keep(body, breakable: false) = if breakable { body } else { block(width: 100%, above: 1.6em, breakable: false, body) }
+#let writing-line(mark) = block(above: 2em, below: 0.9em, place(mark) + line(length: 100%, stroke: 0.4pt + house.rule))
 #let head(level, number, body) = heading(level: level, if number == "" { body } else [#number#sym.space.en#body])
 
 #let masthead(body) = block(width: 100%, below: 1.6em, if house.logo == none { body } else {
@@ -60,7 +73,7 @@
 #let panel = block.with(width: 100%, fill: house.tint, stroke: (left: 2pt + house.accent),
   inset: (x: 1em, y: 0.85em), above: 1.1em, below: 1.1em)
 
-#let listing(lines) = block(width: 100%, fill: rgb("#f4f5f7"), inset: 0.8em, breakable: lines.len() > 30, {
+#let listing(lines, breakable: true) = block(width: 100%, fill: rgb("#f4f5f7"), inset: 0.8em, breakable: breakable, {
   set par(hanging-indent: 2.5em, spacing: 0.5em, leading: 0.5em)
   for line in lines { par(mono(size: 7.8pt, [#box()#line])) }
 })
@@ -70,17 +83,29 @@
   ..items.pos().chunks(2).map(((name, value)) => (muted(name), value)).flatten(),
 )))
 
+#let shrunk(body) = layout(room => {
+  let factor = calc.min(1, room.width / calc.max(measure(body).width, 1pt))
+  if factor == 1 or factor < 0.6 { body } else { scale(factor * 100%, origin: left + bottom, box(width: 200%, body)) }
+})
+
 #let tiles(..items) = {
   let pairs = items.pos().chunks(2)
   block(width: 100%, stroke: (y: 0.5pt + house.rule), inset: (y: 0.95em), above: 1.4em, below: 1.4em, breakable: false, grid(
     columns: (1fr,) * pairs.len(), column-gutter: 1.2em, row-gutter: 0.55em,
-    ..pairs.map(pair => text(size(19pt), house.accent, weight: "semibold", pair.at(1))),
+    ..pairs.map(pair => shrunk(text(size(19pt), house.accent, weight: "semibold", pair.at(1)))),
     ..pairs.map(pair => note(par(leading: 0.42em, pair.at(0)))),
   ))
 }
 
-// Ends page one, unless that has already run over: then what follows shares page two.
-#let turn() = [#metadata(none)<turn>] + context if query(selector(<turn>).before(here())).last().location().page() == 1 { pagebreak(weak: true) }
+// Ends page one, unless that has already run over: then what follows shares page two. The contents stay if they fit.
+#let turn(contents) = block(height: 0pt, above: 0pt, below: 0pt)[#metadata(none)<turn>] + context {
+  let at = query(selector(<turn>).before(here())).last().location().position()
+  let needed = measure(contents, width: page.width - 2 * margins.x).height + 3em.to-absolute()
+  let fits = at.page == 1 and at.y + needed < page.height - margins.bottom
+  if fits { contents }
+  if at.page == 1 { pagebreak(weak: true) }
+  if not fits { contents }
+}
 
 #let contents(entries) = block(breakable: false, above: 1.6em, below: 1.6em, {
   kicker[Contents]
@@ -93,33 +118,45 @@
     ..entries.chunks(half).map(part => stack(spacing: 0.6em, ..part.map(entry))))
 })
 
-#let captioned(body, caption, id, kind) = if caption == none { block(above: 1em, below: 1.1em, body) } else [
-  #figure(body, caption: caption, kind: kind)#label(id)
+#let captioned(body, caption, id, kind, placement: none) = if caption == none { block(above: 1em, below: 1.1em, body) } else [
+  #figure(body, caption: caption, kind: kind, placement: placement)#label(id)
 ]
 
-#let plate(picture, caption, id) = captioned(picture, caption, id, image)
+// A figure that stays in the text waits for those that float, so that they keep their order.
+#let plate(picture, caption, id, mark, placement: none) = {
+  if placement == none { place.flush() }
+  let fitted = layout(room => {
+    let factor = calc.min(1, 0.85 * text-height() / measure(picture, width: room.width).height)
+    block(width: factor * 100%, picture + if placement == none { place(bottom, dy: 2em, mark) })
+  })
+  captioned(fitted, caption, id, image, placement: placement)
+}
 
-#let sheet(caption, id, widths, head, rows, notes, head-rows: 1, shrink: 1, breakable: true) = {
-  show figure: set block(breakable: breakable)
-  let body = block(width: 100%, breakable: breakable, {
+// Typst keeps rows on one page only if a cell spans them, so each table has a last column of no width for such cells.
+#let tie(rows) = table.cell(rowspan: rows, inset: 0pt, stroke: none)[]
+#let table-note(columns, body) = table.cell(colspan: columns, inset: (x: 0pt, top: 0.6em, bottom: 0pt), stroke: none,
+  text(size(8.5pt), house.muted, number-width: auto, body))
+
+#let sheet(caption, id, widths, head, cells, head-rows, body-rows, shrink: 1) = {
+  show figure: set block(breakable: true)
+  let body = block(width: 100%, {
     set align(left)
     set par(leading: 0.42em)
     set text(size(house.table-size) * shrink, number-width: "tabular")
     show table.cell: it => if it.y < head-rows { strong(it) } else { it }
     set table.cell(breakable: false)
-    block(sticky: notes.len() > 0 and not breakable, below: 0.6em, table(
-      columns: widths,
-      inset: (x: 0.5em, y: 0.44em),
+    table(
+      columns: (..widths, 0pt),
+      inset: (x: 0.5em, y: 0.39em),
       align: (_, y) => if y < head-rows { left + bottom } else { left + top },
       stroke: (_, y) => (
         top: if y == 0 { 0.7pt + house.ink } else if y > head-rows { 0.3pt + house.rule },
-        bottom: if y == head-rows - 1 { 0.4pt + house.ink } else { 0.3pt + house.rule },
+        bottom: if y == head-rows - 1 { 0.4pt + house.ink },
       ),
       ..if head-rows > 0 { (table.header(..head, table.hline(stroke: 0.4pt + house.ink)),) },
-      ..rows,
-      table.hline(stroke: 0.7pt + house.ink),
-    ))
-    for line in notes { block(above: 0.6em, text(size(8.5pt), house.muted, line)) }
+      ..cells,
+      table.hline(y: head-rows + body-rows, stroke: 0.7pt + house.ink),
+    )
   })
   captioned(body, caption, id, table)
 }

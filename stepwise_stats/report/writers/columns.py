@@ -2,8 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from copy import deepcopy
 from itertools import pairwise
+
+import numpy as np
 
 from stepwise_stats.report.writers.tree import Node
 
@@ -14,6 +17,9 @@ GUTTER = 2.4
 _NUMBER = re.compile(r"[<>+−-]?[\d,]+(\.\d+)?%?")
 _MOST_SPARE = 15
 """What a column may gain beyond its text. With more, the eye loses the row on its way across."""
+_FEW_ROWS, _FEWEST_ROWS = 10, 3
+"""A table of few rows stays on one page. A longer one leaves at least the fewest on each."""
+_LONG_NOTE = 36
 
 
 def _cells(rows: list[Node]) -> Iterator[tuple[int, Node]]:
@@ -31,9 +37,54 @@ def column_count(table: Node) -> int:
 
 
 def is_short(node: Node) -> bool:
-    """Whether a table should stay on one page, or whether a box or a section can."""
-    lines = sum(1 for _ in node.find_all("tr", "p", "li")) + len(node.text) / 150
-    return lines <= (18 if node.tag == "table" else 38)
+    """Whether a box or a section can stay on one page."""
+    lines = sum(14 if part.tag == "figure" else 1 for part in node.find_all("tr", "p", "li", "figure"))
+    return lines + len(node.text) / 150 <= 38
+
+
+def ties(table: Node) -> list[bool]:
+    """For each row of the body, whether it must share a page with the next. The last is tied to the table's notes."""
+    rows = table.rows("tbody")
+    whole = len(rows) <= _FEW_ROWS and len(table.text) < 1500
+    tied = []
+    for place, (row, following) in enumerate(pairwise([*rows, Node("tr")])):
+        at_an_end = place < _FEWEST_ROWS - 1 or place >= len(rows) - _FEWEST_ROWS
+        wanted = whole or at_an_end or row.has("group") or following.has("remark")
+        # Rows that are whole paragraphs might not fit a page together.
+        tied.append(wanted and len(row.text + following.text) < 900)
+    return tied
+
+
+def with_notes_below(table: Node) -> Node:
+    """If the last column holds a few long notes beside figures, a copy with each on a line under its row.
+
+    As a column they would take half the width from every row, for the sake of one.
+    """
+    size, head = column_count(table), table.rows("thead")
+    full = [row.elements for row in table.rows("tbody") if len(row.elements) > 2 and row.elements[-1].span == 1]
+    notes = [cells[-1].text for cells in full if cells[-1].text]
+    beside_figures = all(cells[-2].has("num") and not cells[-1].has("num") for cells in full)
+    if (
+        not beside_figures
+        or len(head) != 1
+        or 2 * len(notes) > len(full)
+        or max(map(len, notes), default=0) <= _LONG_NOTE
+    ):
+        return table
+    table = deepcopy(table)
+    for part in (part for part in table.elements if part.tag != "caption"):
+        rows, part.children = part.elements, []
+        for row in rows:
+            part.children.append(row)
+            if (last := row.elements[-1]).span > 1:
+                last.attributes["colspan"] = str(last.span - 1)
+                continue
+            row.children = [*row.elements[:-1]]
+            if last.text and part.tag == "tbody":
+                look = "remark shaded" if row.has("chosen") or row.has("shaded") else "remark"
+                cell = Node("td", {"class": "indent muted", "colspan": str(size - 1)}, last.children)
+                part.children.append(Node("tr", {"class": look}, [cell]))
+    return table
 
 
 def _mark_gaps(table: Node) -> None:
@@ -66,26 +117,38 @@ def width_of(text: str) -> float:
     return len(text) - 0.45 * narrow + 0.4 * wide + 1.1 * double
 
 
-def fit(table: Node, room: float, leeway: float = 1) -> tuple[list[float], float]:
+def fit(table: Node, room: float, widest: Callable[[str, bool], float] | None = None) -> tuple[list[float], float]:
     """Each column's share of `room`, and the factor by which the type must shrink to fit.
 
-    What must not break gets `leeway` times its width, for a reader whose program substitutes a wider font.
+    `widest` measures a word, plain or bold, in the widest font that a reader's program might substitute.
     """
     size = column_count(table)
     if table.has("form"):
         return [1 / size] * size, 1
     least, wanted = [GUTTER + 1] * size, [GUTTER + 1] * size
-    for part in ("thead", "tbody"):
-        for column, cell in _cells(table.rows(part)):
+    lengths: list[list[float]] = [[GUTTER] for _ in range(size)]
+    for part, row in ((name, row) for name in ("thead", "tbody") for row in table.rows(name)):
+        for column, cell in _cells([row]):
             text = "0" * 9 if cell.has("blank") else cell.text + cell.padding
+            words = [word if cell.has("num") else word[:LONGEST_WORD] for word in re.split("[ \n]", text)]
             whole = max(map(width_of, text.split("\n"))) * 1.06
-            word = max((width_of(word[:LONGEST_WORD]) for word in text.split(" ")), default=0) * 1.1
             unbroken = part == "tbody" and (cell.has("num") or whole < 13)
+            needed = whole if unbroken else max(map(width_of, words)) * 1.1
+            if widest:
+                bold = (
+                    part == "thead"
+                    or row.has("chosen")
+                    or row.has("group")
+                    or bool(cell.find("strong"))
+                    or cell.has("alert")
+                )
+                needed = max(needed, *(widest(word, bold) for word in words))
             gutter = GUTTER + 2 * cell.has("indent")
-            least[column] = max(least[column], gutter + leeway * (whole if unbroken else word))
+            least[column] = max(least[column], gutter + needed)
             # A long heading wraps rather than widen its column.
             whole = whole if part == "tbody" else min(whole, 16)
             wanted[column] = max(wanted[column], least[column], gutter + min(whole, 70))
+            lengths[column].append(gutter + whole)
     if sum(wanted) <= room:
         spare = (room - sum(wanted)) / size
         if spare > _MOST_SPARE * 1.3:
@@ -94,6 +157,8 @@ def fit(table: Node, room: float, leeway: float = 1) -> tuple[list[float], float
     else:
         # Before text is squeezed to a word a line, the type shrinks.
         least = [max(low, min(high, 17)) for low, high in zip(least, wanted, strict=True)]
-        given = max(0, room - sum(least)) / max(sum(wanted) - sum(least), 1e-9)
-        widths = [low + given * (high - low) for low, high in zip(least, wanted, strict=True)]
-    return [width / sum(widths) for width in widths], min(1, room / sum(widths))
+        # What room is left goes first to each column's usual text, and only then to its longest.
+        usual = np.clip([np.percentile(own, 75) for own in lengths], least, wanted)
+        stages = np.array([least, usual, wanted])
+        widths = [float(np.interp(room, stages.sum(axis=1), own)) for own in stages.T]
+    return [width / sum(widths) for width in widths], min(1, round(room / sum(widths), 6))

@@ -3,17 +3,20 @@
 All text reaches Typst inside string literals, so none of it can be read as markup or code.
 """
 
+import json
 import re
 from collections.abc import Iterable
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import cast
 
 import typst
 
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.report import fonts
-from stepwise_stats.report.writers import columns, equations
+from stepwise_stats.report.writers import columns, equations, gaps
 from stepwise_stats.report.writers.numbering import caption_of, in_contents
 from stepwise_stats.report.writers.page import ALERT, INK, MARGIN_MM, MUTED, RULE, Document, asset
 from stepwise_stats.report.writers.tree import Node, picture
@@ -21,6 +24,8 @@ from stepwise_stats.report.writers.tree import Node, picture
 SERIF = "Libertinus Serif"
 """Comes inside Typst, so the default look is the same on every machine."""
 _TABLE_PT = 9.2
+_MOST_GAPS_CLOSED = 12
+_SHORT_LISTING = 30
 _FORMULA_LINE = 10_000
 """Typst breaks the lines of a formula itself."""
 _WRAPPERS = {"strong": "strong", "em": "emph", "code": "mono", "sub": "sub", "sup": "super"}
@@ -52,16 +57,23 @@ def write(document: Document) -> bytes:
     colours = {"accent": style.accent, "tint": style.tint(), "ink": INK, "muted": MUTED, "rule": RULE}
     settings |= {name: f'rgb("{colour}")' for name, colour in {**colours, "alert": ALERT}.items()}
     house = ", ".join(f"{name}: {value}" for name, value in settings.items())
-    source = f"#let house = ({house})\n{asset('page.typ')}\n#{walker.content(document.body)}"
     folders = tuple(sorted({str(Path(fonts.installed()[family]).parent) for family in families}))
     with TemporaryDirectory() as folder:
-        for name, file in {"main.typ": source.encode("utf-8"), **walker.files}.items():
-            Path(folder, name).write_bytes(file)
-        return typst.compile(
-            Path(folder, "main.typ"),
-            font_paths=_font_book(folders),
-            pdf_standards=["a-2b"] if style.pdfa else [],
-        )
+        main = Path(folder, "main.typ")
+        for attempt in range(_MOST_GAPS_CLOSED + 1):
+            main.write_text(
+                f"#let house = ({house})\n{asset('page.typ')}\n#{walker.content(document.body)}#read-marks()",
+                encoding="utf-8",
+            )
+            if not attempt:
+                for name, file in walker.files.values():
+                    Path(folder, name).write_bytes(file)
+            compiler = typst.Compiler(main, font_paths=_font_book(folders))
+            marks = json.loads(compiler.query("<marks>", field="value", one=True))
+            if (cause := gaps.first_cause(marks, walker.rigid)) is None:
+                break
+            walker.released.add(id(cause))
+        return cast(bytes, compiler.compile(pdf_standards=["a-2b"] if style.pdfa else []))
 
 
 @cache
@@ -103,34 +115,66 @@ def _anchor(node: Node) -> str:
 
 
 class _Walker:
-    """Turns each node into a Typst expression that calls the functions of page.typ."""
+    """Turns each node into a Typst expression that calls the functions of page.typ.
+
+    Releasing a block changes values in the source and never its shape, so Typst reuses most of its last layout.
+    """
 
     def __init__(self, document: Document) -> None:
         self.document = document
-        self.files: dict[str, bytes] = {}
+        self.files: dict[bytes, tuple[str, bytes]] = {}
+        self.floatable = gaps.can_float(document.body)
+        self.released: set[int] = set()
+        """The ids of the blocks that float or break, where they would otherwise move whole to the next page."""
+        self.rigid = list(filter(self.is_rigid, document.body.find_all()))
+        self.places = {id(node): place for place, node in enumerate(self.rigid)}
+        flow = pairwise(gaps.flow(document.body))
+        self.contents_at_turn = any(one.has("turn") and other.tag == "nav" for one, other in flow)
+        self.holder: int | None = None
+
+    def mark(self) -> str:
+        return f"#mark({'none' if self.holder is None else self.holder})"
 
     def content(self, node: Node) -> str:
         parts = (_text(c) if isinstance(c, str) else f"#{self.element(c)}" for c in node.children)
-        inner = f"[{''.join(parts)}]"
+        ends_text = node.tag in ("p", "li", "dd") and not node.is_tied and not node.has("kicker")
+        inner = f"[{''.join(parts)}{self.mark() * ends_text}]"
         for name in filter(node.has, _CLASSES):
             inner = f"{name}({inner})"
         return inner
 
     def image(self, kind: str, image: bytes, alt: str, size: str) -> str:
-        name = f"image-{len(self.files)}.{kind}"
-        self.files[name] = image
+        name, _ = self.files.setdefault(image, (f"image-{len(self.files)}.{kind}", image))
         return f"image({_string(name)}, alt: {_string(alt or 'Figure')}, {size})"
 
+    def is_rigid(self, node: Node) -> bool:
+        if node.tag == "figure":
+            could = id(node) in self.floatable
+        elif node.tag == "pre":
+            could = node.text.count("\n") < _SHORT_LISTING
+        else:
+            could = (node.tag == "aside" or (node.tag == "section" and node.has("keep"))) and columns.is_short(node)
+        return could and id(node) not in self.released
+
     def element(self, node: Node) -> str:
+        if self.holder is not None or not self.is_rigid(node):
+            return self.expression(node)
+        self.holder = self.places[id(node)]
+        expression, self.holder = self.expression(node), None
+        return expression
+
+    def expression(self, node: Node) -> str:
         match node.tag:
             case "br":
                 return "linebreak()"
             case "bdi":
                 return f"[\\u{{2068}}#{self.content(node)}\\u{{2069}}]"
+            case "hr" if node.has("turn"):
+                return f"[#turn({self._contents() if self.contents_at_turn else 'none'})#between({gaps.FORCED})]"
+            case "hr" if node.has("page"):
+                return f"[#pagebreak(weak: true)#between({gaps.FORCED})]"
             case "hr":
-                return (
-                    "turn()" if node.has("turn") else "pagebreak(weak: true)" if node.has("page") else "writing-line()"
-                )
+                return f"writing-line([{self.mark()}])"
             case "a":
                 return f"link(label({_string(node.attributes['href'][1:])}), {self.content(node)})"
             case "p":
@@ -139,11 +183,13 @@ class _Walker:
                 return f"paragraph(strong({self.content(node)}), sticky: true)"
             case "math":
                 return f"[{''.join(map(_equation, equations.pieces(node, _FORMULA_LINE)))}]"
-            case "aside" | "section" if node.tag == "aside" or node.has("keep"):
-                name = "panel" if node.tag == "aside" else "keep"
-                return f"{name}({self.content(node)}, breakable: {_switch(not columns.is_short(node))})"
+            case "aside":
+                return f"panel({self.content(node)}, breakable: {_switch(not self.is_rigid(node))})"
+            case "section" if node.has("keep"):
+                return f"keep({self.content(node)}, breakable: {_switch(not self.is_rigid(node))})"
             case "pre":
-                return f"listing({_array(f'[{_text(line)}]' for line in node.text.splitlines())})"
+                lines = _array(f"[{_text(line)}{self.mark()}]" for line in node.text.splitlines())
+                return f"listing({lines}, breakable: {_switch(not self.is_rigid(node))})"
             case "h2" | "h3":
                 level = int(node.tag[1]) - 1
                 return f"[#head({level}, {_string(node.number)}, {self.content(node)}){_anchor(node)}]"
@@ -151,17 +197,21 @@ class _Walker:
                 kind = {"ul": "list", "ol": "enum", "dl": "tiles" if node.has("tiles") else "facts"}[node.tag]
                 return f"{kind}(..{_array(map(self.content, node.elements))})"
             case "nav":
-                entries = (
-                    _array(map(_string, [heading.attributes["id"], heading.number, heading.text]))
-                    for heading in in_contents(self.document.body)
-                )
-                return f"contents({_array(entries)})"
+                return "[]" if self.contents_at_turn else self._contents()
             case "figure":
-                return f"plate({self.image(*picture(node), 'width: 100%')}, {self._caption(node)})"
+                image = self.image(*picture(node), "width: 100%")
+                side = self.floatable[id(node)] if id(node) in self.released else "none"
+                return f"plate({image}, {self._caption(node)}, [{self.mark()}], placement: {side})"
             case "table":
-                return self._table(node)
+                return self._table(columns.with_notes_below(node))
             case _:
                 return f"{_WRAPPERS.get(node.tag, '')}({self.content(node)})"
+
+    def _contents(self) -> str:
+        entries = (
+            _array(map(_string, [h.attributes["id"], h.number, h.text])) for h in in_contents(self.document.body)
+        )
+        return f"contents({_array(entries)})"
 
     def _caption(self, node: Node) -> str:
         caption = caption_of(node)
@@ -169,16 +219,22 @@ class _Walker:
 
     def _table(self, table: Node) -> str:
         shares, shrink = columns.fit(table, self.document.text_width_pt / (0.48 * _TABLE_PT))
-        head, rows = (
-            _array(self._cell(cell, row) for row in table.rows(part) for cell in row.elements)
-            for part in ("thead", "tbody")
-        )
-        notes = _array(self.content(cell) for row in table.rows("tfoot") for cell in row.elements)
+        head = [item for row in table.rows("thead") for item in [*self._cells(row), "tie(1)"]]
+        notes = [cell for row in table.rows("tfoot") for cell in row.elements]
+        lines = [*map(self._cells, table.rows("tbody"))]
+        lines += [[f"table-note({len(shares)}, [#{self.content(note)}{self.mark()}])"] for note in notes]
+        tied = [*columns.ties(table), *[True] * len(notes)][: len(lines) - 1]
+        cells, start = [], 0
+        for end in (place + 1 for place, on in enumerate([*tied, False][: len(lines)]) if not on):
+            cells += [*lines[start], f"tie({end - start})", *(cell for line in lines[start + 1 : end] for cell in line)]
+            start = end
         return (
-            f"sheet({self._caption(table)}, {_array(f'{100 * share:.3f}%' for share in shares)}, {head}, {rows}, "
-            f"{notes}, head-rows: {len(table.rows('thead'))}, shrink: {shrink:.3f}, "
-            f"breakable: {_switch(not columns.is_short(table))})"
+            f"sheet({self._caption(table)}, {_array(f'{100 * share:.3f}%' for share in shares)}, {_array(head)}, "
+            f"{_array(cells)}, {len(table.rows('thead'))}, {len(table.rows('tbody'))}, shrink: {shrink:.3f})"
         )
+
+    def _cells(self, row: Node) -> list[str]:
+        return [self._cell(cell, row) for cell in row.elements]
 
     def _cell(self, cell: Node, row: Node) -> str:
         body = self.content(cell)
@@ -188,6 +244,8 @@ class _Walker:
             body = f"muted({body})"
         if row.has("group") or row.has("chosen"):
             body = f"strong({body})"
+        if cell is row.elements[0] and cell.tag == "td":
+            body = f"[#{body}{self.mark()}]"
         if cell.has("indent"):
             body = f"pad(left: 0.9em, {body})"
         settings = {
@@ -195,5 +253,7 @@ class _Walker:
             "align: right": cell.has("num"),
             "fill: house.tint": row.has("chosen") or row.has("shaded"),
             "inset: (y: 1.2em)": row.has("tall"),
+            "inset: (y: 0.62em)": not row.has("tall") and any(other.has("blank") for other in row.elements),
+            "inset: (top: 0.1em), stroke: (top: none)": row.has("remark"),
         }
         return f"table.cell({''.join(f'{text}, ' for text, used in settings.items() if used)}{body})"

@@ -15,16 +15,20 @@ from docx.shared import Mm, Pt
 from docx.table import _Cell
 
 from stepwise_stats.errors import StepwiseError
+from stepwise_stats.report import fonts
 from stepwise_stats.report.content import PAPERS_MM
 from stepwise_stats.report.writers import columns, equations
 from stepwise_stats.report.writers.numbering import CAPTIONED, caption_of, in_contents
 from stepwise_stats.report.writers.page import INK, MARGIN_MM, Document
 from stepwise_stats.report.writers.tree import Node, picture
-from stepwise_stats.report.writers.word_styles import TABLE_PT, border, define_styles, shading, xml
+from stepwise_stats.report.writers.word_styles import KEY_FIGURE_PT, TABLE_PT, border, define_styles, shading, xml
 
 _STYLES = {"h1": "Title", "h2": "Heading 1", "h3": "Heading 2", "pre": "Code", "hr": "Writing Line"}
 _PARAGRAPH_CLASSES = ("kicker", "lead", "note", "formula")
 _FORMULA_LINE = 56
+_DIGIT_EM = 0.53
+"""The unit of a column's width."""
+_TALLEST_FIGURE_PT = 580
 _FONT_SWITCHES = {"strong": "bold", "summary": "bold", "em": "italic", "sub": "subscript", "sup": "superscript"}
 
 
@@ -35,6 +39,11 @@ def write(document: Document) -> bytes:
     file = io.BytesIO()
     walker.word.save(file)
     return file.getvalue()
+
+
+def _widest_ems(word: str, bold: bool) -> float:
+    """In DejaVu Sans, the widest of the usual substitutes. Word breaks a word that does not fit its cell."""
+    return 1.02 * fonts.ems(word, bold=bold)
 
 
 def _begin_field(paragraph: Any, instruction: str) -> None:
@@ -60,8 +69,8 @@ class _Walker:
     def set_up_page(self) -> None:
         document, section, about = self.document, self.word.sections[0], self.word.core_properties
         section.page_width, section.page_height = map(Mm, PAPERS_MM[document.style.paper])
-        section.left_margin = section.right_margin = section.bottom_margin = Mm(MARGIN_MM)
-        section.top_margin = Mm(MARGIN_MM - 3)
+        section.left_margin = section.right_margin = Mm(MARGIN_MM)
+        section.top_margin, section.bottom_margin = Mm(MARGIN_MM - 4), Mm(MARGIN_MM - 2)
         about.title, about.author = document.title[:255], document.author[:255]
         about.comments = about.last_modified_by = ""
         about.created = about.modified = datetime.datetime.combine(document.date, datetime.time())
@@ -109,7 +118,7 @@ class _Walker:
                 self.image(self.paragraph(into, "Figure"), image, alt, width=Pt(self.document.text_width_pt))
                 self.caption(node, into)
             case "table":
-                self.table(node, into)
+                self.table(columns.with_notes_below(node), into)
             case _:
                 style = next(filter(node.has, _PARAGRAPH_CLASSES), "normal").title()
                 paragraph = self.paragraph(into, _STYLES.get(node.tag, style))
@@ -204,7 +213,10 @@ class _Walker:
         paragraph._p.append(link)
 
     def image(self, paragraph: Any, image: bytes, alt: str, **size: Any) -> None:
-        inline = paragraph.add_run().add_picture(io.BytesIO(image), **size)._inline
+        shape = paragraph.add_run().add_picture(io.BytesIO(image), **size)
+        factor = min(1, _TALLEST_FIGURE_PT / shape.height.pt)
+        shape.width, shape.height = round(shape.width * factor), round(shape.height * factor)
+        inline = shape._inline
         inline.docPr.set("descr", alt)
         # Left unset, LibreOffice pads the sides, and a full-width picture runs into the margin.
         inline.attrib.update({"distL": "0", "distR": "0"})
@@ -249,15 +261,17 @@ class _Walker:
             paragraph._p.get_or_add_pPr().get_or_add_numPr().get_or_add_numId().val = own.numId
             self.inline(item, paragraph)
 
+    def room(self, into: Any) -> float:
+        return self.document.text_width_pt - (0 if into is self.word else 16)
+
     def grid(self, into: Any, style: str, shares: Sequence[float], rows: int) -> list[list[Any]]:
         """The cells of a new table across the page, whose rows do not split."""
         if self.new_page:
             self.paragraph(into, "Gap")
         table = into.add_table(1, len(shares))
         table._tbl.tblStyle_val, table.autofit = style, False
-        room = self.document.text_width_pt - (0 if into is self.word else 16)
         for column, cell, share in zip(table.columns, table.rows[0].cells, shares, strict=True):
-            column.width = cell.width = Pt(share * room)
+            column.width = cell.width = Pt(share * self.room(into))
         first = table._tbl.tr_lst[0]
         first.get_or_add_trPr().append(xml("cantSplit"))
         table._tbl.extend(deepcopy(first) for _ in range(rows - 1))
@@ -269,8 +283,11 @@ class _Walker:
             return
         if node.has("tiles"):
             cells = self.grid(into, "Tiles", [1 / len(names)] * len(names), 1)[0]
+            ems = max(_widest_ems(word, True) for value in values for word in value.text.split(" "))
+            size = int((cells[0].width.pt - 8) / max(ems, 1))
             for cell, name, value in zip(cells, names, values, strict=True):
-                self.inline(value, self.styled(cell.paragraphs[0], "Key Figure"))
+                look = {"size": Pt(size)} if size < KEY_FIGURE_PT else {}
+                self.inline(value, self.styled(cell.paragraphs[0], "Key Figure"), **look)
                 self.inline(name, self.paragraph(cell, "Table Text"), style="Muted")
         else:
             rows = self.grid(into, "Facts", [0.22, 0.78], len(names))
@@ -280,25 +297,27 @@ class _Walker:
         self.paragraph(into, "Gap")
 
     def table(self, node: Node, into: Any) -> None:
-        shares, shrink = columns.fit(node, self.document.text_width_pt / (0.51 * TABLE_PT), leeway=1.25)
+        shares, shrink = columns.fit(
+            node, self.room(into) / (_DIGIT_EM * TABLE_PT), lambda word, bold: _widest_ems(word, bold) / _DIGIT_EM
+        )
         head, body = node.rows("thead"), node.rows("tbody")
         notes = [cell for row in node.rows("tfoot") for cell in row.elements]
         self.caption(node, into)
-        rows, short, outer = head + body, columns.is_short(node), self.keeping
+        rows, tied, outer = head + body, [True] * len(head) + columns.ties(node), self.keeping
         for position, (row, cells) in enumerate(zip(rows, self.grid(into, "Ruled", shares, len(rows) or 1))):  # noqa: B905
-            tied = short or position <= len(head) or row.has("group") or position == len(rows) - 2
-            self.keeping = outer or (bool(notes) if row is rows[-1] else tied)
+            self.keeping = outer or (bool(notes) if row is rows[-1] else tied[position])
             if position < len(head):
                 cells[0]._tc.getparent().trPr.append(xml("tblHeader"))
             self.row(row, cells, shrink, heading=position < len(head))
         self.keeping = outer
         for note in notes:
-            self.inline(note, self.paragraph(into, "Note"))
+            self.inline(note, paragraph := self.paragraph(into, "Note"))
+            paragraph.paragraph_format.keep_together = True
         if not notes:
             self.paragraph(into, "Gap")
 
     def row(self, row: Node, cells: list[Any], shrink: float, heading: bool) -> None:
-        look: dict[str, Any] = {"size": Pt(int(2 * TABLE_PT * shrink) / 2)} if shrink < 0.98 else {}
+        look: dict[str, Any] = {"size": Pt(int(2 * TABLE_PT * shrink) / 2)} if shrink < 1 else {}
         look |= {"bold": True} if heading or row.has("chosen") or row.has("group") else {}
         look |= {"style": "Muted"} if row.has("muted") else {}
         column = 0
@@ -317,9 +336,9 @@ class _Walker:
             paragraph = self.styled(cell.paragraphs[0], "Table Number" if node.has("num") else "Table Text")
             layout = paragraph.paragraph_format
             if node.padding:
-                layout.right_indent = Pt(0.507 * TABLE_PT * shrink * columns.width_of(node.padding))
+                layout.right_indent = Pt(0.556 * TABLE_PT * shrink * columns.width_of(node.padding))
             if node.has("indent"):
                 layout.left_indent = Pt(8)
-            if row.has("tall"):
-                layout.space_before = layout.space_after = Pt(8)
+            if row.has("tall") or node.has("blank"):
+                layout.space_before = layout.space_after = Pt(8 if row.has("tall") else 2)
             self.inline(node, paragraph, **look)

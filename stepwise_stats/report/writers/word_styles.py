@@ -10,8 +10,9 @@ from docx.shared import Pt, RGBColor
 
 from stepwise_stats.report.writers.page import ALERT, INK, MUTED, RULE, Document
 
-SANS, MONO = "Calibri", "Consolas"
-TABLE_PT = 9
+# Every system has Arial, or a twin of the same widths.
+SANS, MONO = "Arial", "Consolas"
+TEXT_PT, TABLE_PT, KEY_FIGURE_PT = 9.5, 8.5, 16
 
 
 def xml(tag: str, inner: str = "", **attributes: object) -> Any:
@@ -33,25 +34,25 @@ def define_styles(word: Any, document: Document) -> dict[str, str]:
     accent, tint, font = document.style.accent, document.style.tint(), document.style.font or SANS
     # Name: size, colour, bold, space before, space after, kept with the next paragraph.
     paragraphs = {
-        "Normal": (10, INK, False, 0, 6, False),
-        "Title": (21, INK, True, 0, 4, True),
-        "Heading 1": (13.5, accent, True, 16, 5, True),
-        "Heading 2": (11, INK, True, 12, 3, True),
-        "Caption": (9, INK, False, 8, 4, False),
-        "List Bullet": (10, INK, False, 0, 3, False),
-        "List Number": (10, INK, False, 0, 3, False),
+        "Normal": (TEXT_PT, INK, False, 0, 6, False),
+        "Title": (19, INK, True, 0, 4, True),
+        "Heading 1": (12.5, accent, True, 14, 5, True),
+        "Heading 2": (10.5, INK, True, 12, 3, True),
+        "Caption": (8.5, INK, False, 8, 4, False),
+        "List Bullet": (TEXT_PT, INK, False, 0, 3, False),
+        "List Number": (TEXT_PT, INK, False, 0, 3, False),
         "Footer": (8, MUTED, False, 0, 0, False),
-        "toc 1": (10, INK, False, 0, 1, False),
-        "Kicker": (8.5, accent, True, 0, 2, True),
-        "Lead": (11.5, INK, False, 2, 6, False),
-        "Note": (8.5, MUTED, False, 3, 8, False),
-        "Formula": (10, INK, False, 2, 6, False),
+        "toc 1": (TEXT_PT, INK, False, 0, 1, False),
+        "Kicker": (8, accent, True, 0, 2, True),
+        "Lead": (11, INK, False, 2, 6, False),
+        "Note": (8, MUTED, False, 3, 8, False),
+        "Formula": (TEXT_PT, INK, False, 2, 6, False),
         "Code": (8, INK, False, 2, 8, False),
         "Figure": (9, INK, False, 8, 0, True),
-        "Writing Line": (10, INK, False, 10, 0, False),
+        "Writing Line": (TEXT_PT, INK, False, 10, 0, False),
         "Table Text": (TABLE_PT, INK, False, 0, 0, False),
         "Table Number": (TABLE_PT, INK, False, 0, 0, False),
-        "Key Figure": (17, accent, True, 0, 0, False),
+        "Key Figure": (KEY_FIGURE_PT, accent, True, 0, 0, False),
         "Gap": (4, INK, False, 0, 2, False),
     }
     styles: dict[str, Any] = {}
@@ -77,7 +78,7 @@ def define_styles(word: Any, document: Document) -> dict[str, str]:
         style.element.rPr.sz.addnext(xml("szCs", val=round(2 * size)))
         layout = style.paragraph_format
         layout.space_before, layout.space_after, layout.keep_with_next = Pt(before), Pt(after), kept
-        layout.line_spacing, layout.widow_control = 1.05 if size == 10 else 1, True
+        layout.line_spacing, layout.widow_control = 1.08 if size == TEXT_PT else 1, True
         styles[name] = style
     styles["Kicker"].font.all_caps = True
     styles["Table Number"].paragraph_format.alignment = WD_ALIGN_PARAGRAPH.RIGHT
@@ -97,7 +98,7 @@ def define_styles(word: Any, document: Document) -> dict[str, str]:
 def _define_table_styles(word: Any, accent: str, tint: str) -> None:
     ruled = border("top", INK, 6) + border("bottom", INK, 6) + border("insideH", RULE, 2)
     for name, borders, across, down in (
-        ("Ruled", ruled, 80, 35),
+        ("Ruled", ruled, 70, 30),
         ("Facts", "", 0, 25),
         ("Tiles", border("top", RULE, 4) + border("bottom", RULE, 4), 0, 40),
         ("Panel", border("left", accent, 18), 160, 70),
