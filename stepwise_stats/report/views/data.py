@@ -164,7 +164,7 @@ class Data:
         self.held_out = len(design.holdouts["holdout"]) if split else 0
         self.mean = float(np.average(design.y, weights=rows.weights))
         self.events = round(self.mean * self.used)
-        self.sd = math.sqrt(np.average((design.y - self.mean) ** 2, weights=rows.weights))
+        self.sd = math.sqrt(np.average((design.y - self.mean) ** 2, weights=rows.weights) / (1 - 1 / max(self.used, 2)))
         self.unit = names.unit(design.response.label)
         logarithm = design.response.logarithm
         # The column whose natural logarithm is modelled, since a reader thinks in that column's units.
