@@ -1,11 +1,14 @@
 """Calculations that a student can repeat: the printed inputs carry enough digits to give the printed answers."""
 
+from collections import Counter
 from collections.abc import Sequence
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 from scipy import special
 
+from stepwise_stats.features.tree import Input, Spline
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.report import numbers
 from stepwise_stats.report.views.path import Move, Path, RoundTable
@@ -16,6 +19,7 @@ _WORKED_FROM = dict.fromkeys(["aic", "aicc", "bic", "log_loss"], "llf") | dict.f
     ["r2", "adj_r2", "rmse", "cp"], "rss"
 )
 _MOST_BLOCKS, _MOST_MOVES, _BEST_MOVES = 10, 20, 7
+_MOST_ADDENDS = 16
 
 
 class HandCalculation:
@@ -46,6 +50,23 @@ class HandCalculation:
             self._decimals = numbers.decimals_for(largest, self._digits)
             if all(self._comes_out(stay, move) for stay, move in pairs):
                 break
+        self.shows_rss = self.given == "llf" and selection.design.family.least_squares
+        """Whether the log-likelihood that a score starts from itself comes from the RSS."""
+        self._rss_decimals = self._decimals_of_rss([move for pair in pairs for move in pair]) if self.shows_rss else 0
+
+    def _decimals_of_rss(self, moves: list[Move]) -> int:
+        """Enough that each printed RSS gives the printed log-likelihood."""
+        rss, llf = np.array([(move.rss, move.llf) for move in moves], float).reshape(-1, 2).T
+        for digits in range(5, 15):
+            decimals = numbers.decimals_for(rss.max(initial=0), digits)
+            with np.errstate(all="ignore"):
+                by_hand = llf - self.n / 2 * np.log(rss.round(decimals) / rss)
+            if np.array_equal(by_hand.round(self._decimals), llf.round(self._decimals)):
+                break
+        return decimals
+
+    def rss(self, move: Move) -> str:
+        return numbers.fixed(move.rss, self._rss_decimals)
 
     def input(self, move: Move) -> str:
         return numbers.fixed(getattr(move, self.given), self._decimals)
@@ -116,6 +137,7 @@ class Lesson:
     """The rounds that a handout works through, each with the move whose arithmetic it shows."""
 
     def __init__(self, selection: Selection, path: Path, rule: Rule) -> None:
+        self._final = selection.final
         shown = path.length if path.length <= _MOST_BLOCKS else _MOST_BLOCKS - 4
         self.skipped = range(shown + 1, path.length + 1)
         most = _MOST_MOVES if len(selection.design.candidates) <= _MOST_MOVES else _BEST_MOVES
@@ -125,6 +147,40 @@ class Lesson:
         self.start = rounds[0].stay
         pairs = [(round_.stay, move) for round_ in rounds if (move := self.worked(round_))]
         self.calculation = HandCalculation(selection, path, rule, [(self.start, self.start), *pairs])
+
+    @property
+    def writes_equation(self) -> bool:
+        """Whether the model is short, and each of its columns is something that a student could look up."""
+        frozen = self._final.frozen
+        has_basis = any(isinstance(t.tree, Spline) or (t.width > 1 and not t.levels) for t in frozen.transforms)
+        return 0 < len(frozen.columns) <= _MOST_ADDENDS and not has_basis and not self._final.diverging.any()
+
+    @property
+    def has_levels(self) -> bool:
+        return any(transform.levels for transform in self._final.frozen.transforms)
+
+    @property
+    def to_read(self) -> dict[str, Any] | None:
+        """A coefficient whose column can change while the others stay: a number's for choice, or else a level's."""
+        final, found = self._final, []
+        uses = Counter(column for term in final.terms for column in {r.column for f in term.factors for r in f.refs})
+        for name, parts, diverges in zip(final.names, final.frozen.columns, final.diverging, strict=True):
+            if len(parts) != 1 or diverges:
+                continue
+            transform, coding = parts[0].factor, np.asarray(parts[0].column)
+            columns = {node.ref.column for node in transform.inputs}
+            others = [own[0].column for own in final.frozen.columns if len(own) == 1 and own[0].factor is transform]
+            has_reference = (
+                bool(transform.levels)
+                and set(coding) == {0, 1}
+                and len(others) == coding.size - 1
+                and np.sum(others) == len(others)
+            )
+            is_number = not transform.levels and transform.width == 1 and transform.tree.type != "truth"
+            if (has_reference or is_number) and all(uses[column] == 1 for column in columns):
+                column = transform.tree.ref.column if isinstance(transform.tree, Input) else ""
+                found.append({"name": name, "is_level": has_reference, "column": column})
+        return min(found, key=lambda one: (one["is_level"], not one["column"]), default=None)
 
     @staticmethod
     def worked(round_: RoundTable) -> Move | None:
