@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from stepwise_stats import text
-from stepwise_stats.assess.assessment import Assessment
+from stepwise_stats.assess.assessment import Assessment, ValidationSource
 from stepwise_stats.assess.diagnostics import Diagnostics
 from stepwise_stats.assess.finding import as_table
 from stepwise_stats.assess.samples import Samples
@@ -30,6 +30,9 @@ from stepwise_stats.settings import is_count
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+    from stepwise_stats.report.content import Content
+    from stepwise_stats.report.excerpts import Excerpts
 
 
 class Summary(str):
@@ -210,18 +213,59 @@ class StepwiseResult(Scoring):
         summary.assessment = self._assessment
         return summary
 
-    def plot(self, kind: str = "score", ax: "Axes | None" = None, validation: Validation | None = None) -> "Figure":
+    def plot(
+        self, kind: str = "score", ax: "Axes | None" = None, validation: Validation | None = None, **content: Any
+    ) -> "Figure":
         """Draw the search or the final model. An unknown `kind` is an error that lists the kinds.
 
         Kinds that need resampling use `validation`, or else the latest `validate()`, or else run one.
+        `content` is as for `report`: `labels`, `units`, `levels`, `increments` and `style` bear on a plot.
         """
         from stepwise_stats.report import needs, plots
 
         plots.check_axes(ax)
         fresh = self.validate if plots.kind_named(kind).needs == "validation" else None
-        return plots.plot(
-            self._assessment.finished(needs.of_plot(kind), validation or self._validation or fresh), kind, ax
-        )
+        checked = self._content(content)
+        finished = self._assessment.finished(needs.of_plot(kind), validation or self._validation or fresh)
+        return plots.plot(finished, kind, ax, checked)
+
+    def table(self, name: str, format: str = "markdown", validation: Any = "auto", **content: Any) -> str:
+        """A table of the documents, whole, as "markdown", "latex" (booktabs) or "html" text.
+
+        An unknown `name` is an error that lists the names. `validation` and `content`, such as `labels`, `units`
+        and `levels`, are as for `report`.
+
+        Examples
+        --------
+        >>> import stepwise_stats as ss
+        >>> table = ss.stepwise("y ~ x1 + x2", ss.datasets.hald()).table("equation", labels={"x1": "Aluminate"})
+        >>> "| Aluminate | 1.4683 × Aluminate |" in table
+        True
+        """
+        return self._excerpts(validation, content).table(name, format)
+
+    def methods(self, validation: Any = "auto", **content: Any) -> str:
+        """The documents' methods paragraph, as plain text. `validation` and `content` are as for `report`."""
+        return self._excerpts(validation, content).methods()
+
+    def _excerpts(self, validation: Any, content: dict[str, Any]) -> "Excerpts":
+        from stepwise_stats.report.excerpts import Excerpts
+
+        finish = partial(self._assessment.finished, validation=self._validation_source(validation))
+        return Excerpts(self._assessment, finish, self._content(content))
+
+    def _content(self, given: dict[str, Any]) -> "Content":
+        from stepwise_stats.report.content import read_content
+        from stepwise_stats.report.documents import check_content
+
+        return check_content(self._selection.design, read_content(given))
+
+    def _validation_source(self, validation: Any) -> ValidationSource:
+        if isinstance(validation, str) and validation == "auto":
+            return self._validation or self.validate
+        if validation is not None and getattr(validation, "selection", None) is not self._selection:
+            raise StepwiseError("validation must be 'auto', None, or what this result's validate() returned.")
+        return validation
 
     def validate(
         self,
@@ -261,7 +305,7 @@ class StepwiseResult(Scoring):
         Parameters
         ----------
         template : str or Path
-            "analyst", "regulatory", "handout", "exercise", "key", or the path of your own.
+            "analyst", "brief", "paper", "regulatory", "handout", "exercise", "key", or the path of your own.
         validation : "auto", Validation or None
             "auto" uses the latest `validate()`, or runs one. None skips resampling, and the document says so.
         **content
@@ -269,10 +313,7 @@ class StepwiseResult(Scoring):
         """
         from stepwise_stats.report.documents import check_request, write_report
 
-        if isinstance(validation, str) and validation == "auto":
-            validation = self._validation or self.validate
-        elif validation is not None and getattr(validation, "selection", None) is not self._selection:
-            raise StepwiseError("validation must be 'auto', None, or what this result's validate() returned.")
+        validation = self._validation_source(validation)
         request = check_request(path, template, content)
         return write_report(request, self._assessment.finished(request.needs(self._selection.design), validation))
 

@@ -11,9 +11,11 @@ from stepwise_stats.assess.assessment import Assessment
 from stepwise_stats.assess.finding import gravest_first
 from stepwise_stats.errors import counted
 from stepwise_stats.messages import Wording
+from stepwise_stats.model.fitted import FittedModel
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.report import numbers
 from stepwise_stats.report.views.intervals import Intervals
+from stepwise_stats.report.views.model import of_curves
 from stepwise_stats.search.criteria import describe
 from stepwise_stats.search.log import Round
 from stepwise_stats.search.notes import Notes
@@ -47,7 +49,7 @@ def summary(assessment: Assessment, word: Wording = str) -> str:
         "",
         _wrapped(f"Final model: {response.label} ~ {' + '.join(terms) or 1}"),
         "",
-        _coefficients(selection.coefficients, intervals),
+        _coefficients(selection.final, intervals),
     ]
     if note := _allowed_for(selection, intervals):
         lines.append(_wrapped(note))
@@ -102,8 +104,11 @@ def _steps(selection: Selection, steps: pd.DataFrame) -> str:
     return _table(columns, ("Move",))
 
 
-def _coefficients(classical: pd.DataFrame, intervals: Intervals) -> str:
+def _coefficients(final: FittedModel, intervals: Intervals) -> str:
+    classical = final.coefficients
     table = classical.assign(**pd.DataFrame(list(intervals.by_coefficient.values()), classical.index).filter(_ADJUSTED))
+    if "odds_ratio" in table:
+        table["odds_ratio"] = table["odds_ratio"].mask(pd.Series(of_curves(final), table.index, bool))
     limits = {"ci_low": "2.5%", "ci_high": "97.5%"} if intervals.given else {}
     titles = {"estimate": "Estimate", **limits, "odds_ratio": "Odds ratio"}
     columns = {title: _cells(table[name], numbers.significant, 5) for name, title in titles.items() if name in table}

@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from stepwise_stats.assess import rivals
+from stepwise_stats.assess.accuracy import Accuracy
 from stepwise_stats.assess.adjusting.adjustment import Adjustment
 from stepwise_stats.assess.diagnostics import Diagnostics
 from stepwise_stats.assess.finding import Finding
 from stepwise_stats.assess.findings import all_findings
+from stepwise_stats.assess.margins import Margins
 from stepwise_stats.assess.samples import Samples, holdout_path
 from stepwise_stats.assess.validation import Validation
 from stepwise_stats.assess.validation_findings import validation_findings
@@ -61,6 +63,14 @@ class Assessment:
     def adjusts_quickly(self) -> bool:
         """Whether the adjusted table is small enough to wait for, or already worked out."""
         return "table" in vars(self.adjustment) or self.adjustment.is_quick
+
+    @cached_property
+    def accuracy(self) -> Accuracy:
+        return Accuracy(self.samples)
+
+    @cached_property
+    def margins(self) -> Margins:
+        return Margins(self.selection.final)
 
     @cached_property
     def holdout_path(self) -> dict[str, np.ndarray]:

@@ -165,14 +165,27 @@ def _add_reports(parser: argparse.ArgumentParser, templates: str) -> Any:
         metavar="NAME",
         help=f"{templates}. One for all, or one for each -o.",
     )
-    add("--title", metavar="TEXT", help="The report's title. A config file holds all other text.")
+    add("--title", metavar="TEXT", help="The report's title.")
     add("--author", metavar="TEXT", help="The report's author.")
     add("--date", metavar="YYYY-MM-DD", help="The report's date. Default: today.")
+    add("--rows", metavar="NOUN", help="What the rows are, in the plural: customers.")
+    add("--labels", action="extend", nargs="+", metavar="COLUMN=TEXT", help="The reader's names for columns.")
+    add(
+        "--units",
+        action="extend",
+        nargs="+",
+        metavar="COLUMN=UNIT",
+        help="Their units. A config file holds other text.",
+    )
     return group
 
 
 def _add_outputs(parser: argparse.ArgumentParser) -> None:
-    add = _add_reports(parser, "analyst (the default), regulatory, handout, exercise, key or a file").add_argument
+    add = _add_reports(
+        parser, "analyst (the default), brief, paper, regulatory, handout, exercise, key or a file"
+    ).add_argument
+    add("--question", metavar="TEXT", help="The question that the report answers.")
+    add("--detail", metavar="short|full", help="full cuts no table short, and adds every move. Default: short.")
     add("--save", metavar="FILE", help="The record of the run, a .json file that replay reruns.")
     add = parser.add_argument_group("resampling").add_argument
     add(

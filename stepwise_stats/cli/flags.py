@@ -19,6 +19,7 @@ LIMITS = {
     **dict.fromkeys(["min_auc", "min_gini", "min_ks", "max_brier"], "For Logit."),
     **dict.fromkeys(["min_r2", "max_rmse", "max_mae"], "For OLS."),
     **dict.fromkeys(["min_calibration_slope", "max_calibration_slope"], "For either."),
+    **dict.fromkeys(["min_observed_to_predicted", "max_observed_to_predicted"], "The mean outcome over the predicted."),
 }
 
 
@@ -88,6 +89,8 @@ _SEVERAL: dict[str, tuple[str, Callable[[list[str]], Any]]] = {
     "signs": ("TERM=SIGN", lambda words: dict(_pairs(_items(words), "TERM=+ or TERM=-"))),
     "holdout": ("[NAME=]FILE", _holdout),
     "challengers": ("NAME", _items),
+    "labels": ("COLUMN=TEXT", lambda words: dict(_pairs(words, "COLUMN=TEXT"))),
+    "units": ("COLUMN=UNIT", lambda words: dict(_pairs(words, "COLUMN=UNIT"))),
     "skip_rows": ("ROW", lambda words: [number(word) for word in _items(words)]),
     "strip": ("SYMBOL", list),
     "na": ("VALUE", lambda words: [word.strip() for word in words]),

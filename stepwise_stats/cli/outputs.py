@@ -21,6 +21,8 @@ from stepwise_stats.messages import Message, Setting
 from stepwise_stats.output import writable
 from stepwise_stats.result import StepwiseResult
 
+_TEXT = {"title", "author", "date", "question", "rows", "labels", "units", "detail"}
+
 
 @dataclass(frozen=True)
 class Outputs:
@@ -97,7 +99,12 @@ def check_apart(paths: Sequence[Path], inputs: Sequence[Path], templates: Sequen
 
 
 def report_content(settings: dict[str, Any]) -> dict[str, Any]:
-    return settings.get("report", {}) | {key: settings[key] for key in ("title", "author", "date") if key in settings}
+    """The flags over the config file's text. A flag's labels and units add to those of the file."""
+    content = dict(settings.get("report", {}))
+    for key in settings.keys() & _TEXT:
+        merges = isinstance(settings[key], dict) and isinstance(content.get(key), dict)
+        content[key] = content[key] | settings[key] if merges else settings[key]
+    return content
 
 
 def reports_of(settings: dict[str, Any], default: str) -> list[tuple[Path, Any]]:
@@ -107,7 +114,7 @@ def reports_of(settings: dict[str, Any], default: str) -> list[tuple[Path, Any]]
             f"There are {len(templates)} templates for {counted(len(paths), 'output')}. Give one, or one for each."
         )
     if not paths and "config" not in settings:
-        for name in {"template", "title", "author", "date"} & settings.keys():
+        for name in sorted({"template", *_TEXT} & settings.keys()):
             raise StepwiseError(f"--{name} is for a report. Name one, as in -o report.pdf.")
     return [(writable(path), templates[position % len(templates)]) for position, path in enumerate(paths)]
 

@@ -36,6 +36,7 @@ IMAGE_SIGNATURES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg"}
 
 _text = accepting(lambda v: isinstance(v, str | Real | datetime.date), "text", lambda v: str(v).strip())
 _positive = accepting(lambda v: is_number(v) and v > 0, "a number above 0", float)
+_probability = accepting(lambda v: is_number(v) and 0 < v < 1, "a probability between 0 and 1", float)
 _colour = accepting(lambda v: re.fullmatch(r"#[0-9a-fA-F]{6}", str(v)), "a colour such as '#1f5c8b'", str.lower)
 _font = accepting(
     lambda v: isinstance(v, str) and re.fullmatch(r"\w[\w .+-]*", v), "the name of a font family, such as 'Arial'"
@@ -102,6 +103,8 @@ class Policy:
     max_brier: float | None = setting(None, number)
     min_calibration_slope: float | None = setting(None, number)
     max_calibration_slope: float | None = setting(None, number)
+    min_observed_to_predicted: float | None = setting(None, number)
+    max_observed_to_predicted: float | None = setting(None, number)
     min_r2: float | None = setting(None, number)
     max_rmse: float | None = setting(None, number)
     max_mae: float | None = setting(None, number)
@@ -141,11 +144,14 @@ class Content:
     source: str = setting("", _text)
     rows: str = setting("rows", _text)
     """What the rows are, in the plural: "births", "applicants"."""
+    detail: str = setting("short", one_of(["short", "full"]))
+    """"full" cuts no table short, and adds every candidate at every step to an analyst's report."""
     limitations: list[str] = setting(list, list_of(_text))
     labels: dict[str, str] = setting(dict, table_of(_text))
     units: dict[str, str] = setting(dict, table_of(_text))
     increments: dict[str, float] = setting(dict, table_of(_positive))
     levels: dict[str, dict[str, str]] = setting(dict, table_of(table_of(_text)))
+    thresholds: list[float] = setting(list, list_of(_probability))
     model_name: str = setting("", _text)
     version: str = setting("", _text)
     owner: str = setting("", _text)

@@ -26,7 +26,7 @@ from stepwise_stats.report.views.run import Run
 from stepwise_stats.report.writers.page import Document, prepare
 from stepwise_stats.report.writers.tree import data_uri
 
-TEMPLATES = ("analyst", "regulatory", "handout", "exercise", "key")
+TEMPLATES = ("analyst", "brief", "paper", "regulatory", "handout", "exercise", "key")
 MONITORING = ("monitoring",)
 _WRITERS = {".html": "html", ".htm": "html", ".pdf": "pdf", ".docx": "word"}
 
@@ -43,12 +43,18 @@ class Request:
 
     def needs(self, design: Design) -> set[str]:
         """The parts of an assessment that the document reads. Content that does not fit the run fails first."""
-        Names(design, self.content).check()
-        policy.check_applies(self.content.policy, design.family.outcome)
+        check_content(design, self.content)
         try:
             return needs.of_template(self.template.environment, self.source, design.family.name)
         except (jinja2.TemplateError, UnicodeDecodeError) as error:
             raise _faulty(self.name, error) from error
+
+
+def check_content(design: Design, content: Content) -> Content:
+    """Refuse what does not fit this run."""
+    Names(design, content).check()
+    policy.check_applies(content.policy, design.family.outcome)
+    return content
 
 
 def check_request(

@@ -12,17 +12,21 @@ from stepwise_stats.report.writers.page import templates_folder
 ADJUSTED = "adjustment.table"
 CONTRASTS = "adjustment"
 """Which contrasts are wanted depends on the reader's increments, so `Run.with_effects` asks for them."""
+_OF_EFFECTS = {"effects", "plot forest", "plot effects", "plot importance", "plot groups", "groups_of_leading"}
 # Each part that takes a fit, to the attributes and the kinds of plot that read it.
 _READERS = {
     "findings": {"findings", "provenance"},
-    ADJUSTED: {"final", "intervals", "effects", "policy", "plot forest", "plot refit"},
-    CONTRASTS: {"effects", "plot forest"},
-    "samples.performance": {"performance", "policy", "plot"},
+    ADJUSTED: {"final", "intervals", "policy", "plot refit", *_OF_EFFECTS},
+    CONTRASTS: _OF_EFFECTS,
+    "margins.drivers": _OF_EFFECTS,
+    "samples.performance": {"performance", "policy", "plot", "accuracy", "baseline"},
+    "accuracy.intervals": {"limits", "corrected_limits"},
+    "accuracy.calibration": {"plot smooth_calibration"},
     "samples.refit": {"refits", "refit", "plot refit"},
     "diagnostics.tests": {"checks", "diagnostics"},
     "selection.final.term_tests": {"terms", "policy"},
     "selection.coefficient_path": {"plot coefficients"},
-    "challengers": {"challengers"},
+    "challengers": {"challengers", "distinct_challengers"},
     "lifted": {"lifted"},
     "methods": {"methods", "distinct_methods"},
     "exercise": {"exercise"},

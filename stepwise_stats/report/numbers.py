@@ -1,6 +1,7 @@
 """Numbers as a typesetter would print them: significant digits, a real minus sign, and never p = 0.000."""
 
 import math
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,6 +9,7 @@ from stepwise_stats.statistics import STATISTICS
 
 ABSENT = "–"
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+_CURRENCY = re.compile(r"([A-Z]{0,3}[$£€¥₹₩₽₪₦₱฿])([/ ].+)?")
 _ASCII = str.maketrans("−⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "--0123456789", f",{ABSENT}")
 
 
@@ -141,3 +143,61 @@ def ratio(value: Any) -> str:
     if known(value) and 0.1 <= value < 10:
         return fixed(value, min(6, max(2, decimals_for(value - 1, 1))))
     return significant(value, 2 if known(value) and value < 1 else 3)
+
+
+def rounded(values: Iterable[Any], digits: int = 3) -> list[str]:
+    """Like `alike`, but whole digits are rounded away too.
+
+    >>> rounded([120408, 81234.5]), rounded([0.8, -12.345])
+    (['120,000', '81,000'], ['0.8', '−12.3'])
+    """
+    numbers = list(values)
+    largest = max((abs(value) for value in numbers if known(value)), default=0)
+    if largest < 10**digits:
+        return alike(numbers, digits)
+    place = digits - 1 - math.floor(math.log10(largest))
+    return [significant(round(value, place), 1) if known(value) else ABSENT for value in numbers]
+
+
+def apart(values: Iterable[Any], digits: int = 3) -> list[str]:
+    """Rounded, but never so far that different numbers read alike.
+
+    >>> apart([211967, 180000]), apart([1.2341, 1.2338])
+    (['212,000', '180,000'], ['1.2341', '1.2338'])
+    """
+    numbers = list(values)
+    return _first_distinct(numbers, (rounded(numbers, own) for own in range(digits, digits + 5)))
+
+
+def percents(shares: Iterable[Any]) -> list[str]:
+    """Shares that are read together, with the decimals that tell them from each other and from none or all.
+
+    >>> percents([0.007, 0.0098]), percents([0.4, 0.17]), percents([0.311, 0.314])
+    (['0.7%', '1.0%'], ['40%', '17%'], ['31.1%', '31.4%'])
+    """
+    numbers = list(shares)
+    nearest = [min(share, 1 - share) for share in numbers if known(share) and 0 < share < 1]
+    fewest = max(
+        int(min(nearest, default=1) < 0.02 or max(nearest, default=1) < 0.1),
+        min(3, decimals_for(100 * max(nearest, default=1), 1)),
+    )
+    return _first_distinct(numbers, ([percent(share, own) for share in numbers] for own in range(fewest, fewest + 3)))
+
+
+def _first_distinct(numbers: list[Any], printings: Iterable[list[str]]) -> list[str]:
+    """The first printing in which the lowest and the highest differ, or else the shortest."""
+    tried = list(printings)
+    return next((texts for texts in tried if len(set(texts)) > 1 or len(numbers) < 2), tried[0])
+
+
+def with_unit(number: str, unit: str) -> str:
+    """A printed number with its unit, which goes in front if it is a currency's sign.
+
+    >>> with_unit("−212,000", "$"), with_unit("70", "€/month"), with_unit("5", "%")
+    ('−$212,000', '€70/month', '5%')
+    """
+    if not unit or number == ABSENT:
+        return number
+    if money := _CURRENCY.fullmatch(unit):
+        return f"{'−' * number.startswith('−')}{money[1]}{number.removeprefix('−')}{money[2] or ''}"
+    return number + ("" if unit == "%" else "\u00a0") + unit

@@ -99,6 +99,14 @@ class Adjustment:
             pvalues[joint] = self._figures(radial, radial @ final.estimates / radius, depths[joint], df)[:, 0]
         return pd.Series(pvalues, index=pd.Index([term.label for term in final.terms], name="term"))
 
+    def joint_pvalue(self, places: np.ndarray) -> float:
+        """Of several coefficients that are not one term's, such as those of x and its square."""
+        final = self.selection.final
+        if not self._has_intervals:
+            return np.nan
+        radial, radius, df = (np.array([part]) for part in self._joint(np.eye(len(final.columns))[places]))
+        return float(self._figures(radial, radial @ final.estimates / radius, np.array([len(places)]), df)[0, 0])
+
     @cached_property
     def _tests(self) -> list[np.ndarray]:
         """For each final term, the contrasts that pick its coefficients and those of its interactions."""

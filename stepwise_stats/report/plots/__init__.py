@@ -12,7 +12,7 @@ from stepwise_stats.errors import StepwiseError, listing, nearest
 from stepwise_stats.messages import Message, Setting
 from stepwise_stats.report import needs
 from stepwise_stats.report.content import Content
-from stepwise_stats.report.plots import checks, effects, resampling, search
+from stepwise_stats.report.plots import accuracy, checks, drivers, effects, resampling, search
 from stepwise_stats.report.plots.canvas import Canvas
 from stepwise_stats.report.views.run import Run
 
@@ -32,6 +32,11 @@ KINDS = {
     "coefficients": Kind(search.coefficients, "Each coefficient at each step, per standard deviation"),
     "grid": Kind(search.grid, "Which terms are in the model at each step"),
     "forest": Kind(effects.forest, "The effects in the final model, each with its 95% interval"),
+    "effects": Kind(drivers.curves, "The average prediction along each leading number, with its 95% band"),
+    "importance": Kind(drivers.importance, "How much each factor weighs in the prediction"),
+    "groups": Kind(drivers.groups, "The plain outcome in groups of each leading factor"),
+    "smooth_calibration": Kind(accuracy.smooth_calibration, "Observed against predicted as a curve, over a histogram"),
+    "decision": Kind(accuracy.decision, "The net benefit of acting on the model, at each threshold", "events"),
     "optimism": Kind(resampling.optimism, "Apparent and corrected performance, beside the full model's", "validation"),
     "validation": Kind(
         search.out_of_sample, "Performance at each step, on the fitted rows and on new ones", "validation"
@@ -82,6 +87,6 @@ def check_axes(ax: Axes | None) -> None:
         raise StepwiseError(f"ax is a {type(ax).__name__}. Give one matplotlib Axes, or leave it out.")
 
 
-def plot(assessment: Assessment, kind: str, ax: Axes | None = None) -> Figure:
-    run = Run(assessment, Content())
+def plot(assessment: Assessment, kind: str, ax: Axes | None, content: Content) -> Figure:
+    run = Run(assessment, content)
     return draw(run.with_effects() if needs.CONTRASTS in needs.of_plot(kind) else run, kind, ax)

@@ -11,19 +11,21 @@ from stepwise_stats.report.plots import canvas as look
 from stepwise_stats.report.plots.canvas import TYPE, Canvas
 from stepwise_stats.report.plots.search import spread_of
 from stepwise_stats.report.views.run import Run
-from stepwise_stats.report.writers.page import INK
+from stepwise_stats.report.writers.page import INK, MUTED
 
 MOST_ROWS = 30
 _WIDEST_RATIO = 1e3
 
 
-def forest(run: Run, canvas: Canvas, rows: int = MOST_ROWS, marked: bool = False) -> None:
+def forest(run: Run, canvas: Canvas, rows: int = MOST_ROWS, marked: bool = False, columns: int | None = None) -> None:
     """`marked` puts a dagger on each effect that depends on another column, for a caption to explain."""
-    effects = run.effects.at_most(rows)
-    (ax,) = canvas.panels(0.5 + (0.23 if len(effects) <= 8 else 0.18) * max(1, len(effects)))
+    effects = run.effects.at_most(rows, columns)
+    labels = [effect.title + " †" * (marked and bool(effect.depends_on)) for effect in effects]
+    pitch = 0.21 if len(effects) <= 8 else 0.18
+    (ax,) = canvas.panels(0.65 + pitch * max(1, len(effects)))
     if not effects:
         return look.say(ax, "The final model has no effect to show.")
-    ends = np.array([(effect.estimate, effect.low, effect.high) for effect in effects])
+    ends = np.array([(effect.estimate, effect.low, effect.high, effect.unadjusted.estimate) for effect in effects])
     if run.effects.ratio:
         ends = ends.clip(1 / _WIDEST_RATIO, _WIDEST_RATIO)
         low, high = np.nanmin([*ends.flat, 0.99]), np.nanmax([*ends.flat, 1.01])
@@ -36,18 +38,12 @@ def forest(run: Run, canvas: Canvas, rows: int = MOST_ROWS, marked: bool = False
         margin = (high / low) ** 0.06
         ax.set_xlim(low / margin, high * margin)
     ax.hlines(range(len(effects)), ends[:, 1], ends[:, 2], color=canvas.accent, linewidth=1.3)
-    ax.plot(ends[:, 0], range(len(effects)), "s", color=canvas.accent, markersize=4.6)
+    ax.plot(ends[:, 0], range(len(effects)), "s", color=canvas.accent, markersize=4.6, label="Adjusted")
     look.guide(ax, x=1 if run.effects.ratio else 0)
-    comparisons = [look.shorten(effect.comparison, 32) for effect in effects]
-    look.list_down(
-        ax,
-        [
-            (look.shorten(e.label, 54) if e.is_yes_or_no else f"{look.shorten(e.label, 54 - len(c))}, {c}")
-            + " †" * (marked and bool(e.depends_on))
-            for e, c in zip(effects, comparisons, strict=True)
-        ],
-        58,
-    )
+    if len(run.effects.leading) > 1:
+        ax.plot(ends[:, 3], range(len(effects)), "o", color=MUTED, mfc="none", ms=4.6, mew=0.8, label="Unadjusted")
+        look.legend(ax)
+    look.list_down(ax, labels)
     for row, effect in enumerate(effects):
         text = "{} (no interval)" if effect.no_interval else "{} ({} to {})"
         text = "no finite estimate" if effect.separated else text.format(*effect.printed)

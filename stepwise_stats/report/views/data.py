@@ -18,7 +18,17 @@ from stepwise_stats.report import numbers
 from stepwise_stats.report.views.names import Names
 
 _LEVELS_NAMED = 5
+_YEARS = 1000, 2300
 _HANDFUL, _RARE_SHARE = 10, 0.05
+
+
+def percentiles(values: np.ndarray, counts: np.ndarray, ranks: tuple[int, ...]) -> np.ndarray:
+    """As if each value were written out as often as it counts."""
+    if (counts == 1).all():
+        return np.percentile(values, ranks)
+    places = np.array(ranks) / 100 * (counts.sum() - 1)
+    low, high = order_statistics(values, counts, [np.floor(places), np.ceil(places)])
+    return low + (high - low) * (places % 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,12 +67,7 @@ class Variable:
         if not len(values):
             return {}
         values, ranks = values.astype(float), (0, 5, 25, 50, 75, 95, 100)
-        if self.names.design.rows.counts is None:
-            found = np.percentile(values, ranks)
-        else:
-            places = np.array(ranks) / 100 * (counts.sum() - 1)
-            low, high = order_statistics(values, counts, [np.floor(places), np.ceil(places)])
-            found = low + (high - low) * (places % 1)
+        found = percentiles(values, counts, ranks)
         at_top, mean = values == found[-1], np.average(values, weights=counts)
         return dict(zip(ranks, found.tolist(), strict=True)) | {
             "sd": math.sqrt(np.average((values - mean) ** 2, weights=counts)),
@@ -82,15 +87,20 @@ class Variable:
         """With None for the missing level, if the model has one."""
         return [*self.shares, *[None] * self.has_missing_level]
 
-    def is_rare(self, value: Any) -> bool:
-        """Whether this level, or this side of a two-valued number, has just a handful of the rows."""
+    def rows_at(self, value: Any) -> int | None:
+        """How many rows have this level, or this side of a two-valued number. None for any other number."""
         if self.kind == "label":
             share = 1 - sum(self.shares.values()) if value is None else self.shares.get(value, 1)
         elif self.spread.get("binary") and value in (self.spread[0], self.spread[100]):
             share = abs((value == self.spread[0]) - self.spread["top_share"])
         else:
-            return False
-        return bool(share < _RARE_SHARE and round(share * self.names.design.rows.nobs) < _HANDFUL)
+            return None
+        return round(share * self.names.design.rows.nobs)
+
+    def is_rare(self, value: Any) -> bool:
+        """Whether just a handful of the rows have it."""
+        rows = self.rows_at(value)
+        return rows is not None and rows < min(_HANDFUL, _RARE_SHARE * self.names.design.rows.nobs)
 
     def at(self, rank: int) -> Any:
         """A round value near a percentile. For labels, the median is the commonest."""
@@ -102,8 +112,7 @@ class Variable:
         spread = self.spread
         if not spread or spread["binary"]:
             return spread.get(100 if spread.get("top_share", 0) > 1 - rank / 100 else 0, np.nan)
-        decimals = 0 if spread["whole"] else numbers.decimals_for(spread["sd"], 2)
-        return min(max(round(spread[rank], decimals), spread[0]), spread[100])
+        return min(max(self.round(spread[rank]), spread[0]), spread[100])
 
     def show(self, value: Any) -> str:
         """One value, as the reader knows it."""
@@ -111,7 +120,26 @@ class Variable:
             return "missing"
         if self.kind != "number" or self.name in self.names.content.levels:
             return self.names.level(self.name, value)
-        return numbers.plain(value, 7)
+        return self.number(value)
+
+    @property
+    def is_year(self) -> bool:
+        spread = self.spread if self.kind == "number" else {}
+        return bool(spread) and _YEARS[0] <= spread[5] and spread[100] <= _YEARS[1]
+
+    def number(self, value: float) -> str:
+        return numbers.plain(value, 7).replace(",", "" if self.is_year else ",")
+
+    def amount(self, value: Any) -> str:
+        """One value with its unit."""
+        is_amount = self.kind == "number" and self.name not in self.names.content.levels and not pd.isna(value)
+        return numbers.with_unit(self.show(value), self.names.unit(self.name) if is_amount else "")
+
+    def round(self, value: float) -> float:
+        """To the second digit of the standard deviation."""
+        spread = self.spread
+        decimals = 1 - math.floor(math.log10(spread["sd"] or 1))
+        return round(value, min(decimals, 0) if spread["whole"] else decimals) + 0.0
 
     @property
     def missing(self) -> int:
@@ -139,18 +167,21 @@ class Variable:
                 if self.name in self.names.content.levels
                 else f"{top} in {share}, otherwise {self.show(spread[0])}"
             )
-        decimals = numbers.decimals_for(spread["sd"], 2)
         if spread[0] == spread[100]:
             return f"always {self.show(spread[0])}"
         if spread[25] == spread[75]:
             share, mean = numbers.percent(spread["middle_share"]), numbers.significant(spread["mean"], 2)
             return f"{self.show(spread[50])} in {share}; mean {mean}"
-        middle, low, high = (self._rounded(spread[rank], decimals) for rank in (50, 25, 75))
-        return f"{middle} ({low} to {high})"
+        return self.quartiles(spread[50], spread[25], spread[75])
+
+    def quartiles(self, middle: float, low: float, high: float) -> str:
+        decimals = numbers.decimals_for(self.spread["sd"], 2)
+        printed = (self._rounded(value, decimals) for value in (middle, low, high))
+        return "{} ({} to {})".format(*printed) if numbers.known(middle) else numbers.ABSENT
 
     def _rounded(self, value: float, decimals: int) -> str:
-        trimmed = self.spread["whole"] or decimals > 8
-        return numbers.plain(round(value, decimals), 7) if trimmed else numbers.fixed(value, decimals)
+        trimmed = self.spread["whole"] or decimals > 8 or self.is_year
+        return self.number(round(value, decimals)) if trimmed else numbers.fixed(value, decimals)
 
 
 class Data:
@@ -169,8 +200,22 @@ class Data:
         logarithm = design.response.logarithm
         # The column whose natural logarithm is modelled, since a reader thinks in that column's units.
         self.logged = logarithm.column if logarithm and logarithm[1:] == (0, 1, 1) else ""
+        self.subject = names.column(self.logged) if self.logged else names.outcome
+        """What effects and plain averages are of."""
+        self.subject_unit = names.unit(self.logged) if self.logged else self.unit
+        self.has_events = design.family.outcome.has_events
         self.candidates = names.terms(candidate.label for candidate in design.candidates)
         self.parameters = len(design.names) - 1
+
+    def natural(self, means: Any) -> np.ndarray:
+        """Averages of the response on the reader's scale: those of a logarithm become geometric means."""
+        return np.exp(means) if self.logged else np.asarray(means, float)
+
+    def levels(self, means: Any, unit: bool = True) -> list[str]:
+        """Averages of the response that are read together."""
+        if self.has_events:
+            return numbers.percents(means)
+        return [numbers.with_unit(text, self.subject_unit * unit) for text in numbers.apart(self.natural(means))]
 
     @cached_property
     def mean_among_lost(self) -> float:

@@ -1,31 +1,42 @@
 """What the final model says about each column, in that column's own units.
 
-Each effect compares two made-up cases that differ in one column, so it holds for transforms, splines and
+Each effect changes one column in the real rows and averages over them, so it holds for transforms, splines and
 interactions as it does for a plain slope.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from stepwise_stats.assess.assessment import Assessment
+from stepwise_stats.assess.margins import Margin, Unadjusted
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.report import numbers
+from stepwise_stats.report.views.curves import Curve
 from stepwise_stats.report.views.data import Data, Variable
 from stepwise_stats.report.views.intervals import LEVEL, why_none
 from stepwise_stats.report.views.names import Names
 
-_RARE = 0.2
-"""Of an equal share of the rows."""
+_FAIR_BASE = 0.1
+"""A reference level with less than this share of the rows, and under half the commonest's, gives way to that one."""
+_FEW = 50
+"""An effect says how many rows one side has, if they are fewer than this and than a tenth of all."""
 _MOST_VARIED, _MOST_LEVELS = 12, 6
 """The pairs of columns whose interaction is spelt out, and the levels shown of each."""
-Comparison = tuple[Any, Any, str]
-"""The value before, the value after, and the two in words."""
+MOST_CURVES = 6
+
+
+class Comparison(NamedTuple):
+    words: str
+    margin: Callable[[dict[str, Any]], Margin | None]
+    """Given the other columns that are held at a value."""
+    values: tuple[Any, ...] = ()
+    sides: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +44,9 @@ class Effect:
     column: str
     label: str
     comparison: str
+    sides: tuple[str, ...]
+    """The values before and after, in words; none for an increase."""
+    two_valued: bool
     estimate: float
     """A ratio or a difference; NaN under separation."""
     low: float
@@ -40,7 +54,7 @@ class Effect:
     pvalue: float
     """Like the interval, it allows for the selection."""
     term_pvalue: float
-    """Of the column as a whole; NaN if it is spread over several terms, such as x and its square."""
+    """The joint test of the column as a whole."""
     no_interval: str
     """Why there is none, if that is so."""
     is_ratio: bool
@@ -48,12 +62,23 @@ class Effect:
     strength: float
     """The estimate in standard errors, which orders the effects."""
     before: float
-    """The prediction for a typical case."""
+    """The average prediction, over the `rows` for which the comparison can exist."""
     after: float
-    depends_on: dict[str, str]
-    """The columns that change this effect, each with the value at which it is given."""
+    rows: int
+    depends_on: list[str]
+    """The columns that change this effect."""
     on_few_rows: bool
     """Whether one side of the comparison is a handful of rows, so that it must not lead."""
+    few: tuple[int, str] | None
+    """The rows of a small side, and its name."""
+    unadjusted: Unadjusted
+    """From the column alone, on the scale of `estimate`."""
+    differs: str
+    """"reversed", "weaker" or "stronger" than the unadjusted effect, or nothing if the two agree."""
+    through: str
+    """The term that does most to make them differ."""
+    curve: Curve | None
+    """If the column's curve bends back, so that no one comparison tells it."""
 
     @property
     def separated(self) -> bool:
@@ -62,7 +87,11 @@ class Effect:
     @property
     def is_yes_or_no(self) -> bool:
         """Whether the label alone says what is compared."""
-        return self.comparison.casefold() in ("yes vs no", "true vs false")
+        return self.two_valued and self.comparison.casefold() in ("yes vs no", "true vs false", "1 vs 0")
+
+    @property
+    def title(self) -> str:
+        return self.label if self.is_yes_or_no else f"{self.label}, {self.comparison}"
 
     @property
     def direction_in_doubt(self) -> bool:
@@ -94,147 +123,235 @@ class Effect:
         return abs(self.estimate - self.is_ratio)
 
     @property
+    def digits(self) -> int:
+        """That a sentence can stand behind."""
+        return 3 if self.high - self.low < self.size / 2 else 2
+
+    @property
     def printed(self) -> list[str]:
         """The estimate and the ends of its interval."""
-        values = (self.estimate, self.low, self.high)
-        return list(map(numbers.ratio, values)) if self.is_ratio else numbers.alike(values)
+        return self._printed(self.estimate, self.low, self.high)
+
+    @property
+    def printed_unadjusted(self) -> list[str]:
+        return self._printed(*self.unadjusted[:3])
+
+    def _printed(self, *values: float) -> list[str]:
+        if self.is_ratio:
+            return list(map(numbers.ratio, values))
+        # A far end of the interval must not round the estimate away.
+        largest = np.nanmax(np.abs([*values, 1e-300]))
+        return numbers.rounded(values, 3 + bool(abs(values[0]) < largest / 10))
 
 
 class Effects:
     def __init__(self, assessment: Assessment, names: Names, data: Data) -> None:
         selection, self._adjustment = assessment.selection, assessment.adjustment
         self._final, self._names, self._data = selection.final, names, data
+        self._drivers = assessment.margins.drivers
         self.ratio = "Ratio" if data.logged else selection.design.family.ratio
-        self.outcome = names.column(data.logged) if data.logged else names.outcome
+        self.outcome = data.subject
         self.measure = self.ratio or "Difference"
         self.not_computed: list[str] = []
+        self.tied: list[tuple[str, str, str]] = []
+        """The label and comparison that no row could have, and the label of the column that rules it out."""
+        self.curves: dict[str, Curve] = {}
+        """Of each number with more than two values."""
         self.all: list[Effect] = []
+        self._joint: dict[str, float] = {}
         for variable in data.drivers:
+            tied = len(self.tied)
             try:
-                found = list(self._of(variable))
-            except StepwiseError:  # A transform may refuse a made-up value.
+                found = list(self._of(variable, {}))
+            except StepwiseError:  # A transform may refuse a changed value.
                 found = []
+                self.curves.pop(variable.name, None)
             self.all += found
-            self.not_computed += [] if found else [variable.label]
+            self.not_computed += [] if found or len(self.tied) > tied else [variable.label]
+
+    @cached_property
+    def importance(self) -> dict[str, float]:
+        """What each column adds to the others, as a share of the most that any adds; the highest first."""
+        sizes = {name: driver.importance for name, driver in self._drivers.items()}
+        most = max(filter(math.isfinite, sizes.values()), default=0) or 1
+        return {name: min(1, sizes[name] / most) for name in sorted(sizes, key=lambda name: -sizes[name])}
 
     @cached_property
     def leading(self) -> list[Effect]:
-        """The clearest effect of each column, the clearest first."""
+        """The clearest effect of each column. Those beyond chance come first, in order of importance."""
         best: dict[str, Effect] = {}
         for effect in sorted(self.all, key=lambda effect: effect.doubt):
             best.setdefault(effect.column, effect)
-        return list(best.values())
 
-    def at_most(self, rows: int) -> list[Effect]:
-        """Effects by column, the clearest column first. Each column gets a row before any gets two."""
-        order = {effect.column: place for place, effect in enumerate(self.leading)}
-        ranked = dict.fromkeys([*self.leading, *sorted(self.all, key=lambda effect: effect.doubt)])
-        kept = set(list(ranked)[:rows])
+        def rank(effect: Effect) -> tuple[bool, bool, float]:
+            unclear = not effect.column_is_clear if effect.curve else effect.unclear
+            return effect.on_few_rows, unclear, -self.importance[effect.column]
+
+        return sorted(best.values(), key=rank)
+
+    def at_most(self, rows: int, columns: int | None = None) -> list[Effect]:
+        """Effects by column, the leading column first. Each of the first `columns` gets a row before any gets two."""
+        order = {effect.column: place for place, effect in enumerate(self.leading[:columns])}
+        others = sorted((e for e in self.all if e.column in order), key=lambda effect: effect.doubt)
+        # Half of a curve that bends back would mislead.
+        first = [
+            e for lead in self.leading[:columns] for e in others if e is lead or (e.curve and e.curve is lead.curve)
+        ]
+        kept = set(list(dict.fromkeys([*first, *others]))[:rows])
         return sorted((effect for effect in self.all if effect in kept), key=lambda effect: order[effect.column])
+
+    @property
+    def differing(self) -> list[Effect]:
+        """One for each column whose adjusted and unadjusted effects disagree, those that are reversed first."""
+        found = [e for e in self.at_most(len(self.all)) if e.differs == "reversed" and not e.on_few_rows]
+        found += [effect for effect in self.leading if effect.differs]
+        return [next(e for e in found if e.column == column) for column in dict.fromkeys(e.column for e in found)]
+
+    @property
+    def drawn(self) -> list[Curve]:
+        """The curves of the leading numbers, those that the model bends first."""
+        curves = [self.curves[effect.column] for effect in self.leading if effect.column in self.curves]
+        return sorted(curves, key=lambda curve: curve.driver.is_straight)[:MOST_CURVES]
+
+    @property
+    def any_bent(self) -> bool:
+        return any(not curve.driver.is_straight for curve in self.drawn)
 
     @cached_property
     def varied(self) -> list[tuple[str, Effect]]:
-        """The leading effects that depend on another column, at several values of that column, which is named first."""
+        """The leading effects that depend on another column, at several values of it. Where, in words, comes first."""
         variables, found = self._data.variables, []
         pairs = [(effect, variables[name]) for effect in self.leading for name in effect.depends_on]
         for effect, partner in pairs[:_MOST_VARIED]:
             for value in _telling_values(partner):
-                with suppress(StepwiseError):  # A transform may refuse a made-up value.
+                where = f"{self._names.column(partner.name)} is {partner.amount(value)}"
+                with suppress(StepwiseError):  # A transform may refuse a changed value.
                     others = self._of(variables[effect.column], {partner.name: value}, effect.comparison)
-                    found += [(partner.name, other) for other in others]
+                    found += [(where, other) for other in others]
         return found
 
-    def _of(self, variable: Variable, held: dict[str, Any] | None = None, only: str = "") -> Iterator[Effect]:
-        """`held` has the columns that are not at their typical value, and `only` names the one comparison wanted."""
-        final, held = self._final, held or {}
+    def _of(self, variable: Variable, held: dict[str, Any], only: str = "") -> Iterator[Effect]:
+        """`held` has the columns that are set to a value, and `only` names the one comparison wanted."""
+        final, driver, label = self._final, self._drivers[variable.name], self._names.column(variable.name)
         comparisons = {"label": self._of_levels, "number": self._of_number}.get(variable.kind, lambda _: [])(variable)
         if variable.fill and variable.fill.indicator:
-            middle = variable.fill.value
-            comparisons.append((middle, np.nan, "missing vs the median"))
-        comparisons = [comparison for comparison in comparisons if only in ("", comparison[2])]
-        if not comparisons:
+            comparisons.append(
+                Comparison("missing vs the median", partial(driver.between, variable.fill.value, np.nan))
+            )
+        margins = []
+        for comparison in (comparison for comparison in comparisons if only in ("", comparison.words)):
+            if (margin := comparison.margin(held)) and margin.contrast.any():
+                margins.append((comparison, margin))
+            elif not margin and not held and comparison.values and (partner := driver.tied_to(*comparison.values)):
+                self.tied.append((label, comparison.words, self._names.column(partner)))
+        if not margins:
             return
-        coded = self._coded(variable, [value for comparison in comparisons for value in comparison[:2]], held)
-        weights = coded[1::2] - coded[::2]
-        found, statistic = self._adjustment.of_contrasts(weights), final.contrasts(weights).statistic
-        own = [term.label for term in final.terms if set(term.columns) == {variable.name}]
-        term_pvalue = self._adjustment.term_pvalues[own[0]] if len(own) == 1 else np.nan
+        weights = np.array([margin.contrast for _, margin in margins])
+        found, statistics = self._adjustment.of_contrasts(weights), final.contrasts(weights).statistic
         shared = (column for term in final.terms if variable.name in term.columns for column in term.columns)
-        others = (self._data.variables[column] for column in dict.fromkeys(shared) if column != variable.name)
-        partners = {other.name: self._value(other, held.get(other.name, other.at(50))) for other in others}
-        for place, ((*compared, words), before, after) in enumerate(
-            zip(comparisons, coded[::2], coded[1::2], strict=True)
-        ):
-            used = np.flatnonzero(after != before)
-            if not len(used):
-                continue
-            row = found.iloc[place]
-            change, ends = row["estimate"], np.array([row["estimate"], row["ci_low"], row["ci_high"]])
-            with np.errstate(all="ignore"):
-                ends = np.where(final.diverging[used].any(), np.nan, np.exp(ends) if self.ratio else ends)
-            strength = np.inf if np.isnan(ends[0]) else np.nan_to_num(abs(statistic[place]), posinf=np.inf)
-            predictions = final.problem.family.mean(np.array([before, after]) @ final.estimates)
+        partners = [column for column in dict.fromkeys(shared) if column != variable.name]
+        curve = None if driver.is_straight else self.curves.get(variable.name)
+        for (comparison, margin), row, statistic in zip(margins, found.to_dict("records"), statistics, strict=True):
+            change = np.nan if final.diverging[margin.contrast != 0].any() else row["estimate"]
+            ends = self._on_scale(change, row["ci_low"], row["ci_high"])
+            differs, through = self._disagreement(margin, change, statistic)
+            sides = [(n, variable.show(v)) for v in comparison.values if (n := variable.rows_at(v)) is not None]
             yield Effect(
                 column=variable.name,
-                label=self._names.column(variable.name),
-                comparison=words,
+                label=label,
+                comparison=comparison.words,
+                sides=comparison.sides,
+                two_valued=variable.kind != "label" or len(variable.levels) == 2,
                 estimate=ends[0],
                 low=ends[1],
                 high=ends[2],
                 pvalue=row["pvalue"],
-                term_pvalue=term_pvalue,
+                term_pvalue=self._joint_pvalue(variable.name),
                 no_interval=why_none(row["method"]),
                 is_ratio=bool(self.ratio),
-                rises=bool(change > 0),
-                strength=strength,
-                before=predictions[0],
-                after=predictions[1],
+                rises=bool(row["estimate"] > 0),
+                strength=np.inf if np.isnan(change) else np.nan_to_num(abs(statistic), posinf=np.inf),
+                before=margin.before,
+                after=margin.after,
+                rows=margin.rows,
                 depends_on=partners,
-                on_few_rows=any(map(variable.is_rare, compared)),
+                on_few_rows=any(map(variable.is_rare, comparison.values)),
+                few=min((side for side in sides if side[0] < min(_FEW, self._data.used / 10)), default=None),
+                unadjusted=Unadjusted(*self._on_scale(*margin.unadjusted[:3]), pvalue=margin.unadjusted.pvalue),
+                differs=differs,
+                through=through,
+                curve=curve if curve and comparison.values and curve.bends_back else None,
             )
 
-    def _coded(self, variable: Variable, values: list[Any], held: dict[str, Any] | None = None) -> np.ndarray:
-        return self._final.frozen.encode(self._data.cases([(held or {}) | {variable.name: value} for value in values]))
+    def _on_scale(self, estimate: float, low: float, high: float) -> tuple[float, float, float]:
+        with np.errstate(all="ignore"):
+            ends = np.array([estimate, low, high]) + 0 * estimate
+            return tuple(np.exp(ends) if self.ratio else ends)
 
-    def _value(self, variable: Variable, value: Any) -> str:
-        is_amount = variable.kind == "number" and variable.name not in self._names.content.levels
-        return self._amount(variable, value) if is_amount else variable.show(value)
+    def _joint_pvalue(self, name: str) -> float:
+        if name not in self._joint:
+            own, places = [term for term in self._final.terms if term.columns == [name]], self._drivers[name].places
+            single = self._adjustment.term_pvalues[own[0].label] if len(own) == 1 else None
+            self._joint[name] = self._adjustment.joint_pvalue(places) if single is None else single
+        return self._joint[name]
+
+    def _disagreement(self, margin: Margin, change: float, statistic: float) -> tuple[str, str]:
+        """They disagree if the sign turns, or the size halves or doubles, and the larger is beyond chance."""
+        alone = margin.unadjusted
+        gap, clear = alone.estimate - change, abs(statistic) > 2
+        term = max(margin.shares, key=lambda term: margin.shares[term] * gap, default=None)
+        if term is None or not margin.shares[term] * gap > 0:
+            return "", ""
+        verdicts = {
+            "reversed": alone.pvalue < LEVEL and clear and alone.estimate * change < 0,
+            "weaker": alone.pvalue < LEVEL and abs(change) < abs(alone.estimate) / 2,
+            "stronger": clear and abs(change) > 2 * abs(alone.estimate),
+        }
+        return next(((word, self._names.term(term.label)) for word, holds in verdicts.items() if holds), ("", ""))
 
     def _of_levels(self, variable: Variable) -> list[Comparison]:
-        levels = variable.levels
-        reference = levels[int(np.count_nonzero(self._coded(variable, levels), axis=1).argmin())]
+        levels, shares, driver = variable.levels, variable.shares, self._drivers[variable.name]
+        reference = min(levels, key=lambda level: np.count_nonzero(driver.coded(level)))
         # Against a rare level, every comparison would be too vague to mean anything.
-        if variable.shares.get(reference, 1) * len(levels) < _RARE:
+        if len(levels) > 2 and shares.get(reference, 0) < min(_FAIR_BASE, max(shares.values(), default=0) / 2):
             reference = variable.at(50)
         return [self._against(variable, reference, level) for level in levels if level != reference]
 
-    def _against(self, variable: Variable, reference: Any, level: Any) -> Comparison:
-        return reference, level, f"{variable.show(level)} vs {variable.show(reference)}"
+    def _against(self, variable: Variable, before: Any, after: Any, among: Any = True) -> Comparison:
+        plain = variable.kind != "number" or variable.spread["binary"]
+        show = variable.show if plain else variable.amount
+        margin = partial(self._drivers[variable.name].between, before, after, among=among)
+        return Comparison(f"{show(after)} vs {show(before)}", margin, (before, after), (show(before), show(after)))
 
     def _of_number(self, variable: Variable) -> list[Comparison]:
         spread, increment = variable.spread, self._names.content.increments.get(variable.name)
-        if not spread:
+        driver = self._drivers[variable.name]
+        if not spread or not len(driver.places) or spread[0] == spread[100]:
             return []
         if spread["binary"] and increment is None:
             return [self._against(variable, spread[0], spread[100])]
-        factors = (
-            f for term in self._final.terms for f in term.factors if any(u.column == variable.name for u in f.refs)
-        )
-        middle = variable.at(50)
-        if all(factor.is_column for factor in factors):
-            increment = increment or _round_step(spread["sd"], spread["whole"])
-            return [(middle, middle + increment, f"per increase of {self._amount(variable, increment)}")]
-        pairs = [(variable.at(rank), variable.at(100 - rank)) for rank in (25, 5, 0)]
+        if variable.name not in self.curves:
+            self.curves[variable.name] = Curve.of(variable, driver)
+        if driver.is_straight:
+            step = increment or _round_step(spread["sd"], spread["whole"])
+            # Where the other columns leave no room for the usual step, a smaller one may exist.
+            for _ in range(0 if increment else 3):
+                if driver.room_for(step) < _FAIR_BASE:
+                    step = _round_step(step / 2.2, spread["whole"])
+            words = numbers.with_unit(numbers.plain(step, 7), self._names.unit(variable.name))
+            return [Comparison(f"per increase of {words}", partial(driver.raised, step))]
+        curve = self.curves[variable.name]
+        low, high = curve.values[[0, -1]]
+        middle = variable.at(50) if low < variable.at(50) < high else curve.values[len(curve.values) // 2]
+        if curve.bends_back:
+            return [self._against(variable, middle, end, curve.among) for end in (low, high)]
         if increment is not None:
             start = max(spread[0], min(middle, spread[100] - increment))
-            pairs = [(start, start + increment)]
+            return [self._against(variable, start, start + increment)]
+        pairs = [np.clip([variable.at(25), variable.at(75)], low, high), (low, high), (spread[0], spread[100])]
         # A step function can be flat between the quartiles.
-        low, high = next((pair for pair in pairs if np.ptp(self._coded(variable, [*pair]), axis=0).any()), pairs[0])
-        return [(low, high, f"{numbers.plain(high, 7)} vs {self._amount(variable, low)}")]
-
-    def _amount(self, variable: Variable, value: float) -> str:
-        unit = self._names.unit(variable.name)
-        return numbers.plain(value, 7) + ("" if unit in ("", "%") else "\u00a0") + unit
+        before, after = next((p for p in pairs if (driver.coded(p[0]) != driver.coded(p[1])).any()), pairs[0])
+        return [self._against(variable, before, after, curve.among)]
 
 
 def _telling_values(variable: Variable) -> list[Any]:

@@ -1,14 +1,29 @@
 """The final model: its coefficients, its terms, and made-up cases that show how to score with it."""
 
+from collections import defaultdict
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from stepwise_stats.assess.assessment import Assessment
+from stepwise_stats.model.fitted import FittedModel
 from stepwise_stats.report.views.intervals import LEVEL, Intervals
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.report.views.rule import Rule
+
+
+def of_curves(model: FittedModel) -> list[bool]:
+    """Which coefficients are one of several that make a curve, and so mean nothing alone."""
+    pieces: dict[tuple[str, ...], set[tuple[str, int]]] = defaultdict(set)
+    keys = []
+    for parts in model.frozen.columns:
+        numeric = [part for part in parts if part.factor.levels is None]
+        read = [tuple(n.ref.column for n in part.factor.inputs if not n.ref.keeps_missing) for part in numeric]
+        keys.append([*filter(None, read)])
+        for key, part in zip(read, numeric, strict=True):
+            pieces[key].add((part.factor.label, part.column))
+    return [any(len(pieces[key]) > 1 for key in own) for own in keys]
 
 
 class Final:
@@ -27,8 +42,9 @@ class Final:
             row
             | self._intervals.by_coefficient[name]
             | {"classical": row, "name": name, "label": self._names.coefficient(name), "separated": bool(separated)}
-            for name, row, separated in zip(
-                model.names, model.coefficients.to_dict("records"), model.diverging, strict=True
+            | {"of_a_curve": curved}
+            for name, row, separated, curved in zip(
+                model.names, model.coefficients.to_dict("records"), model.diverging, of_curves(model), strict=True
             )
         ]
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from stepwise_stats.assess.accuracy import RATIO, observed_to_predicted
 from stepwise_stats.assess.departures import LARGE_PSI
 from stepwise_stats.assess.finding import Finding
 from stepwise_stats.assess.monitoring import Comparison
@@ -28,7 +29,11 @@ def checks_by_period(comparison: Comparison, limits: Policy, variables: list[str
     def figures(name: str, period: int) -> list[tuple[float, str]]:
         if name == "psi":
             return list(zip(comparison.psi[:, period].tolist(), variables, strict=True))
-        return [(comparison.outcomes[period].figures[name], "")] if period in comparison.outcomes else []
+        if period not in comparison.outcomes:
+            return []
+        own = comparison.outcomes[period].figures
+        ratio = float(observed_to_predicted(comparison.model.response, own["mean"], own["predicted"]))
+        return [(ratio if name == RATIO else own[name], "")]
 
     return [
         [policy.Check.worst(key, limit, figures(key[4:], period)) for key, limit in limits.limits().items()]

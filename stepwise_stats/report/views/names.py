@@ -49,6 +49,9 @@ class Names:
     def column(self, name: str) -> str:
         return self.labels.get(name, name)
 
+    def columns(self, names: Iterable[str]) -> list[str]:
+        return [self.column(name) for name in names]
+
     def unit(self, name: str) -> str:
         return self.content.units.get(name, "")
 

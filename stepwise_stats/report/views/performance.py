@@ -4,7 +4,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from stepwise_stats.assess.accuracy import RATIO, observed_to_predicted
 from stepwise_stats.assess.samples import TRAINING, Samples
 from stepwise_stats.report import numbers
 from stepwise_stats.report.views.names import Names
@@ -14,7 +16,7 @@ _IN_RESPONSE_UNITS = ("rmse", "mae")
 
 
 def show_measure(value: float, name: str) -> str:
-    return numbers.significant(value, 4) if name in _IN_RESPONSE_UNITS else numbers.fixed(value, 3)
+    return numbers.rounded([value], 4)[0] if name in _IN_RESPONSE_UNITS else numbers.fixed(value, 3)
 
 
 def sample_label(name: str) -> str:
@@ -35,7 +37,43 @@ class Performance:
     def rows(self) -> list[dict[str, Any]]:
         """One for each sample, the fitted rows first."""
         table = self.samples.performance
-        return [row | {"label": sample_label(name)} for name, row in table.to_dict("index").items()]
+        return [row | self._described(name) for name, row in table.to_dict("index").items()]
+
+    def _described(self, name: str) -> dict[str, Any]:
+        scored, design = self.samples.scored[name], self._selection.design
+        means = [scored.mean(values) if len(values) else np.nan for values in (scored.y, scored.prediction)]
+        return {
+            "label": sample_label(name),
+            "rows": len(scored.y),
+            "weight": float(scored.row_weights.sum()),
+            "events": int(np.count_nonzero(scored.y)),
+            "weighted_events": float(scored.row_weights @ scored.y),
+            "predicted": means[1],
+            RATIO: float(observed_to_predicted(design.response, *means)),
+            "dates": self._dates(name),
+        }
+
+    @property
+    def is_weighted(self) -> bool:
+        return any(row["weight"] != row["rows"] for row in self.rows)
+
+    @cached_property
+    def date_column(self) -> str | None:
+        """The one column of dates that the run read, if there is just one."""
+        design = self._selection.design
+        dated = [name for name, column in design.source.items() if pd.api.types.is_datetime64_any_dtype(column.dtype)]
+        return dated[0] if len(dated) == 1 else None
+
+    def _dates(self, name: str) -> str:
+        """The first and the last of a sample."""
+        design, column = self._selection.design, self.date_column
+        table = design.source if name == TRAINING else design.holdouts[name]
+        if column is None or column not in table:
+            return ""
+        dates = table[column].iloc[design.rows.kept] if name == TRAINING else table[column]
+        if not pd.api.types.is_datetime64_any_dtype(dates.dtype) or dates.isna().all():
+            return ""
+        return " to ".join(dict.fromkeys(f"{date:%Y-%m-%d}" for date in (dates.min(), dates.max())))
 
     @property
     def training(self) -> dict[str, Any]:

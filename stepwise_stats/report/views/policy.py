@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from stepwise_stats.assess.accuracy import RATIO
 from stepwise_stats.errors import StepwiseError, listing
 from stepwise_stats.outcomes import Outcome
 from stepwise_stats.report import numbers
@@ -16,6 +17,7 @@ from stepwise_stats.statistics import MEASURE_LABELS
 # The label of each figure that is not a measure, and why it may be absent.
 _FIGURES = {
     "psi": ("Population stability index", "there is no holdout"),
+    RATIO: ("Observed over predicted", "the mean prediction is not above zero"),
     "vif": ("Variance inflation factor", "no term was selected"),
     "pvalue": ("p-value of a term", "no term was selected"),
     "inclusion": ("Inclusion frequency", "no resampled term was selected"),
@@ -24,7 +26,7 @@ _FIGURES = {
 }
 
 
-OF_THE_SEARCH = _FIGURES.keys() - {"psi"}
+OF_THE_SEARCH = _FIGURES.keys() - {"psi", RATIO}
 
 
 @dataclass(frozen=True)
@@ -104,8 +106,8 @@ def _figures(
         case "terms":
             return [(len(final.terms), "Final model")]
     figures = [(row[name], row["label"]) for row in performance.rows]
-    if resampled and name in resampled.measures:
-        figures.append((resampled.measures[name]["corrected"], resampled.label))
+    if resampled and name in resampled.corrected:
+        figures.append((resampled.corrected[name], resampled.label))
     return figures
 
 

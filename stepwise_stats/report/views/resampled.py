@@ -10,6 +10,9 @@ from stepwise_stats.statistics import MEASURE_LABELS
 
 
 class Resampled:
+    firm_from = 0.8
+    """The share of resamples that must choose a term for it to be called firm."""
+
     def __init__(self, validation: Validation, names: Names) -> None:
         self.validation, self._names = validation, names
         self.method, self.folds, self.repeats = validation.method, validation.folds, validation.repeats
@@ -20,6 +23,12 @@ class Resampled:
     def measures(self) -> dict[str, dict[str, Any]]:
         table = self.validation.performance.to_dict("index")
         return {name: row | {"name": name, "label": MEASURE_LABELS[name]} for name, row in table.items()}
+
+    @property
+    def corrected(self) -> dict[str, float]:
+        """By measure, with those that follow from another."""
+        figures = {name: row["corrected"] for name, row in self.measures.items()}
+        return figures | ({"gini": 2 * figures["auc"] - 1} if "auc" in figures else {})
 
     @property
     def headline(self) -> dict[str, Any]:
@@ -72,6 +81,15 @@ class Resampled:
     def chosen_freely(self) -> list[dict[str, Any]]:
         """The selected terms that were not forced, the most secure first."""
         return [row for row in self.inclusion if row["selected"] and not row["forced"]]
+
+    @property
+    def firm(self) -> list[dict[str, Any]]:
+        return [row for row in self.chosen_freely if row["frequency"] >= self.firm_from]
+
+    @property
+    def shaky(self) -> list[dict[str, Any]]:
+        """The least secure first."""
+        return [row for row in self.chosen_freely[::-1] if row["frequency"] < self.firm_from]
 
     @property
     def distinct(self) -> int:

@@ -37,6 +37,15 @@ class Rivals:
         return list(map(self._row, self._assessment.challengers))
 
     @property
+    def distinct_challengers(self) -> list[dict[str, Any]]:
+        """Those that end with the same terms share a row, which names the later ones under `also`."""
+        rows: dict[Any, dict[str, Any]] = {}
+        for row in self.challengers:
+            first = rows.setdefault(row["label"] if row["failure"] else tuple(row["terms"]), row | {"also": []})
+            first["also"] += [row["label"]] * (first["label"] != row["label"])
+        return list(rows.values())
+
+    @property
     def lifted(self) -> list[dict[str, Any]]:
         return list(map(self._row, self._assessment.lifted))
 

@@ -9,10 +9,13 @@ from stepwise_stats.assess.assessment import Assessment
 from stepwise_stats.assess.finding import Finding, gravest_first
 from stepwise_stats.report.content import Content
 from stepwise_stats.report.views import policy, r_code
+from stepwise_stats.report.views.accuracy import Accuracy
 from stepwise_stats.report.views.calculation import Lesson
 from stepwise_stats.report.views.data import Data
 from stepwise_stats.report.views.effects import Effects
+from stepwise_stats.report.views.equation import Equation
 from stepwise_stats.report.views.exercise import Exercise
+from stepwise_stats.report.views.groups import Baseline, Groups
 from stepwise_stats.report.views.intervals import Intervals
 from stepwise_stats.report.views.model import Final
 from stepwise_stats.report.views.names import Names
@@ -24,6 +27,7 @@ from stepwise_stats.report.views.rivals import Rivals
 from stepwise_stats.report.views.rule import Rule
 from stepwise_stats.report.views.scoring import ScoringByHand
 
+_MOST_GROUPED = 4
 _OF_HOLDOUTS = ("holdout_miscalibrated", "holdout_worse", "holdout_sign_flip", "holdout_drift")
 
 
@@ -34,6 +38,7 @@ class Run:
         self.model = self.family.name
         self.names = Names(self.selection.design, content)
         self.intervals = Intervals(assessment, waits)
+        self.full = content.detail == "full"
         self.why_not_resampled = assessment.why_not_validated
 
     def with_effects(self, varied: bool = False) -> "Run":
@@ -89,12 +94,30 @@ class Run:
         return ScoringByHand(self.selection.final.frozen, self.data)
 
     @cached_property
+    def equation(self) -> Equation:
+        return Equation(self.selection.final, self.names)
+
+    @cached_property
     def effects(self) -> Effects:
         return Effects(self.assessment, self.names, self.data)
 
     @cached_property
     def performance(self) -> Performance:
         return Performance(self.assessment.samples, self.names)
+
+    @cached_property
+    def accuracy(self) -> Accuracy:
+        return Accuracy(self.assessment, self.content)
+
+    @cached_property
+    def baseline(self) -> Baseline:
+        return Baseline(self.assessment.samples, self.names, self.data)
+
+    @cached_property
+    def groups_of_leading(self) -> list[Groups]:
+        """The plain outcome by each of the few columns that matter most."""
+        variables = (self.data.variables[name] for name in self.effects.importance)
+        return [Groups(variable) for variable in variables if variable.kind != "date"][:_MOST_GROUPED]
 
     @cached_property
     def rivals(self) -> Rivals:

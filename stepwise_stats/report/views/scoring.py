@@ -32,6 +32,7 @@ class ScoringByHand:
         self._model, self._data = model, data
         splines = [transform for transform in model.transforms if isinstance(transform.tree, Spline)]
         self._letters = {transform: _letter(number) for number, transform in enumerate(splines)}
+        self.glosses = glosses(model)
         self.own_code = [transform.label for transform in model.transforms if transform.is_opaque]
         self.logarithm, self.smearing = model.response.logarithm, model.smearing
 
@@ -40,16 +41,6 @@ class ScoringByHand:
         """Each coefficient's name, and what it multiplies."""
         texts = (" × ".join(self._part(part, len(parts) > 1) for part in parts) or "1" for parts in self._model.columns)
         return list(zip(self._model.names, texts, strict=True))
-
-    @property
-    def glosses(self) -> list[str]:
-        nodes = [node for transform in self._model.transforms for node in transform.tree.walk()]
-        used = {
-            {"isna": "missing", "fillna": "filled"}.get(n.function, n.function) for n in nodes if isinstance(n, Call)
-        }
-        for node in (node for node in nodes if isinstance(node, Input) and node.fill is not None):
-            used.add("missing" if node.fill == MISSING_LEVEL else "filled")
-        return [gloss for name, gloss in _GLOSSES.items() if name in used]
 
     @property
     def levels(self) -> list[tuple[str, list[str]]]:
@@ -119,6 +110,14 @@ class ScoringByHand:
         return f"{operand_text(bare, _quoted)} = {literal(level)}"
 
 
+def glosses(model: FrozenModel) -> list[str]:
+    nodes = [node for transform in model.transforms for node in transform.tree.walk()]
+    used = {{"isna": "missing", "fillna": "filled"}.get(n.function, n.function) for n in nodes if isinstance(n, Call)}
+    for node in (node for node in nodes if isinstance(node, Input) and node.fill is not None):
+        used.add("missing" if node.fill == MISSING_LEVEL else "filled")
+    return [gloss for name, gloss in _GLOSSES.items() if name in used]
+
+
 def _quoted(node: Node) -> str | None:
     if not isinstance(node, Input) or node.fill is not None:
         return None
@@ -136,14 +135,14 @@ def _pieces(letter: str, spline: Spline) -> dict[str, Any]:
     starts, ends = ["", *(f"{start} ≤ " for start in breaks)], [*(f" < {end}" for end in breaks), ""]
     pieces = []
     for piece, polynomials in enumerate(spline.coefficients.transpose(1, 2, 0).tolist()):
-        texts = ((f"{letter}{number}", _polynomial(own)) for number, own in enumerate(polynomials, start=1))
+        texts = ((f"{letter}{number}", polynomial(own)) for number, own in enumerate(polynomials, start=1))
         where = f"{starts[piece]}x{ends[piece]}" if breaks else "any x"
         pieces.append((where, f"x − {names[spline.origins[piece]]}", [(name, text) for name, text in texts if text]))
     return {"knots": [f"{name} = {literal(knot)}" for knot, name in names.items()], "pieces": pieces}
 
 
-def _polynomial(coefficients: list[float]) -> str:
-    terms = (literal(float(f"{c:.12g}")) + power for c, power in zip(coefficients, _POWERS, strict=False) if c)
+def polynomial(coefficients: list[float], digits: int = 12) -> str:
+    terms = (literal(float(f"{c:.{digits}g}")) + power for c, power in zip(coefficients, _POWERS, strict=False) if c)
     return " + ".join(terms).replace("+ −", "−\u00a0").replace("+ ", "+\u00a0")
 
 

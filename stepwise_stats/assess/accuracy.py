@@ -1,0 +1,141 @@
+"""What a journal asks of a prediction model, in each sample: intervals, a calibration curve and net benefit.
+
+All take the model as fixed, so on the fitted rows they are optimistic.
+"""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from stepwise_stats.assess.calibration import measure_named
+from stepwise_stats.assess.samples import Samples
+from stepwise_stats.assess.scored import Scored
+from stepwise_stats.features.response import Response
+from stepwise_stats.fitting.covariance import Curvature
+from stepwise_stats.fitting.data import ModelData
+from stepwise_stats.fitting.glm import make_scorer
+from stepwise_stats.fitting.inference import Inference
+from stepwise_stats.fitting.protocol import Layout
+from stepwise_stats.outcomes.measures import average
+
+RATIO = "observed_to_predicted"
+_Z = special.ndtri(0.975)
+_MOST_RESAMPLES, _FEWEST_RESAMPLES, _CELLS, _CELLS_AT_ONCE = 500, 40, 5e6, 1e6
+# Harrell's percentiles for the knots of a restricted cubic spline; the first for under 100 rows.
+_KNOTS = (0.1, 0.5, 0.9), (0.05, 0.35, 0.65, 0.95)
+
+
+def observed_to_predicted(response: Response, observed: Any, predicted: Any) -> Any:
+    """The ratio of two means, or of geometric means for a logarithm. NaN unless the prediction is positive."""
+    with np.errstate(all="ignore"):
+        if response.logarithm:
+            return np.exp((observed - predicted) * response.logarithm.scale)
+        return observed / np.where((predicted > 1e-9 * abs(observed) + 1e-12) & (observed >= 0), predicted, np.nan)
+
+
+class Accuracy:
+    def __init__(self, samples: Samples) -> None:
+        self._samples, self._design = samples, samples.selection.design
+
+    @cached_property
+    def intervals(self) -> dict[str, dict[str, np.ndarray]]:
+        """For each sample and measure: the 95% limits from a bootstrap of the rows, with clusters kept whole."""
+        found = {}
+        for name, scored in self._samples.scored.items():
+            own, draws = self._samples.performance.loc[name], self._bootstrap(scored)
+            found[name] = {measure: _limits(values) for measure, values in draws.items()}
+            found[name] |= {"auc": own[["auc_low", "auc_high"]].to_numpy(float)} if "auc_low" in own else {}
+        return found
+
+    def _bootstrap(self, scored: Scored) -> dict[str, np.ndarray]:
+        family, random = self._design.family, np.random.default_rng(self._samples.selection.options.seed)
+        names = dict.fromkeys([*family.outcome.measures, "calibration_intercept", "calibration_slope"])
+        sizes = scored.counts if scored.groups is None else np.ones(scored.groups.max() + 1)
+        total = int(np.clip(_CELLS / len(scored.y), _FEWEST_RESAMPLES, _MOST_RESAMPLES))
+        draws: dict[str, list[np.ndarray]] = {name: [] for name in [*names, RATIO]}
+        for batch in np.array_split(np.arange(total), min(total, 1 + int(total * len(scored.y) / _CELLS_AT_ONCE))):
+            times = random.multinomial(int(sizes.sum()), sizes / sizes.sum(), len(batch)) / sizes
+            weights = scored.row_weights * (times if scored.groups is None else times[:, scored.groups])
+            predictor = np.tile(scored.predictor, (len(batch), 1))
+            for name in names:
+                draws[name].append(measure_named(family, name)(scored.y, predictor, weights))
+            means = (average(values, weights) for values in (scored.y, scored.prediction))
+            draws[RATIO].append(observed_to_predicted(self._design.response, *means))
+        return {name: np.concatenate(values) for name, values in draws.items()}
+
+    @cached_property
+    def calibration(self) -> dict[str, pd.DataFrame]:
+        """For each sample whose predictions vary: `observed`, with `low` and `high`, along `predicted`."""
+        curves = {name: self._smoothed(scored) for name, scored in self._samples.scored.items()}
+        return {name: curve for name, curve in curves.items() if curve is not None}
+
+    def _smoothed(self, scored: Scored) -> pd.DataFrame | None:
+        """The response refitted on a restricted cubic spline of the linear predictor."""
+        family, options = self._design.family, self._samples.selection.options
+        ends = np.quantile(scored.predictor, [0.005, 0.995])
+        if np.ptp(scored.y) == 0 or len(scored.y) < 10 or np.ptp(ends) <= 1e-9 * np.abs(ends).max():
+            return None
+        along, grid = (scored.predictor - ends[0]) / np.ptp(ends), np.linspace(0, 1, 60)
+        knots = np.unique(np.quantile(along, _KNOTS[int(scored.counts.sum() >= 100)]).round(6))
+        matrix = np.asfortranarray(np.column_stack([_restricted_cubic(along, knots), scored.y]))
+        counts = None if options.freq_weights is None else scored.counts[None]
+        precision = scored.weights if counts is None else None
+        data = ModelData(matrix, np.zeros(matrix.shape[1]), counts, precision, scored.groups)
+        layout = Layout(np.array([-1, *[0] * (matrix.shape[1] - 2)]), True)
+        fit = make_scorer(family, data, layout, np.ones((1, 1), bool)).current
+        curvature = Curvature.of(family, data, fit)
+        robust = "CR1" if scored.groups is not None else "HC1" if options.robust else None
+        basis = _restricted_cubic(grid, knots)
+        found = Inference(curvature, curvature, robust).contrasts(basis[:, curvature.columns[0]], basis @ fit.coef[0])
+        columns = {"predicted": ends[0] + grid * np.ptp(ends), "observed": found.estimate}
+        columns |= {"low": found.ci_low, "high": found.ci_high}
+        return pd.DataFrame({name: family.mean(values) for name, values in columns.items()})
+
+
+def _limits(draws: np.ndarray) -> np.ndarray:
+    """Percentiles; or where the rows are so many that few resamples were drawn, normal limits."""
+    known = draws[np.isfinite(draws)]
+    if len(known) < 0.9 * len(draws):
+        return np.full(2, np.nan)
+    if len(draws) < _MOST_RESAMPLES:
+        return known.mean() + np.array([-_Z, _Z]) * known.std(ddof=1)
+    return np.quantile(known, [0.025, 0.975])
+
+
+def _restricted_cubic(x: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    """Ones, x, and a column for each knot but the last two: (rows, columns)."""
+    cubes = np.maximum(x[:, None] - knots, 0) ** 3
+    slopes = (cubes[:, :-1] - cubes[:, -1:]) / (knots[-1] - knots[:-1])
+    return np.column_stack([np.ones(len(x)), x, slopes[:, :-1] - slopes[:, -1:]])
+
+
+def by_threshold(scored: Scored, thresholds: Iterable[float]) -> pd.DataFrame:
+    """Of flagging each row whose probability is at least the threshold. Shares have Wilson's 95% limits."""
+    cuts, order = np.array([*thresholds], float), np.argsort(scored.prediction)
+    first = scored.prediction[order].searchsorted(cuts)
+
+    def cells(values: np.ndarray) -> np.ndarray:
+        """Sums over the true positives, false positives, false negatives and true negatives: (4, thresholds)."""
+        below = np.array([np.append(0, (values * side)[order].cumsum()) for side in (scored.y, 1 - scored.y)])
+        return np.vstack([below[:, -1:] - below[:, first], below[:, first]])
+
+    sums, squares = cells(scored.row_weights), cells(scored.row_weights**2 / scored.counts)
+    total, odds = sums.sum(axis=0), cuts / (1 - cuts)
+    table = {"threshold": cuts, "flagged": sums[:2].sum(axis=0) / total}
+    with np.errstate(all="ignore"):
+        for name, pair in {"sensitivity": [0, 2], "specificity": [3, 1], "ppv": [0, 1], "npv": [3, 2]}.items():
+            # Kish's effective size, which is the count where there are no weights.
+            share, size = (
+                sums[pair[0]] / sums[pair].sum(axis=0),
+                sums[pair].sum(axis=0) ** 2 / squares[pair].sum(axis=0),
+            )
+            reach = _Z * np.sqrt(share * (1 - share) / size + (_Z / size / 2) ** 2)
+            low, high = ((share + _Z**2 / size / 2 + side * reach) / (1 + _Z**2 / size) for side in (-1, 1))
+            table |= {name: share, f"{name}_low": low.clip(0, 1), f"{name}_high": high.clip(0, 1)}
+    rate = scored.mean(scored.y)
+    table |= {"net_benefit": (sums[0] - sums[1] * odds) / total, "net_benefit_of_all": rate - (1 - rate) * odds}
+    return pd.DataFrame(table)

@@ -1,0 +1,91 @@
+"""The final model as a sum that can be worked out from the page, in the reader's names."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from stepwise_stats.features.coding import Part
+from stepwise_stats.features.transform import Transform
+from stepwise_stats.features.tree import Bins, Input, Node, Spline, literal, operand_text
+from stepwise_stats.model.fitted import FittedModel
+from stepwise_stats.model.frozen import Addend
+from stepwise_stats.report import numbers
+from stepwise_stats.report.views.names import Names
+from stepwise_stats.report.views.scoring import glosses, polynomial
+
+_DIGITS, _SPLINE_DIGITS = 4, 7
+
+
+class Equation:
+    def __init__(self, final: FittedModel, names: Names) -> None:
+        self._final, self._names = final, names
+        self.has_levels = any(transform.levels for transform in final.frozen.transforms)
+        self.has_conditions = any(t.tree.type == "truth" and not t.levels for t in final.frozen.transforms)
+        self.glosses = glosses(final.frozen)
+
+    @cached_property
+    def rows(self) -> list[tuple[str, list[str]]]:
+        """The name of each addend, and its value in one line or, for a spline, in a line for each piece."""
+        return [(self._label(addend), self._lines(addend)) for addend in self._final.frozen.addends]
+
+    @cached_property
+    def _digits(self) -> dict[str, int]:
+        """By transform. A large number that the intercept cancels, such as a year, needs more."""
+        final, design = self._final, self._final.design
+        spread, found = np.std(final.linear_predictor) or 1.0, {"": _DIGITS}
+        for parts, column, estimate in zip(final.frozen.columns, final.columns, final.estimates, strict=True):
+            size = abs(estimate) * np.abs(design.matrix[:, column] + design.shift[column]).max() / spread
+            digits = _DIGITS + min(10, math.floor(math.log10(max(size, 1))))
+            for label in [part.factor.label for part in parts] or [""]:
+                found[label] = max(found.get(label, 0), digits)
+        return found
+
+    def _label(self, addend: Addend) -> str:
+        columns = (dict.fromkeys(node.ref.column for node in part.factor.inputs) for part in addend.parts)
+        return " × ".join(", ".join(map(self._names.with_unit, own)) for own in columns) or "Constant"
+
+    def _lines(self, addend: Addend) -> list[str]:
+        weight, parts = addend
+        digits = max(self._digits[label] for label in [part.factor.label for part in parts] or [""])
+        pieces = [self._text(part, digits, len(parts) > 1) for part in parts]
+        if weight != 1 or not any(part.factor.levels or isinstance(part.factor.tree, Spline) for part in parts):
+            pieces.insert(0, numbers.plain(weight, digits))
+        splines = [part for part in parts if isinstance(part.factor.tree, Spline) and not part.factor.levels]
+        return [" × ".join(pieces), *(line for part in splines for line in self._pieces(part))]
+
+    def _text(self, part: Part[Transform], digits: int, in_product: bool) -> str:
+        transform, tree = part.factor, part.factor.tree
+        if transform.levels:
+            values = zip(transform.levels, part.column.tolist(), strict=True)
+            text = "; ".join(f"{self._level(transform, level)}:\u00a0{numbers.plain(v, digits)}" for level, v in values)
+            text = text if isinstance(tree, Input | Bins) else f"by {tree.text(self._name)}, {text}"
+            return f"({text})" if in_product else text
+        if isinstance(tree, Spline):
+            knots = ", ".join(literal(float(f"{knot:.{_SPLINE_DIGITS}g}")) for knot in np.unique(tree.knots))
+            return f"a curve in x = {tree.arguments[0].text(self._name)}, with knots at {knots}"
+        text = f"[{tree.text(self._name)}]" if tree.type == "truth" else operand_text(tree, self._name)
+        return text if transform.width == 1 else f"column {part.column + 1} of {text}"
+
+    def _level(self, transform: Transform, level: Any) -> str:
+        tree = transform.tree
+        if isinstance(tree, Bins):
+            return tree.containing(level).text(self._name)
+        return self._names.level(tree.ref.column if isinstance(tree, Input) else "", level)
+
+    def _name(self, node: Node) -> str | None:
+        return self._names.column(node.ref.column) if isinstance(node, Input) and node.fill is None else None
+
+    def _pieces(self, part: Part[Transform]) -> list[str]:
+        spline = part.factor.tree
+        assert isinstance(spline, Spline)
+        breaks, origins = ([float(f"{v:.{_SPLINE_DIGITS}g}") for v in own] for own in (spline.breaks, spline.origins))
+        starts, ends = ["", *(f"{literal(v)} ≤ " for v in breaks)], [*(f" < {literal(v)}" for v in breaks), ""]
+        return [
+            f"for {f'{start}x{end}' if breaks else 'any x'}, with t = x {'+' if origin < 0 else '−'} "
+            f"{literal(abs(origin))}: {polynomial(own.tolist(), _SPLINE_DIGITS) or 0}"
+            for start, end, origin, own in zip(
+                starts, ends, origins, spline.coefficients[..., part.column].T, strict=True
+            )
+        ]

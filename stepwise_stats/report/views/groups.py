@@ -1,0 +1,180 @@
+"""The data with no model: the outcome in groups of one column, and each column in groups of rows (a Table 1)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from stepwise_stats.assess.samples import TRAINING, Samples
+from stepwise_stats.features.columns import read
+from stepwise_stats.report import numbers
+from stepwise_stats.report.views.data import Data, Variable, percentiles
+from stepwise_stats.report.views.names import Names
+from stepwise_stats.report.views.performance import sample_label
+
+_MOST_GROUPS, _MOST_LEVELS = 6, 8
+_SMALL = 0.02
+
+
+class Group(NamedTuple):
+    label: str
+    rows: int
+    mean: float
+    is_rest: bool = False
+
+
+def _values(variable: Variable, series: pd.Series) -> np.ndarray:
+    values = read(series, variable.ref, variable.kind).values  # type: ignore[arg-type]
+    return np.asarray(values, object if variable.kind == "label" else None)
+
+
+def _by_level(variable: Variable, values: np.ndarray, most: int | None) -> Iterator[tuple[str, np.ndarray]]:
+    """The commonest levels in their own order, and then the rest together."""
+    shares = variable.shares
+    common = sorted(shares, key=shares.__getitem__, reverse=True)
+    common = common if most is None or len(common) <= most else common[: most - 1]
+    rest = ~pd.isna(values)
+    for level in (level for level in shares if level in common):
+        members = pd.Series(values).isin([level]).to_numpy()
+        rest = rest & ~members
+        yield variable.show(level), members
+    yield from [("All others", rest)] * bool(rest.any())
+
+
+def _by_range(variable: Variable, values: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    distinct = np.unique(values[~np.isnan(values)])
+    if len(distinct) <= _MOST_GROUPS:
+        yield from ((variable.amount(value), values == value) for value in distinct.tolist())
+        return
+    spread = variable.spread
+    cuts = {variable.round(spread[rank]) for rank in (25, 50, 75)}
+    # Where most rows share the lowest value, the next one starts a group.
+    cuts = {cut if cut > spread[0] else float(distinct[1]) for cut in cuts if cut <= spread[100]}
+    for low, high in pairwise([-np.inf, *sorted(cuts), np.inf]):
+        members = (values >= low) & (values < high)
+        last = high - 1 if spread["whole"] and spread["sd"] < 100 else None
+        if members.any() and np.ptp(values[members]) == 0:
+            label = variable.amount(values[members][0])
+        elif low == -np.inf:
+            label = f"{'before' if variable.is_year else 'under'} {variable.amount(high)}"
+        elif high == np.inf:
+            label = f"{variable.amount(low)} or {'later' if variable.is_year else 'more'}"
+        else:
+            # A unit that follows its number is said once.
+            start = variable.show(low) if variable.amount(low).startswith(variable.show(low)) else variable.amount(low)
+            label = f"{start} to {variable.amount(high if last is None else last)}"
+        yield label, members
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """The plain average of the outcome, by one column of the fitted rows."""
+
+    variable: Variable
+
+    @cached_property
+    def all(self) -> list[Group]:
+        variable, design = self.variable, self.variable.names.design
+        values, weights, counts = (
+            _values(variable, design.column(variable.name)),
+            design.rows.weights,
+            design.rows.counts,
+        )
+        is_label = variable.kind == "label"
+        parts = _by_level(variable, values, _MOST_GROUPS) if is_label else _by_range(variable, values.astype(float))
+        groups = [
+            Group(
+                label,
+                int(members.sum() if counts is None else counts[members].sum()),
+                float(np.average(design.y[members], weights=None if weights is None else weights[members])),
+                label == "All others",
+            )
+            for label, members in [*parts, ("missing", pd.isna(values))]
+            if members.any()
+        ]
+        return sorted(groups, key=lambda group: (group.is_rest, -group.mean)) if is_label else groups
+
+    @property
+    def extremes(self) -> list[Group]:
+        """The highest and the lowest, passing over small groups if there are others."""
+        total = sum(group.rows for group in self.all)
+        named = [group for group in self.all if not group.is_rest]
+        large = [group for group in named if group.rows >= max(5, _SMALL * total)]
+        ordered = sorted(large if len(large) > 1 else named, key=lambda group: -group.mean)
+        return [ordered[0], ordered[-1]]
+
+
+class _Part(NamedTuple):
+    label: str
+    frame: Any
+    counts: np.ndarray
+    """How often each row of the frame counts here, which may be never."""
+    y: np.ndarray
+
+
+class Baseline:
+    """The fitted rows, whole and by outcome, and each holdout. Counts are of rows, whatever their weights."""
+
+    def __init__(self, samples: Samples, names: Names, data: Data) -> None:
+        design, training, self._data = samples.selection.design, samples.scored[TRAINING], data
+        self._most = None if names.content.detail == "full" else _MOST_LEVELS
+        whole = _Part(sample_label(TRAINING) if design.holdouts else "All", design.frame(), training.counts, training.y)
+        self._parts = [whole]
+        if data.has_events:
+            response, column = design.response, design.scope.response.refs[0].column
+            for y, level in enumerate([*response.others[:1], response.event] if response.events else []):
+                label = f"{names.response}: {names.level(column, level)}"
+                self._parts.append(whole._replace(label=label, counts=training.counts * (training.y == y)))
+        for name, held in samples.holdouts.items():
+            self._parts.append(_Part(sample_label(name), held.frame, samples.scored[name].counts, held.y))
+        self.heads = [(part.label, int(part.counts.sum())) for part in self._parts]
+
+    @property
+    def outcome(self) -> list[str]:
+        if self._data.has_events:
+            return [_share(part.y == 1, part.counts) for part in self._parts]
+        quartiles = (_quartiles(self._data.natural(part.y), part.counts) for part in self._parts)
+        return ["{} ({} to {})".format(*numbers.rounded(own)) for own in quartiles]
+
+    def rows_of(self, variable: Variable) -> list[tuple[str, list[str]]]:
+        """The name of each row with its cells. The first is the column's own, and its levels follow."""
+        columns = [self._cells(variable, part) if variable.name in part.frame else {} for part in self._parts]
+        labels = dict.fromkeys(label for cells in columns for label in cells)
+        labels = {
+            label: None for label in labels if label != "missing" or any(c.get(label, "0")[0] != "0" for c in columns)
+        }
+        rows = [(label, [cells.get(label, numbers.ABSENT) for cells in columns]) for label in labels]
+        if variable.kind == "number" and variable.spread.get("binary"):
+            top = variable.show(variable.spread[100])
+            rows[0] = (
+                variable.label if top.casefold() in ("1", "yes", "true") else f"{variable.label}: {top}",
+                rows[0][1],
+            )
+        return rows
+
+    def _cells(self, variable: Variable, part: _Part) -> dict[str, str]:
+        values, cells = _values(variable, part.frame[variable.name]), {variable.label: ""}
+        if variable.kind == "label":
+            cells |= {name: _share(members, part.counts) for name, members in _by_level(variable, values, self._most)}
+        elif variable.kind == "number" and variable.spread.get("binary"):
+            cells[variable.label] = _share(values == variable.spread[100], part.counts)
+        elif variable.kind == "number" and variable.spread:
+            cells[variable.label] = variable.quartiles(*_quartiles(values.astype(float), part.counts))
+        return cells | {"missing": _share(pd.isna(values), part.counts)}
+
+
+def _share(members: np.ndarray, counts: np.ndarray) -> str:
+    rows = counts[members].sum()
+    return f"{numbers.count(rows)} ({numbers.percent(rows / max(counts.sum(), 1))})"
+
+
+def _quartiles(values: np.ndarray, counts: np.ndarray) -> list[float]:
+    """The median first."""
+    known = ~np.isnan(values) & (counts > 0)
+    if not known.any():
+        return [np.nan] * 3
+    return percentiles(values[known], counts[known], (50, 25, 75)).tolist()
