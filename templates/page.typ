@@ -20,6 +20,7 @@
 #set super(typographic: false)
 #set sub(typographic: false)
 #show math.equation: set text(font: ("New Computer Modern Math", ..house.fonts))
+#show regex("\\bp-values?"): box
 #show link: set text(house.accent)
 #show title: set text(size(22pt), weight: "semibold")
 #show title: set par(leading: 0.38em)

@@ -22,6 +22,11 @@ _MOST_BLOCKS, _MOST_MOVES, _BEST_MOVES = 10, 20, 7
 _MOST_ADDENDS = 16
 
 
+def _in_full(value: float, decimals: int) -> str:
+    """A huge number keeps its digits, or differences could not be worked from it."""
+    return numbers.plain(value, 14) if abs(value) >= 1e15 else numbers.fixed(value, decimals)
+
+
 class HandCalculation:
     """How a run's moves are scored by hand.
 
@@ -66,10 +71,10 @@ class HandCalculation:
         return decimals
 
     def rss(self, move: Move) -> str:
-        return numbers.fixed(move.rss, self._rss_decimals)
+        return _in_full(move.rss, self._rss_decimals)
 
     def input(self, move: Move) -> str:
-        return numbers.fixed(getattr(move, self.given), self._decimals)
+        return _in_full(getattr(move, self.given), self._decimals)
 
     @property
     def constant(self) -> str:
@@ -154,10 +159,6 @@ class Lesson:
         frozen = self._final.frozen
         has_basis = any(isinstance(t.tree, Spline) or (t.width > 1 and not t.levels) for t in frozen.transforms)
         return 0 < len(frozen.columns) <= _MOST_ADDENDS and not has_basis and not self._final.diverging.any()
-
-    @property
-    def has_levels(self) -> bool:
-        return any(transform.levels for transform in self._final.frozen.transforms)
 
     @property
     def to_read(self) -> dict[str, Any] | None:

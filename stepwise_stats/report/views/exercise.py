@@ -71,7 +71,7 @@ class Exercise:
 
     def critical(self, stay: Move, move: Move) -> str:
         """The statistic at which a move's p-value is its threshold."""
-        return self._critical(move.action, *self._degrees(stay, move))
+        return self._critical(move.action, *np.round(self._degrees(stay, move), 2))
 
     def _critical_values(self) -> list[dict[str, str]]:
         """For every test that could be met, and not only those on the path."""
@@ -80,7 +80,7 @@ class Exercise:
         for (few, small), (more, large) in permutations(self.models, 2):
             if len(more) == len(few) + 1 and set(few) < set(more):
                 tests.append((small, replace(large, df=large.k - small.k)))
-        met = {tuple(np.nan_to_num(self._degrees(*test), nan=np.inf)) for test in tests if test[1].df > 0}
+        met = {tuple(np.nan_to_num(self._degrees(*test), nan=np.inf).round(2)) for test in tests if test[1].df > 0}
         return [
             {"df": numbers.count(df), "spare": self._spare(spare)}
             | {action: self._critical(action, df, spare) for action in ("add", "remove")}
@@ -90,7 +90,7 @@ class Exercise:
 
     @staticmethod
     def _spare(value: float) -> str:
-        return numbers.plain(value, 5) if numbers.known(value) else ""
+        return numbers.plain(round(value, 2), 9) if numbers.known(value) else ""
 
     def questions(self) -> dict[str, Any]:
         """All that the exercise's template is given: inputs, and no score, choice or ranking."""

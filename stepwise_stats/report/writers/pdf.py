@@ -254,6 +254,7 @@ class _Walker:
             "fill: house.tint": row.has("chosen") or row.has("shaded"),
             "inset: (y: 1.2em)": row.has("tall"),
             "inset: (y: 0.62em)": not row.has("tall") and any(other.has("blank") for other in row.elements),
+            "stroke: (left: 0.3pt + house.rule)": cell.has("blank"),
             "inset: (top: 0.1em), stroke: (top: none)": row.has("remark"),
         }
         return f"table.cell({''.join(f'{text}, ' for text, used in settings.items() if used)}{body})"

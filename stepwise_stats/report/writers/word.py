@@ -19,7 +19,7 @@ from stepwise_stats.report import fonts
 from stepwise_stats.report.content import PAPERS_MM
 from stepwise_stats.report.writers import columns, equations
 from stepwise_stats.report.writers.numbering import CAPTIONED, caption_of, in_contents
-from stepwise_stats.report.writers.page import INK, MARGIN_MM, Document
+from stepwise_stats.report.writers.page import INK, MARGIN_MM, RULE, Document
 from stepwise_stats.report.writers.tree import Node, picture
 from stepwise_stats.report.writers.word_styles import KEY_FIGURE_PT, TABLE_PT, border, define_styles, shading, xml
 
@@ -331,6 +331,8 @@ class _Walker:
             if heading:
                 cell._tc.tcPr.append(xml("tcBorders", border("bottom", INK, 4)))
                 cell.vertical_alignment = WD_CELL_VERTICAL_ALIGNMENT.BOTTOM
+            elif node.has("blank"):
+                cell._tc.tcPr.append(xml("tcBorders", border("left", RULE, 2)))
             elif row.has("chosen") or row.has("shaded"):
                 cell._tc.tcPr.append(shading(self.document.style.tint()))
             paragraph = self.styled(cell.paragraphs[0], "Table Number" if node.has("num") else "Table Text")

@@ -87,9 +87,9 @@ def define_styles(word: Any, document: Document) -> dict[str, str]:
     for name in ("toc 1", "Footer"):
         stops = styles[name].paragraph_format.tab_stops
         stops.add_tab_stop(Pt(document.text_width_pt), WD_TAB_ALIGNMENT.RIGHT)
-    for name, colour in {"Label": accent, "Muted": MUTED, "Alert": ALERT, "Inline Code": MUTED}.items():
+    for name, colour in {"Label": accent, "Muted": MUTED, "Alert": ALERT, "Inline Code": INK}.items():
         style = styles[name] = word.styles.add_style(name, WD_STYLE_TYPE.CHARACTER)
-        style.font.color.rgb, style.font.bold = _rgb(colour), True if colour != MUTED else None
+        style.font.color.rgb, style.font.bold = _rgb(colour), True if colour in (accent, ALERT) else None
     styles["Inline Code"].font.name, styles["Inline Code"].font.size = MONO, Pt(8)
     _define_table_styles(word, accent, tint)
     return {name: style.style_id for name, style in styles.items()}
