@@ -64,7 +64,8 @@
   math.equation(alt: alt, if full-size { math.display(body) } else { body })
 }
 #let keep(body, breakable: false) = if breakable { body } else { block(width: 100%, above: 1.6em, breakable: false, body) }
-#let writing-line(mark) = block(above: 2em, below: 0.9em, place(mark) + line(length: 100%, stroke: 0.4pt + house.rule))
+#let writing-line(mark) = block(width: 100%, height: 2em, above: 0pt, below: 0pt, breakable: false,
+  stroke: (bottom: 0.4pt + house.rule), place(bottom, mark))
 #let head(level, number, body) = heading(level: level, if number == "" { body } else [#number#sym.space.en#body])
 
 #let masthead(body) = block(width: 100%, below: 1.6em, if house.logo == none { body } else {
@@ -79,7 +80,7 @@
   for line in lines { par(mono(size: 7.8pt, [#box()#line])) }
 })
 
-#let facts(..items) = block(above: 1.2em, below: 1.2em, text(size(10pt), grid(
+#let facts(..items, breakable: true) = block(above: 1.2em, below: 1.2em, breakable: breakable, text(size(10pt), grid(
   columns: (22%, 1fr), column-gutter: 0.8em, row-gutter: 0.68em,
   ..items.pos().chunks(2).map(((name, value)) => (muted(name), value)).flatten(),
 )))

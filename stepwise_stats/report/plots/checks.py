@@ -51,7 +51,8 @@ def _scatter(ax: Axes, canvas: Canvas, x: np.ndarray, y: np.ndarray) -> None:
         ax.plot(x, y, "o", color=canvas.accent, markersize=3.2, mew=0, alpha=0.9 if len(x) < 60 else 0.45)
     else:
         shades = LinearSegmentedColormap.from_list("density", [canvas.style.tint(0.3), canvas.accent])
-        ax.hexbin(x, y, gridsize=(44, 17), bins="log", mincnt=1, cmap=shades, linewidths=0)
+        rows = max(4, round(44 * ax.bbox.height / ax.bbox.width / 3**0.5))  # Regular hexagons.
+        ax.hexbin(x, y, gridsize=(44, rows), bins="log", mincnt=1, cmap=shades, linewidths=0)
 
 
 def _thinned(count: int) -> np.ndarray:

@@ -151,7 +151,8 @@ def fit(table: Node, room: float, widest: Callable[[str, bool], float] | None = 
             lengths[column].append(gutter + whole)
     if sum(wanted) <= room:
         spare = (room - sum(wanted)) / size
-        if spare > _MOST_SPARE * 1.3:
+        # A table that nearly fills the page would look like a slip.
+        if sum(wanted) + size * _MOST_SPARE < 0.75 * room:
             return [(width + _MOST_SPARE) / room for width in wanted], 1
         widths = [width + spare for width in wanted]
     else:

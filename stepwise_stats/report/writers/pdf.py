@@ -25,7 +25,8 @@ SERIF = "Libertinus Serif"
 """Comes inside Typst, so the default look is the same on every machine."""
 _TABLE_PT = 9.2
 _MOST_GAPS_CLOSED = 12
-_SHORT_LISTING = 30
+_SHORT_LISTING, _SHORT_FACTS = 30, 600
+"""Up to these lines, and these characters, each stays on one page."""
 _FORMULA_LINE = 10_000
 """Typst breaks the lines of a formula itself."""
 _WRAPPERS = {"strong": "strong", "em": "emph", "code": "mono", "sub": "sub", "sup": "super"}
@@ -195,7 +196,8 @@ class _Walker:
                 return f"[#head({level}, {_string(node.number)}, {self.content(node)}){_anchor(node)}]"
             case "ul" | "ol" | "dl":
                 kind = {"ul": "list", "ol": "enum", "dl": "tiles" if node.has("tiles") else "facts"}[node.tag]
-                return f"{kind}(..{_array(map(self.content, node.elements))})"
+                whole = ", breakable: false" * (kind == "facts" and len(node.text) < _SHORT_FACTS)
+                return f"{kind}(..{_array(map(self.content, node.elements))}{whole})"
             case "nav":
                 return "[]" if self.contents_at_turn else self._contents()
             case "figure":

@@ -291,9 +291,11 @@ class _Walker:
                 self.inline(name, self.paragraph(cell, "Table Text"), style="Muted")
         else:
             rows = self.grid(into, "Facts", [0.22, 0.78], len(names))
-            for (left, right), name, value in zip(rows, names, values, strict=True):
-                self.inline(name, self.styled(left.paragraphs[0], "Table Text"), style="Muted")
-                self.inline(value, self.styled(right.paragraphs[0], "Table Text"))
+            with self.kept_together():
+                for (left, right), name, value in zip(rows, names, values, strict=True):
+                    self.inline(name, self.styled(left.paragraphs[0], "Table Text"), style="Muted")
+                    self.inline(value, self.styled(right.paragraphs[0], "Table Text"))
+            left.paragraphs[0].paragraph_format.keep_with_next = self.keeping
         self.paragraph(into, "Gap")
 
     def table(self, node: Node, into: Any) -> None:
@@ -331,6 +333,8 @@ class _Walker:
             if heading:
                 cell._tc.tcPr.append(xml("tcBorders", border("bottom", INK, 4)))
                 cell.vertical_alignment = WD_CELL_VERTICAL_ALIGNMENT.BOTTOM
+            elif row.has("remark") and not row.has("shaded"):
+                cell._tc.tcPr.append(xml("tcBorders", '<w:top w:val="nil"/>'))
             elif node.has("blank"):
                 cell._tc.tcPr.append(xml("tcBorders", border("left", RULE, 2)))
             elif row.has("chosen") or row.has("shaded"):

@@ -13,6 +13,7 @@ from stepwise_stats.report.writers.page import ALERT, INK, MUTED, RULE, Document
 # Every system has Arial, or a twin of the same widths.
 SANS, MONO = "Arial", "Consolas"
 TEXT_PT, TABLE_PT, KEY_FIGURE_PT = 9.5, 8.5, 16
+_CODE_GREY = "#f4f5f7"
 
 
 def xml(tag: str, inner: str = "", **attributes: object) -> Any:
@@ -47,7 +48,7 @@ def define_styles(word: Any, document: Document) -> dict[str, str]:
         "Lead": (11, INK, False, 2, 6, False),
         "Note": (8, MUTED, False, 3, 8, False),
         "Formula": (TEXT_PT, INK, False, 2, 6, False),
-        "Code": (8, INK, False, 2, 8, False),
+        "Code": (8, INK, False, 4, 8, False),
         "Figure": (9, INK, False, 8, 0, True),
         "Writing Line": (TEXT_PT, INK, False, 10, 0, False),
         "Table Text": (TABLE_PT, INK, False, 0, 0, False),
@@ -67,7 +68,8 @@ def define_styles(word: Any, document: Document) -> dict[str, str]:
             style.base_style = styles["Normal"]
         # Schema order puts borders and shading ahead of spacing, so they go in first.
         if name == "Code":
-            style.element.get_or_add_pPr().append(shading("#f4f5f7"))
+            padding = "".join(border(side, _CODE_GREY, 4, 4) for side in ("top", "left", "bottom", "right"))
+            style.element.get_or_add_pPr().extend([xml("pBdr", padding), shading(_CODE_GREY)])
         if name == "Writing Line":
             lines = border("bottom", RULE, 4) + border("between", RULE, 4)
             style.element.get_or_add_pPr().append(xml("pBdr", lines))
@@ -82,14 +84,15 @@ def define_styles(word: Any, document: Document) -> dict[str, str]:
         styles[name] = style
     styles["Kicker"].font.all_caps = True
     styles["Table Number"].paragraph_format.alignment = WD_ALIGN_PARAGRAPH.RIGHT
+    styles["Code"].paragraph_format.left_indent = styles["Code"].paragraph_format.right_indent = Pt(4.5)
     styles["Formula"].paragraph_format.left_indent = Pt(18)
     styles["toc 1"].paragraph_format.tab_stops.add_tab_stop(Pt(18))
     for name in ("toc 1", "Footer"):
         stops = styles[name].paragraph_format.tab_stops
         stops.add_tab_stop(Pt(document.text_width_pt), WD_TAB_ALIGNMENT.RIGHT)
-    for name, colour in {"Label": accent, "Muted": MUTED, "Alert": ALERT, "Inline Code": INK}.items():
+    for name, colour in {"Label": accent, "Muted": MUTED, "Alert": ALERT, "Inline Code": MUTED}.items():
         style = styles[name] = word.styles.add_style(name, WD_STYLE_TYPE.CHARACTER)
-        style.font.color.rgb, style.font.bold = _rgb(colour), True if colour in (accent, ALERT) else None
+        style.font.color.rgb, style.font.bold = _rgb(colour), True if colour != MUTED else None
     styles["Inline Code"].font.name, styles["Inline Code"].font.size = MONO, Pt(8)
     _define_table_styles(word, accent, tint)
     return {name: style.style_id for name, style in styles.items()}
