@@ -32,7 +32,7 @@
 #show heading.where(level: 2): set block(above: 1.2em, below: 0.62em)
 #set figure(gap: 0.6em)
 #show figure: set block(above: 1.25em, below: 1.35em)
-#set place(clearance: 1.5em)
+#set place(clearance: 2.4em)
 #show figure.where(kind: table): set figure.caption(position: top)
 #show figure.caption: it => block(width: 100%, sticky: it.kind == table, align(left, text(size(9.5pt))[
   #text(house.accent, weight: "semibold")[#it.supplement #context it.counter.display(it.numbering).] #it.body
@@ -125,17 +125,22 @@
 ]
 
 // A figure that stays in the text waits for those that float, so that they keep their order.
-#let plate(picture, caption, id, mark, placement: none) = {
-  if placement == none { place.flush() }
+#let plate(picture, caption, id, mark, floats: false) = {
+  if not floats { place.flush() }
   let fitted = layout(room => {
     let factor = calc.min(1, 0.85 * text-height() / measure(picture, width: room.width).height)
-    block(width: factor * 100%, picture + if placement == none { place(bottom, dy: 2em, mark) })
+    block(width: factor * 100%, picture + if not floats { place(bottom, dy: 2em, mark) })
   })
-  captioned(fitted, caption, id, image, placement: placement)
+  captioned(fitted, caption, id, image, placement: if floats { top })
 }
 
 // Typst keeps rows on one page only if a cell spans them, so each table has a last column of no width for such cells.
 #let tie(rows) = table.cell(rowspan: rows, inset: 0pt, stroke: none)[]
+// That column's head, which on later pages names the table. It stands in the space above, and so moves nothing.
+#let continued(id, number, share) = table.cell(inset: 0pt, stroke: none, context if here().page() > locate(label(id)).page() {
+  let width = share * (page.width - 2 * margins.x)
+  place(top + left, dx: -width, dy: -1.2em, pdf.artifact(box(width: width, note(emph(strong(delta: -200)[Table #number, continued])))))
+})
 #let table-note(columns, body) = table.cell(colspan: columns, inset: (x: 0pt, top: 0.6em, bottom: 0pt), stroke: none,
   text(size(8.5pt), house.muted, number-width: auto, body))
 

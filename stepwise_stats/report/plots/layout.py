@@ -29,7 +29,7 @@ _EDGE, _BETWEEN, _TICK, _PAD = 2.0, 9.0, 6.0, 4.0
 _LEAST_WIDTH, _LEAST_HEIGHT = 110.0, 40.0
 _USUAL_MARGINS = 46.0
 """Of a row: a line each of title, ticks and label. More than that makes the figure taller, and not its axes lower."""
-_SLANT, _LONGEST_SLANTED = 40, 135.0
+_SLANT, _LONGEST_SLANTED = 40, 135
 _NUMBER = re.compile(r"[≤<−+$€£]*[\d.,]*(e[−+]?\d+|×?10[⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+)?[%kMBT]?")
 LEFT, BOTTOM, RIGHT, TOP = range(4)
 
@@ -67,18 +67,21 @@ class _Scale:
         return wrapped
 
     def fit_across(self) -> None:
-        """Names side by side if whole words fit in three lines; or else slanted; or else on end."""
+        """Names side by side if whole words fit in a few lines; or else slanted; or else on end."""
         places = shares_along(self.axis, self.axis.get_majorticklocs()) * length_of(self.axis)
         slot = np.abs(np.diff(places)).min(initial=length_of(self.axis))
         self.type = replace(self.type, size=max(5, min(Type.of(self.axis.label).size, slot / 1.25)))
         line, widest = self.type.height("x"), max(map(self.type.width, self.names))
         whole_words = max(map(self.type.longest_word, self.names)) <= slot - _PAD
-        self.angle = 0
-        if not whole_words or max(name.count("\n") for name in self.wrap_names(slot - _PAD)) > 2:
+        self.angle, upright = 0, 3 if widest <= _LONGEST_SLANTED else 7
+        if not whole_words or max(name.count("\n") for name in self.wrap_names(slot - _PAD)) >= upright:
             for self.angle in (_SLANT, 90):
-                most = int(slot * math.sin(math.radians(self.angle)) / line)
+                fitting = slot * math.sin(math.radians(self.angle)) / line
+                most = max(int(fitting - 0.4), int(fitting >= 1))  # Names of several lines need air between them.
                 rooms = [
-                    room for room in range(100, int(widest) + 130, 15) if room <= _LONGEST_SLANTED or self.angle == 90
+                    room
+                    for room in range(_LONGEST_SLANTED, int(widest) + _LONGEST_SLANTED + 15, 15)
+                    if room <= _LONGEST_SLANTED or self.angle == 90
                 ]
                 if any(max(name.count("\n") for name in self.wrap_names(room)) < most for room in rooms):
                     break

@@ -17,7 +17,7 @@ from stepwise_stats.report.writers.page import INK, MUTED, RULE
 from stepwise_stats.statistics import STATISTICS
 
 _MANY_STEPS, _MOST_NAMED, _MOST_LETTERS = 22, 48, 1100
-_MOST_LOSERS, _MOST_PATHS, _MOST_FAINT_PATHS, _MOST_GRID_ROWS = 25, 6, 30, 45
+_MOST_LOSERS, _MOST_PATHS, _MOST_GRID_ROWS = 25, 6, 45
 _POWERS_OF_P = (0, -1, -2, -3, -5, -10, -30, -100, -300, -1000, -3000, -10_000, -100_000)
 
 
@@ -199,7 +199,8 @@ def coefficients(run: Run, canvas: Canvas) -> None:
     # A line starts where its term enters. A named one falls to zero if the term leaves, and so reaches its name.
     named = paths.where(inside | ~inside.cummax(axis=1), 0).loc[largest[:_MOST_PATHS]]
     (ax,) = canvas.panels(2.3)
-    ax.plot(paths.loc[largest[_MOST_PATHS:_MOST_FAINT_PATHS]].to_numpy().T, color=RULE, linewidth=0.6, zorder=1)
+    others = paths.loc[largest[_MOST_PATHS:]].assign(gap=np.nan).to_numpy()  # As one line with gaps, for speed.
+    ax.plot(np.tile([*steps, np.nan], len(others)), others.ravel(), color=RULE, linewidth=0.6, zorder=1)
     ends = named.ffill(axis=1)[steps[-1]].sort_values()
     for position, name in enumerate(ends.index):
         values = named.loc[name].to_numpy()

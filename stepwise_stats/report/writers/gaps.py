@@ -7,7 +7,6 @@ marks back from the laid-out pages. A figure that left a gap then floats, and a 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from stepwise_stats.report.writers.columns import ties
 from stepwise_stats.report.writers.tree import Node
 
 FORCED = -1
@@ -26,17 +25,15 @@ def _is_heading(node: Node) -> bool:
     return node.tag in ("h2", "h3")
 
 
-def can_float(body: Node) -> dict[int, str]:
-    """By id, the figures that the text after them could overtake, each with the end of the next page that suits it."""
-    blocks, found = [Node("p"), *flow(body)], {}
+def can_float(body: Node) -> set[int]:
+    """The ids of the figures that the text after them could overtake."""
+    blocks, found = [Node("p"), *flow(body)], set()
     for place, node in enumerate(blocks):
         if node.tag == "figure" and (later := blocks[place + 1 : place + _BLOCKS_TO_FILL_A_PAGE]):
             is_whole_section = _is_heading(blocks[place - 1]) and _is_heading(later[0])
             page_ends = any(block.has("page") or block.has("turn") for block in later)
             if not (is_whole_section or page_ends or blocks[place - 1].is_tied):
-                # At the top, it could come between the two halves of a table.
-                splits = any(block.tag == "table" and not all(ties(block)) for block in later[:5])
-                found[id(node)] = "bottom" if splits else "top"
+                found.add(id(node))
     return found
 
 

@@ -81,7 +81,7 @@ def _element(node: Node, parent: Node, body: Node) -> str:
         attributes["style"] = f"--share:{sum(fit(node, 105)[0]):.2f}"
     elif node.padding:
         attributes["style"] = f"--pad:{width_of(node.padding):.2f}ch"
-    elif node.tag == "td" and len(node.text) > 20 and not node.has("num"):
+    elif node.tag == "td" and len(node.text) > 16 and not node.has("num"):
         attributes["class"] = f"{attributes.get('class', '')} long".strip()
         if all(isinstance(child, str) for child in node.children):
             inner = inner.replace("_", "_<wbr>")

@@ -202,8 +202,8 @@ class _Walker:
                 return "[]" if self.contents_at_turn else self._contents()
             case "figure":
                 image = self.image(*picture(node), "width: 100%")
-                side = self.floatable[id(node)] if id(node) in self.released else "none"
-                return f"plate({image}, {self._caption(node)}, [{self.mark()}], placement: {side})"
+                floats = _switch(id(node) in self.released)
+                return f"plate({image}, {self._caption(node)}, [{self.mark()}], floats: {floats})"
             case "table":
                 return self._table(columns.with_notes_below(node))
             case _:
@@ -222,6 +222,10 @@ class _Walker:
     def _table(self, table: Node) -> str:
         shares, shrink = columns.fit(table, self.document.text_width_pt / (0.48 * _TABLE_PT))
         head = [item for row in table.rows("thead") for item in [*self._cells(row), "tie(1)"]]
+        if head and table.number and not all(columns.ties(table)):
+            head[len(table.rows("thead")[0].elements)] = (
+                f"continued({_string(table.attributes['id'])}, {table.number}, {sum(shares):.3f})"
+            )
         notes = [cell for row in table.rows("tfoot") for cell in row.elements]
         lines = [*map(self._cells, table.rows("tbody"))]
         lines += [[f"table-note({len(shares)}, [#{self.content(note)}{self.mark()}])"] for note in notes]
