@@ -15,10 +15,11 @@ from stepwise_stats import text
 from stepwise_stats.assess.assessment import Assessment
 from stepwise_stats.assess.findings import serious_findings
 from stepwise_stats.errors import StepwiseError, StepwiseWarning, listing
-from stepwise_stats.features.build import build_design, named_holdouts
+from stepwise_stats.features.build import build_design
 from stepwise_stats.features.columns import Table, read
 from stepwise_stats.features.factors import ColumnRef
 from stepwise_stats.features.identifiers import unfit_as
+from stepwise_stats.features.setting_aside import named_holdouts
 from stepwise_stats.features.trust import require_safe
 from stepwise_stats.files.frames import as_frame
 from stepwise_stats.loading import load
@@ -98,7 +99,8 @@ def best_subsets(formula: str, data: Any, **options: Any) -> pd.DataFrame:
     """The best model of each size by exhaustive search, to show what a greedy path missed.
 
     It takes up to 22 candidates for OLS and 14 for Logit, and the options `criterion`, `include`, `exclude`,
-    `groups`, `min_terms`, `max_terms`, `model`, `event`, `missing`, `weights` and `freq_weights`.
+    `groups`, `signs`, `one_of`, `min_terms`, `max_terms`, `model`, `event`, `missing`, `weights`, `freq_weights`,
+    `time`, `bins`, `min_iv` and `prepare`.
 
     Returns
     -------

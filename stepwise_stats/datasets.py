@@ -1,4 +1,4 @@
-"""Tables to learn and test with: three simulated ones, and Hald's cement data.
+"""Tables to learn and test with: four simulated ones, and Hald's cement data.
 
 The simulations draw from NumPy's `RandomState`, whose stream is frozen, so a seed gives the same table in
 every version of NumPy.
@@ -7,7 +7,7 @@ every version of NumPy.
 import numpy as np
 import pandas as pd
 
-__all__ = ["donors", "fish", "hald", "loans"]
+__all__ = ["donors", "fish", "hald", "loans", "quarters"]
 
 
 def fish(rows: int = 200, seed: int = 0) -> pd.DataFrame:
@@ -165,6 +165,58 @@ def loans(rows: int = 4000, seed: int = 0) -> pd.DataFrame:
         purpose=("Purpose", purpose),
         region=("Region", draw.choice(["east", "north", "south", "west"], rows)),
     )
+
+
+def quarters(rows: int = 100, seed: int = 0) -> pd.DataFrame:
+    """A simulated economy, quarter by quarter, and a loan book's loss rate in it.
+
+    The loss rate carries over half of its last value. It rises with the change in unemployment one quarter earlier,
+    and falls with growth and with the rise in house prices two quarters earlier. The policy rate, oil and shares
+    wander on their own.
+
+    Parameters
+    ----------
+    rows : int
+        How many quarters, from the first of 2000.
+    seed : int
+        The same seed gives the same table.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `quarter` (its first day), `loss_rate`, `unemployment`, `gdp_growth`, `house_prices`, `policy_rate`,
+        `oil_price` and `share_index`.
+
+    Examples
+    --------
+    >>> quarters().shape
+    (100, 8)
+    """
+    from scipy.signal import lfilter
+
+    draw, warm_up = np.random.RandomState(seed), 40
+
+    def persistent(carried: float, shocks: np.ndarray) -> np.ndarray:
+        return lfilter([1], [1, -carried], shocks)
+
+    def noise(size: float) -> np.ndarray:
+        return draw.normal(0, size, rows + warm_up)
+
+    growth = persistent(0.55, noise(0.5))
+    unemployment = 6 + persistent(0.95, noise(0.2) - 0.2 * growth)
+    house_rise = persistent(0.7, noise(1.1))
+    strain = 0.6 * np.roll(np.diff(unemployment, prepend=6), 1) - 0.15 * growth - 0.07 * np.roll(house_rise, 2)
+    columns = {
+        "loss_rate": ("Loss rate (% a year)", (2.4 + persistent(0.5, strain + noise(0.14))).clip(0.05).round(2)),
+        "unemployment": ("Unemployment (%)", unemployment.clip(1).round(1)),
+        "gdp_growth": ("GDP growth (% on the quarter)", (0.5 + growth).round(1)),
+        "house_prices": ("House prices (index)", (75 * np.exp(np.cumsum(0.7 + house_rise) / 100)).round(1)),
+        "policy_rate": ("Policy rate (%)", (3.5 + persistent(0.96, noise(0.35))).clip(0).round(2)),
+        "oil_price": ("Oil price ($ a barrel)", (60 * np.exp(persistent(0.97, noise(0.1)))).round(1)),
+        "share_index": ("Share index", (700 * np.exp(np.cumsum(0.012 + noise(0.07)))).round()),
+    }
+    quarter = ("Quarter", pd.date_range("2000-01-01", periods=rows, freq="QS"))
+    return _labelled(quarter=quarter, **{name: (label, own[warm_up:]) for name, (label, own) in columns.items()})
 
 
 def hald() -> pd.DataFrame:

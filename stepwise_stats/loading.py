@@ -26,14 +26,14 @@ class Record(Contents, Scoring):
         The caller's numbers and lists that the formula names.
     fingerprint, holdout_fingerprints : dict
         The row count and a SHA-256 digest of each column that the run read.
-    steps, candidates, coefficients, terms, findings : DataFrame
+    steps, candidates, coefficients, terms, findings, bins : DataFrame
         As on the result.
     """
 
     @property
     def selected_columns(self) -> list[str]:
         """The columns that `predict` needs."""
-        return self._frozen.data_columns
+        return self._frozen.given_columns
 
     @property
     def _frozen(self) -> FrozenModel:

@@ -54,12 +54,13 @@ class Monitoring:
         """
         comparison, tables = self._comparison, []
         for name, baseline, sizes in zip(self._names, comparison.yardstick.baselines, comparison.sizes, strict=True):
+            shares = sizes / np.where(comparison.nobs, sizes.sum(axis=1), np.nan)[:, None]
             columns = {
                 "variable": name,
                 "period": comparison.periods.index.repeat(len(baseline.labels)),
                 "bin": baseline.labels * len(sizes),
-                "rows": sizes.ravel().astype(int),
-                "share": (sizes / np.where(comparison.nobs, comparison.nobs, np.nan)[:, None]).ravel(),
+                "rows": (np.nan_to_num(shares) * comparison.nobs[:, None]).ravel().round().astype(int),
+                "share": shares.ravel(),
                 "training": baseline.training * len(sizes),
             }
             tables.append(pd.DataFrame(columns))
@@ -77,11 +78,14 @@ class Monitoring:
 
     @cached_property
     def grades(self) -> pd.DataFrame | None:
-        """`predicted` against `observed` in each `period` and each `bin` of the score, or None without outcomes."""
+        """`predicted` against `observed` in each `period` and each `bin` of the score, or None without outcomes.
+
+        With the option `grades`, those are the bins, and each has its `events` and the Jeffreys test's `pvalue`.
+        """
         comparison = self._comparison
         if not comparison.outcomes:
             return None
-        labels, periods = comparison.yardstick.baselines[0].labels, comparison.periods.values
+        labels, periods = comparison.grade_labels, comparison.periods.values
         tables = [own.grades.rename(labels.__getitem__) for own in comparison.outcomes.values()]
         keys = [periods[place] for place in comparison.outcomes]
         return pd.concat(tables, keys=keys, names=["period", "bin"]).reset_index()

@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args
 
 from stepwise_stats.errors import StepwiseError, listing
 from stepwise_stats.messages import Message, Setting
+from stepwise_stats.scorecard_options import Rating, read_bins, read_grades, read_scale
 from stepwise_stats.settings import (
     Reader,
     accepting,
@@ -33,7 +34,7 @@ Direction = Literal["forward", "backward", "both"]
 EnterTest = Literal["lr", "score", "wald"]
 RemoveTest = Literal["lr", "wald"]
 Missing = Literal["auto", "drop", "raise", "flag"]
-CovType = Literal["HC0", "HC1", "HC2", "HC3", "CR1", "CR2", "cluster"]
+CovType = Literal["HC0", "HC1", "HC2", "HC3", "CR1", "CR2", "cluster", "HAC", "survey"]
 Engine = Literal["fast", "statsmodels"]
 Terms = Sequence[str] | Mapping[str, str]
 
@@ -44,7 +45,11 @@ AIC_LEVEL = math.erfc(1)
 CROSS_VALIDATED = [name for name, s in STATISTICS.items() if s.criterion and not s.penalised]
 
 # The options that decide the rows and columns that a search works on.
-DATA_OPTIONS = ("model", "event", "exclude", "missing", "weights", "freq_weights", "cluster", "holdout", "seed")
+WEIGHTS = ("weights", "freq_weights", "sample_weights")
+DATA_OPTIONS = (
+    *("model", "event", "exclude", "missing", *WEIGHTS, "cluster", "time", "bins", "min_iv", "prepare"),
+    *("scorecard", "grades", "holdout", "seed"),
+)
 
 
 _criterion = accepting(
@@ -64,6 +69,10 @@ _level = accepting(
 )
 _size = accepting(lambda v: is_count(v) or (is_number(v) and 0 <= v <= 1), "a count, or a share from 0.0 to 1.0")
 _column = accepting(lambda v: isinstance(v, str | Integral), "the name of a column of the data")
+_time = accepting(lambda v: isinstance(v, str | Integral) and v is not True, "the name of a column or index, or False")
+_transformer = accepting(
+    lambda v: hasattr(v, "fit") and hasattr(v, "transform") and not isinstance(v, type), "a scikit-learn transformer"
+)
 _firth = accepting(lambda v: is_switch(v) or is_among(v, ["auto"]), "'auto', True or False")
 _holdout = accepting(
     lambda v: 0 < v < 1 if is_number(v) else not isinstance(v, str | int | float | list | tuple),
@@ -74,8 +83,8 @@ _terms = accepting(
     lambda v: isinstance(v, Iterable), "a list of terms", lambda v: [v] if isinstance(v, str) else [*map(str, v)]
 )
 _signs = accepting(
-    lambda v: isinstance(v, Mapping) and all(is_among(sign, ["+", "-"]) for sign in v.values()),
-    "a dict of term to '+' or '-'",
+    lambda v: isinstance(v, Mapping) and all(is_among(sign, ["+", "-", "any"]) for sign in v.values()),
+    "a dict of term to '+', '-' or 'any'",
     lambda v: {str(term): sign for term, sign in v.items()},
 )
 
@@ -146,8 +155,24 @@ class Options:
     include: Terms | None = setting(None, _terms_or_reasons, "Terms forced in: a list, or term to reason.")
     exclude: Terms | None = setting(None, _terms_or_reasons, "Terms kept out: a list, or term to reason.")
     groups: Mapping[str, Sequence[str]] | None = setting(None, _groups, "Name to terms that move together.")
-    signs: Mapping[str, str] | None = setting(None, _signs, 'Term to "+" or "-": the sign its coefficient must have.')
+    one_of: Mapping[str, Sequence[str]] | None = setting(None, _groups, "Name to terms of which at most one may be in.")
+    signs: Mapping[str, str] | None = setting(
+        None, _signs, 'Term to "+" or "-": the sign its effect must have. "any" frees a binned term of its own.'
+    )
     max_vif: float | None = setting(None, _at_least(1), "Cap on each term's variance inflation factor.")
+    bins: bool | Mapping[str, Any] | None = setting(
+        None, read_bins, "Replace columns by their weight of evidence: True, or column to True or to its settings."
+    )
+    min_iv: float | None = setting(None, _at_least(0), "Screen out the candidates below this information value.")
+    scorecard: Mapping[str, float] | None = setting(
+        None, read_scale, "The scale of points: points (600) at odds (50) to 1, and pdo (20) more to double them."
+    )
+    grades: Mapping[str, float] | None = setting(
+        None, read_grades, "Rating grade to its highest probability, or to its fewest points, from the safest on."
+    )
+    prepare: Any = setting(
+        None, _transformer, "A scikit-learn transformer that makes the formula's columns, refitted in every fold."
+    )
     missing: Missing = setting(
         "auto",
         get_args(Missing),
@@ -155,9 +180,16 @@ class Options:
     )
     weights: str | None = setting(None, _column, "A column of precision weights, for OLS.")
     freq_weights: str | None = setting(None, _column, "A column of repeat counts.")
+    sample_weights: str | None = setting(
+        None, _column, "A column of sampling weights: of a survey, or to undo undersampling."
+    )
+    time: str | Literal[False] | None = setting(
+        None, _time, "The column that orders the rows, for lags and for validating on what follows. False takes none."
+    )
     cov_type: CovType | None = setting(
         None, get_args(CovType), "Robust standard errors and tests; with cluster, CR2 if not given."
     )
+    hac_lags: int | None = setting(None, count, "Newey-West's lags; by default 4 (periods / 100)^(2/9), rounded down.")
     cluster: str | None = setting(
         None, _column, "A column of cluster labels, for clustered errors and whole-cluster folds."
     )
@@ -231,19 +263,33 @@ class Options:
 
     @property
     def robust(self) -> str | None:
-        """The sandwich in use: "CR1", "CR2", "HC0" to "HC3", or None."""
+        """The sandwich in use: "CR1", "CR2", "HC0" to "HC3", "HAC", "survey", or None."""
+        if self.sample_weights is not None and self.cov_type is None:
+            return "survey"
         return "CR2" if self.cluster is not None and self.cov_type in (None, "cluster") else self.cov_type
 
     @property
+    def weight_option(self) -> str | None:
+        """Which kind of weights was given."""
+        return next((name for name in WEIGHTS if getattr(self, name) is not None), None)
+
+    @property
     def weight_column(self) -> str | None:
-        """Of either kind."""
-        column = self.freq_weights if self.weights is None else self.weights
-        return None if column is None else str(column)
+        return self.weight_option and str(getattr(self, self.weight_option))
+
+    @property
+    def time_column(self) -> str | None:
+        return None if self.time is None or self.time is False else str(self.time)
+
+    @property
+    def learns_columns(self) -> bool:
+        """Whether the response has a say in the columns, or in which are offered, before the search starts."""
+        return bool(self.bins) or self.min_iv is not None or self.prepare is not None
 
     @property
     def role_columns(self) -> list[str]:
-        """The columns that weigh or group the rows, and so are no candidates."""
-        return [str(column) for column in (self.weight_column, self.cluster) if column is not None]
+        """The columns that weigh, group or order the rows, and so are no candidates."""
+        return [str(column) for column in (self.weight_column, self.cluster, self.time_column) if column is not None]
 
     def check_model(self, family: Any) -> None:
         """The checks that wait until the response has told which family this is."""
@@ -259,8 +305,16 @@ class Options:
         if family.least_squares:
             self._refuse(["enter_test", "remove_test"], "applies only to Logit; OLS uses F tests")
         else:
-            why = Message("holds precision weights, for OLS; repeat counts go in {}", Setting("freq_weights"))
+            why = Message(
+                "holds precision weights, for OLS; repeat counts go in {}, and sampling weights in {}",
+                *map(Setting, WEIGHTS[1:]),
+            )
             self._refuse(["weights"], why)
+        if not family.outcome.is_yes_or_no:
+            self._refuse(["bins", "min_iv", "grades"], f"needs a model of a yes/no outcome, and this is {family.label}")
+        if not family.gives_log_odds:
+            scaled = ["scorecard", *["grades"] * Rating.of(self).by_points]
+            self._refuse(scaled, f"scales log odds, which {family.label} does not give")
 
     def _settle_criterion(self) -> None:
         """AIC, unless there are robust tests to stand in for it and no option needs a score."""
@@ -318,15 +372,31 @@ class Options:
                     Setting("criterion", "log_loss"),
                 )
             )
-        if self.weights is not None:
-            self._refuse(["freq_weights"], "cannot be combined with weights; use one of them")
+        self._check_rows()
+
+    def _check_rows(self) -> None:
+        """The options that say how rows are weighted, and how they depend on one another."""
+        others = [name for name in WEIGHTS if name != self.weight_option]
+        self._refuse(others, f"cannot be combined with {self.weight_option}; use one of them")
+        if self.sample_weights is None and self.cov_type == "survey":
+            self._refuse(["cov_type"], Message("needs {}", Setting("sample_weights")))
+        if self.sample_weights is not None and callable(self.criterion):
+            self._refuse(["sample_weights"], "would be ignored by a criterion function; name a criterion")
+        if self.cov_type != "HAC":
+            self._refuse(["hac_lags"], Message("needs {}", Setting("cov_type", "HAC")))
+        else:
+            self._refuse(["freq_weights"], "leaves repeats in no order for HAC errors; write the rows out")
+        if self.cv == "loo" and self.time_column:
+            self._refuse(["cv"], "would train on the future; give a fold count")
+        if self.cv == "loo" and self.bins:
+            self._refuse(["cv"], "would learn the bins again for every row; give a fold count")
         if self.cov_type in _CLUSTERED and self.cluster is None:
             raise StepwiseError(
                 Message(
                     "{} needs {}, the column of cluster labels.", Setting("cov_type", self.cov_type), Setting("cluster")
                 )
             )
-        if self.cluster is not None and self.cov_type not in _CLUSTERED:
+        if self.cluster is not None and self.cov_type not in (*_CLUSTERED, "survey"):
             self._refuse(
                 ["cov_type"], Message("cannot be combined with {}, which takes 'CR2' or 'CR1'", Setting("cluster"))
             )

@@ -113,7 +113,7 @@ class StepwiseResult(Scoring):
     @property
     def selected_columns(self) -> list[str]:
         """The columns of the data that the final terms read, which are all that `predict` needs."""
-        return self._selection.final.data_columns
+        return self._frozen.given_columns
 
     @property
     def chosen_step(self) -> int:
@@ -150,6 +150,11 @@ class StepwiseResult(Scoring):
     def terms(self) -> pd.DataFrame:
         """Each candidate's `fate`, the `step` and figures that decided it, and the `reason` in words."""
         return snapshot(fate_table(self._selection))
+
+    @cached_property
+    def bins(self) -> pd.DataFrame:
+        """Each binned `term` and `bin`: its `rows`, `events`, `rate`, weight of evidence `woe` and part of `iv`."""
+        return snapshot(self._selection.bins)
 
     @cached_property
     def term_tests(self) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """What a result and a loaded record can both do with the final model alone."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -11,6 +12,8 @@ from stepwise_stats.features.evaluation import Rows
 from stepwise_stats.files.frames import as_rows, is_one_row
 from stepwise_stats.files.marks import number_marks, require_same_units
 from stepwise_stats.model.frozen import FrozenModel, Snags
+from stepwise_stats.model.scorecard import Scorecard, read_top
+from stepwise_stats.scorecard_options import read_scale
 from stepwise_stats.settings import switch
 
 if TYPE_CHECKING:
@@ -41,6 +44,13 @@ class Scoring:
         if marks := number_marks(data):
             require_same_units(marks, self._origin.marks, columns)
 
+    def _rows(self, data: Any) -> tuple[Rows, pd.Index | None]:
+        if is_one_row(data) and not self._frozen.prepare:
+            return Rows.of_row(data), None
+        frame = as_rows(data)
+        self._require_same_units(frame, self._frozen.given_columns)
+        return Rows.of_frame(self._frozen.prepared(frame)), frame.index
+
     def predict(self, data: Any, kind: str = "mean", shrink: bool = False) -> pd.Series:
         """Predictions, or probabilities of the event, on the index of `data`.
 
@@ -51,8 +61,9 @@ class Scoring:
         ----------
         data : DataFrame
             A table with the columns of the selected terms, or one row as a dict.
-        kind : {"mean", "link", "response"}
-            "link" is the linear predictor. "response" undoes a logged response, with Duan's smearing.
+        kind : {"mean", "link", "response", "points", "grade"}
+            "link" is the linear predictor. "response" undoes a logged response, with Duan's smearing. "points" are on
+            the scale of the option `scorecard`, and "grade" is by the option `grades`.
         shrink : bool
             Multiply the slopes by the validated calibration slope, and refit the intercept. A result uses its latest
             `validate()`, or runs one; a record must have been saved after one.
@@ -64,18 +75,58 @@ class Scoring:
         >>> result.predict({"x1": 7, "x2": 26}).round(2).tolist()
         [80.07]
         """
-        if is_one_row(data):
-            rows, index = Rows.of_row(data), None
-        else:
-            frame = as_rows(data)
-            self._require_same_units(frame, self._frozen.data_columns)
-            rows, index = Rows.of_frame(frame), frame.index
+        rows, index = self._rows(data)
         prediction = self._scorer(shrink).predict(rows, kind)
         Snags.of(rows).warn()
         return pd.Series(prediction, index, name="prediction", copy=False)
 
+    def scorecard(
+        self, points: float | None = None, odds: float | None = None, pdo: float | None = None
+    ) -> pd.DataFrame:
+        """The `points` of each `term` and `bin`. A row's score is their sum, and higher is safer.
+
+        Parameters
+        ----------
+        points, odds, pdo : float, optional
+            `points` stand for `odds` to 1 against the event, and `pdo` more double those odds. They default to the
+            option `scorecard`, or else to 600, 50 and 20. `predict`, the SQL and the documents go by that option.
+
+        Examples
+        --------
+        >>> import stepwise_stats as ss
+        >>> result = ss.stepwise("default ~ housing", ss.datasets.loans(), bins=True)
+        >>> result.scorecard()["bin"].tolist()
+        ['own', 'mortgage', 'rent']
+        """
+        given = {
+            name: value for name, value in {"points": points, "odds": odds, "pdo": pdo}.items() if value is not None
+        }
+        return Scorecard.of(self._frozen).table(replace(self._frozen.rating.scale, **read_scale("scorecard", given)))
+
+    def reasons(self, data: Any, top: int = 4) -> pd.DataFrame:
+        """The terms that cost each row most points against their best bins, as `reason_1` to `reason_<top>`.
+
+        A reason is missing where no further term costs anything, or the row cannot be scored.
+
+        Examples
+        --------
+        >>> import stepwise_stats as ss
+        >>> result = ss.stepwise("default ~ credit_score + housing", ss.datasets.loans(), bins=True)
+        >>> result.reasons({"credit_score": 550, "housing": "rent"}, top=2).loc[0].tolist()
+        ['credit_score', 'housing']
+        """
+        card, (rows, index) = Scorecard.of(self._frozen), self._rows(data)
+        reasons = card.reasons(rows, read_top("top", top))
+        Snags.of(rows).warn()
+        return pd.DataFrame(reasons, index)
+
     def to_sql(
-        self, table: str | Sequence[str], dialect: str = "postgres", kind: str = "mean", shrink: bool = False
+        self,
+        table: str | Sequence[str],
+        dialect: str = "postgres",
+        kind: str = "mean",
+        shrink: bool = False,
+        reasons: int = 0,
     ) -> str:
         """One SELECT of the table's columns and `prediction`, which is NULL where `predict` gives NaN.
 
@@ -87,6 +138,8 @@ class Scoring:
             One of sqlglot's, such as "postgres", "duckdb", "sqlite", "snowflake", "bigquery" or "tsql".
         kind, shrink
             As for `predict`.
+        reasons : int
+            For a scorecard, add so many of `reasons`, and the points that each term costs.
 
         Examples
         --------
@@ -96,7 +149,7 @@ class Scoring:
         """
         from stepwise_stats.model.sql import to_sql
 
-        return to_sql(self._scorer(shrink), table, dialect, kind)
+        return to_sql(self._scorer(shrink), table, dialect, kind, reasons and read_top("reasons", reasons))
 
     def monitor(self, data: Any, by: str | None = None, every: str | None = None) -> "Monitoring":
         """Compare new rows with the training rows: their drift, and once they have outcomes, the model's performance.
@@ -120,5 +173,5 @@ class Scoring:
         """
         from stepwise_stats.monitoring import Monitoring
 
-        self._require_same_units(data, [*self._frozen.data_columns, *self._frozen.response.columns])
+        self._require_same_units(data, [*self._frozen.given_columns, *self._frozen.response.columns])
         return Monitoring(Comparison(self._frozen, self._yardstick, as_rows(data), by, every), self._origin)

@@ -132,6 +132,11 @@ class StepwiseSelector(SelectorMixin, BaseEstimator):
                 Message("A selector's {} is a fraction of the rows.", Setting("holdout")),
                 "To score tables, use stepwise().",
             )
+        if options["prepare"] is not None:
+            raise StepwiseError(
+                Message("A selector keeps columns of X, so it takes no {}.", Setting("prepare")),
+                "Put the transformer before it in a Pipeline.",
+            )
         if isinstance(options["cv"], Iterable) and not hasattr(options["cv"], "split"):
             options["cv"] = GivenSplits(list(options["cv"]), len(outcome))
         if options["event"] is None and options["model"] != "ols" and outcome[:100].nunique() <= 2:

@@ -16,6 +16,7 @@ from stepwise_stats.features.coding import code_term
 from stepwise_stats.features.columns import read
 from stepwise_stats.features.design import Design
 from stepwise_stats.features.factors import ColumnRef
+from stepwise_stats.features.preparing import seeded_copy
 from stepwise_stats.features.repeats import written_out
 from stepwise_stats.features.splitting import split_rows
 from stepwise_stats.files.extras import missing_extra
@@ -42,9 +43,15 @@ def as_procedures(challengers: Any, design: Design, units: np.ndarray | None, se
         estimator = _Estimator(name, challenger, design.family, design.y, design.rows.precision, units, seed)
         if isinstance(getattr(challenger, "steps", [(None, None)])[0][1], ColumnTransformer):
             raw = dict.fromkeys(column for term in design.terms for column in term.columns)
-            procedures[name] = OnRows(estimator.fit, design.frame(raw))
+            procedures[name] = OnRows(
+                estimator.fit,
+                given.frame[given.preparation.columns].iloc[design.rows.kept]
+                if (given := design.prepared)
+                else design.frame(raw),
+            )
         else:
-            columns = _every_level(design) if columns is None else columns
+            are_learnt = design.prepared or design.evidence
+            columns = _every_level(design) if columns is None and not are_learnt else columns
             procedures[name] = OnRows(estimator.fit, columns)
     return procedures
 
@@ -138,13 +145,9 @@ class _Estimator:
             raise StepwiseError(f"The challenger {self.name!r} could not be fitted: {error}") from error
 
     def _own(self, x: Any, y: np.ndarray, counts: np.ndarray, precision: Any) -> Scoring:
-        from sklearn.base import clone, is_classifier
+        from sklearn.base import is_classifier
 
-        estimator, rows = clone(self.challenger), written_out(len(counts), counts)
-        unseeded = (
-            key for key, value in estimator.get_params().items() if key.endswith("random_state") and value is None
-        )
-        estimator.set_params(**dict.fromkeys(unseeded, self.seed))
+        estimator, rows = seeded_copy(self.challenger, self.seed), written_out(len(counts), counts)
         step = f"{estimator.steps[-1][0]}__" if hasattr(estimator, "steps") else ""
         weights = {f"{step}sample_weight": precision[rows]} if np.ndim(precision) else {}
         estimator.fit(rows_of(x, rows), y[rows], **weights)

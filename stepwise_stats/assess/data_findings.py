@@ -26,7 +26,7 @@ def outcome_among_lost(selection: Selection) -> float:
     """The mean response in the rows dropped for missing values; NaN if none of them has one."""
     design = selection.design
     columns = [*(ref.column for ref in design.scope.response.refs), *filter(None, [selection.options.weight_column])]
-    lost = design.frame(columns, design.rows.lost)
+    lost = design.frame(None if design.has_lags else columns, design.rows.lost)
     try:
         y = design.response_of(lost)
     except StepwiseError:  # Dropped rows may hold values that the response cannot take.
@@ -52,7 +52,15 @@ def rows_lost(selection: Selection) -> Iterator[Finding]:
             )
         fillable = rows.policy == "drop" and any(rows.missing.keys() & t.columns for t in design.terms)
         advice = Message("{} keeps rows that lack only candidates.", Setting("missing", "flag")) if fillable else ""
-        yield Finding("rows_lost", "serious" if share >= _SERIOUS_LOSS else "caution", fact, advice)
+        severity: Severity = "serious" if share >= _SERIOUS_LOSS else "caution"
+        if rows.missing.keys() <= {
+            ref.shown() for ref in (*design.scope.response.refs, *design.encoder.kinds) if ref.lag
+        }:
+            fact = Message(
+                "The lags leave {:,} of {} without a value ({:.1%}).", lost, counted(rows.total, "row"), share
+            )
+            severity = "caution" if share >= _SERIOUS_LOSS else "note"
+        yield Finding("rows_lost", severity, fact, advice)
     if rows.weightless:
         yield Finding("zero_weights", "note", f"Left out for a weight of zero: {counted(rows.weightless, 'row')}.")
 
@@ -145,10 +153,10 @@ def _suspicion(label: str, values: np.ndarray) -> str | None:
 
 def sample_size(selection: Selection) -> Iterator[Finding]:
     problem, nobs = selection.problem, selection.nobs
-    coefficients = problem.data.width - 1
+    coefficients = problem.data.width - 1 + (0 if problem.data.extra_df is None else problem.data.extra_df.sum())
     effective, unit, code = float(nobs), "rows", "few_rows"
     if problem.family.outcome.has_events:
-        events = problem.data.gram[0, 0, -1]
+        events = problem.data.events[0]
         effective, unit, code = (
             min(events, nobs - events),
             "events" if 2 * events <= nobs else "non-events",

@@ -7,7 +7,10 @@ import pandas as pd
 from scipy import special
 
 from stepwise_stats.assess.samples import TRAINING, Samples
+from stepwise_stats.assess.serial import timeline_of
+from stepwise_stats.assess.series import over_time, stationarity, tests_in_time
 from stepwise_stats.features.repeats import evenly_spaced
+from stepwise_stats.features.timing import Timeline
 
 MOST_ROWS_TESTED = 100_000
 # With fewer, the tests reject far less often than their level says.
@@ -25,7 +28,12 @@ class Diagnostics:
     tests : DataFrame
         `statistic`, `df`, `pvalue` and `nobs` of Breusch-Pagan and Jarque-Bera for OLS, which see at most
         100,000 evenly spaced rows, or of Hosmer-Lemeshow for Logit. They assume independent rows, so the table is
-        empty if rows are clustered or copied, or number under 30. Jarque-Bera needs 50.
+        empty if rows are clustered, copied or sampled with weights, or number under 30. Jarque-Bera needs 50.
+        A time series has Durbin-Watson and Breusch-Godfrey too.
+    stationarity : DataFrame
+        For a time series, the ADF and KPSS tests of the response, each numeric final term and the residuals.
+    over_time : DataFrame
+        For a time series, each `sample` and `time` with its `nobs` and its mean `observed` and `fitted` value.
     """
 
     def __init__(self, samples: Samples) -> None:
@@ -37,7 +45,7 @@ class Diagnostics:
         variance = final.problem.family.variance(final.linear_predictor)
         leverage = np.minimum(final.curvature.leverage()[0] * final.problem.family.weight(final.linear_predictor), 1)
         residual = design.y - final.fitted
-        precision = 1.0 if design.rows.precision is None else design.rows.precision
+        precision = 1.0 if design.rows.precision is None or design.rows.is_sample else design.rows.precision
         with np.errstate(all="ignore"):
             room = np.where(leverage < 1 - 1e-10, 1 - leverage, np.nan)
             standardized = residual * np.sqrt(precision / (variance * final.curvature.dispersion[0] * room))
@@ -49,8 +57,22 @@ class Diagnostics:
     @cached_property
     def tests(self) -> pd.DataFrame:
         tests = self._of_probabilities if self.selection.problem.family.outcome.has_events else self._of_errors
-        rows = tests() if self.rows_are_independent and self.selection.nobs >= _FEWEST_ROWS_TESTED else {}
+        applies = self.rows_are_independent and not self.selection.design.rows.is_sample
+        rows = tests() if applies and self.selection.nobs >= _FEWEST_ROWS_TESTED else {}
+        rows |= tests_in_time(self.selection, self.timeline) if self.timeline else {}
         return pd.DataFrame.from_dict(rows, orient="index", columns=["statistic", "df", "pvalue", "nobs"])
+
+    @cached_property
+    def timeline(self) -> Timeline | None:
+        return timeline_of(self.selection)
+
+    @cached_property
+    def stationarity(self) -> pd.DataFrame:
+        return stationarity(self.selection, self.timeline)
+
+    @cached_property
+    def over_time(self) -> pd.DataFrame:
+        return over_time(self._samples, self.timeline)
 
     @property
     def rows_are_independent(self) -> bool:

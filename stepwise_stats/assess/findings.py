@@ -1,11 +1,11 @@
 """Findings about a search and its final model."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 
-from stepwise_stats.assess import data_findings, inference_findings
+from stepwise_stats.assess import data_findings, inference_findings, serial, traps
 from stepwise_stats.assess.finding import Finding
 from stepwise_stats.assess.holdout_findings import holdout_findings
 from stepwise_stats.assess.missing_codes import missing_codes
@@ -13,7 +13,7 @@ from stepwise_stats.assess.samples import Samples
 from stepwise_stats.errors import counted
 from stepwise_stats.messages import Message, Name, Setting, joined
 from stepwise_stats.model.selection import Selection
-from stepwise_stats.search.constraints import forced_columns
+from stepwise_stats.search.constraints import crowded, forced_columns
 from stepwise_stats.search.log import Block
 
 # For each kind of response that OLS can predict out of range: what it holds, the model for it, and how to get that.
@@ -33,13 +33,13 @@ _BETTER_MODELS = {
 
 
 def all_findings(selection: Selection, samples: Samples) -> list[Finding]:
-    found = [finding for check in (missing_codes, *_MAY_BE_SERIOUS, *_OTHERS) for finding in check(selection)]
+    found = [finding for check in (*_QUICK_OR_THOROUGH, *_MAY_BE_SERIOUS, *_OTHERS) for finding in check(selection)]
     return [*holdout_findings(samples), *found]
 
 
 def serious_findings(selection: Selection) -> list[Finding]:
     """Cheap enough to run after every search."""
-    checks = (partial(missing_codes, quick=True), *_MAY_BE_SERIOUS)
+    checks = (*(partial(check, quick=True) for check in _QUICK_OR_THOROUGH), *_MAY_BE_SERIOUS)
     return [finding for check in checks for finding in check(selection) if finding.severity == "serious"]
 
 
@@ -97,6 +97,8 @@ def _unmet_demands(selection: Selection) -> Iterator[Finding]:
         fault = (
             "has the wrong sign"
             if wrong_sign
+            else "is in with another term of its set"
+            if crowded(problem, position.fits.kept)[0, column]
             else f"has VIF {selection.final.term_tests.vif[term.label]:.2f}, over the cap"
         )
         if forced_columns(problem)[column]:
@@ -183,7 +185,13 @@ def _unpenalised(selection: Selection) -> Iterator[Finding]:
         )
 
 
+_QUICK_OR_THOROUGH: tuple[Callable[..., Iterator[Finding]], ...] = (
+    missing_codes,
+    traps.encodes_response,
+    serial.serial_correlation,
+)
 _MAY_BE_SERIOUS = (
+    traps.weights_follow_outcome,
     data_findings.rows_lost,
     *inference_findings.MAY_BE_SERIOUS,
     _leak,
@@ -196,6 +204,7 @@ _OTHERS = (
     data_findings.columns_left_out,
     data_findings.suspect_numbers,
     data_findings.sample_size,
+    serial.uneven_periods,
     _target,
     _aliasing,
     _out_of_range,

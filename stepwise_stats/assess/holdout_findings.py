@@ -17,6 +17,7 @@ from stepwise_stats.assess.departures import (
     pairing,
 )
 from stepwise_stats.assess.finding import Finding
+from stepwise_stats.assess.grading import understated
 from stepwise_stats.assess.samples import TRAINING, Samples, row_counts
 from stepwise_stats.errors import counted
 from stepwise_stats.messages import Message, Name, joined
@@ -25,7 +26,7 @@ from stepwise_stats.statistics import MEASURE_LABELS
 
 def holdout_findings(samples: Samples) -> Iterator[Finding]:
     for name in samples.selection.design.holdouts:
-        for check in (_rows, _calibration, _performance, _signs, _drift):
+        for check in (_rows, _calibration, _performance, _signs, _drift, _grades):
             yield from check(samples, name)
 
 
@@ -82,14 +83,22 @@ def _signs(samples: Samples, name: str) -> Iterator[Finding]:
         )
 
 
+def _grades(samples: Samples, name: str) -> Iterator[Finding]:
+    if samples.selection.options.grades:
+        own = samples.grades[samples.grades["sample"] == name].set_index("grade")
+        if found := understated(own, len(own)):
+            yield Finding("holdout_grade_understated", "caution", Message("In {}, {}.", name, found))
+
+
 def _drift(samples: Samples, name: str) -> Iterator[Finding]:
     psi, design = samples.psi[name].to_numpy(), samples.selection.design
     large = np.flatnonzero(psi > LARGE_PSI)
     if not len(large):
         return
     frame, training = design.holdouts[name], samples.scored[TRAINING]
-    counts = row_counts(frame, samples.selection.options)
-    groups, new, old = samples.groups(frame, counts), samples.raw_columns(frame), samples.raw_columns(design.frame())
+    counts = row_counts(frame, samples.selection.options, representative=True)
+    groups = samples.groups(frame, row_counts(frame, samples.selection.options))
+    new, old = samples.raw_columns(frame), samples.raw_columns(design.frame())
     drifted = []
     for place in sorted(large, key=lambda place: -psi[place]):
         baseline = samples.baselines[place]

@@ -106,7 +106,7 @@ def sparse_levels(selection: Selection) -> Iterator[Finding]:
     )
     if not (problem.family.outcome.has_events and by_likelihood):
         return
-    events = problem.data.gram[0, 0, -1]
+    events = problem.data.events[0]
     widths, rarer = problem.layout.widths, min(events, selection.nobs - events)
     chosen = selection.position.inside[0] & ~problem.forced
     if len(wide := np.flatnonzero(chosen & (widths >= _MANY_COLUMNS) & (rarer < _EVENTS_PER_COLUMN * widths))):

@@ -23,6 +23,8 @@ def missing_codes(selection: Selection, quick: bool = False) -> Iterator[Finding
     """`quick` overlooks a code that is in none of some evenly spaced rows, and so reads little of a large table."""
     design, found = selection.design, {}
     refs = [ref for ref, kind in design.encoder.kinds.items() if kind == "number"]
+    # Bins give far-off values no leverage, and may set codes apart.
+    refs = [ref for ref in refs if not any(term.refs == [ref] for term in design.evidence)] if design.binning else refs
     refs = refs if design.response.events else [*design.scope.response.refs, *refs]
     if not refs:
         return

@@ -1,5 +1,6 @@
 """New rows against the training rows, period by period."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from stepwise_stats.assess.departures import LARGE_PSI, dependent_rows, is_shifted, measured, pairing
+from stepwise_stats.assess.grading import back_test, by_group
 from stepwise_stats.assess.periods import Periods
 from stepwise_stats.assess.samples import row_counts
 from stepwise_stats.assess.scored import Scored
@@ -27,7 +29,7 @@ class Outcomes:
     scored: Scored
     figures: dict[str, float]
     grades: pd.DataFrame
-    """`nobs`, `predicted` and `observed`, indexed by position among the bins of the training scores."""
+    """`nobs`, `predicted` and `observed`, indexed by position among the user's grades or the training scores' bins."""
 
 
 class Comparison:
@@ -36,15 +38,17 @@ class Comparison:
     def __init__(self, model: FrozenModel, yardstick: Yardstick, frame: pd.DataFrame, by: Any, every: Any) -> None:
         if not len(frame):
             raise StepwiseError("The data has no rows, so there is nothing to monitor.")
-        table, rows = Table(frame), Rows.of_frame(frame)
+        table, read = Table(frame), model.prepared(frame)
+        rows = Rows.of_frame(read)
         self.model, self.yardstick, self.columns = model, yardstick, table.names
         self.periods = Periods.of(table, by, every)
         self.roles = {role: name for role, name in yardstick.roles.items() if name in table.names}
         options = Options.of({role: name for role, name in self.roles.items() if role != "cluster"})
         self._counts, self._weights = row_counts(frame, options), read_weights(table, options)
         self._clusters = table[self.roles["cluster"]].array if "cluster" in self.roles else None
+        self._shares = row_counts(frame, options, representative=True)
         self._read = [
-            table[name].array for name in (*model.response.columns, *model.data_columns) if name in table.names
+            table[name].array for name in (*model.response.columns, *model.given_columns) if name in table.names
         ]
         self._predictor = model.linear_predictor(rows)
         self.weightless = int((self._counts == 0).sum())
@@ -57,7 +61,9 @@ class Comparison:
         self._bins = baselines[0].positions(pd.Series(self._predictor))
         self.sizes = [self._sizes(self._bins, len(baselines[0].labels))]
         """For each baseline, (periods, bins)."""
-        self.sizes += [self._sizes(own.positions(table[own.name]), len(own.labels)) for own in baselines[1:]]
+        self.sizes += [
+            self._sizes(own.positions(model.driver(read, own.name)), len(own.labels)) for own in baselines[1:]
+        ]
         self.psi = np.array([[*map(own.psi_of_sizes, sizes)] for own, sizes in zip(baselines, self.sizes, strict=True)])
         self.shifted = self._beyond_chance()
         """(baselines, periods), as `psi` is."""
@@ -79,7 +85,7 @@ class Comparison:
 
     def _sizes(self, positions: np.ndarray, bins: int) -> np.ndarray:
         cells = self.periods.codes * bins + positions
-        return np.bincount(cells, self._counts, len(self.periods.values) * bins).reshape(-1, bins)
+        return np.bincount(cells, self._shares, len(self.periods.values) * bins).reshape(-1, bins)
 
     def _by_cause(self, rows: Rows) -> dict[Snag, np.ndarray]:
         """Each period's rows. One that cannot be scored counts under its first snag."""
@@ -114,8 +120,10 @@ class Comparison:
         figures = {"nobs": figures["nobs"], "predicted": scored.mean(scored.prediction)} | figures
         if family.outcome.has_events and np.ptp(y) == 0:
             figures |= {"calibration_intercept": np.nan, "calibration_slope": np.nan}
-        grades, places = np.unique(self._bins[rows], return_inverse=True)
-        total, predicted, observed = (np.bincount(places, scored.row_weights * v) for v in (1, scored.prediction, y))
-        nobs = np.bincount(places, scored.counts).astype(int)
-        table = pd.DataFrame({"nobs": nobs, "predicted": predicted / total, "observed": observed / total}, grades)
-        return Outcomes(scored, figures, table)
+        if self.model.rating.grades:
+            return Outcomes(scored, figures, back_test(scored, self.model.grade_positions(predictor)))
+        return Outcomes(scored, figures, by_group(scored, self._bins[rows]))
+
+    @property
+    def grade_labels(self) -> Sequence[str]:
+        return list(self.model.rating.grades or self.yardstick.baselines[0].labels)

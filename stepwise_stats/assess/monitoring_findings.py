@@ -11,6 +11,7 @@ import numpy as np
 from stepwise_stats.assess.departures import LARGE_PSI, MANY_LOST, is_far_worse, miscalibration
 from stepwise_stats.assess.drift import MISSING
 from stepwise_stats.assess.finding import Finding, gravest_first
+from stepwise_stats.assess.grading import understated
 from stepwise_stats.assess.monitoring import Comparison, Outcomes
 from stepwise_stats.errors import counted
 from stepwise_stats.messages import Message, Name, joined
@@ -24,7 +25,7 @@ class PeriodName(Name):
 
 
 def monitoring_findings(comparison: Comparison) -> list[Finding]:
-    checks = _worse, _miscalibrated, _drift, _unscored, _without_outcomes, _weights
+    checks = _worse, _miscalibrated, _grades, _drift, _unscored, _without_outcomes, _weights
     return gravest_first(chain.from_iterable(check(comparison) for check in checks))
 
 
@@ -82,6 +83,24 @@ def _miscalibrated(comparison: Comparison) -> Iterator[Finding]:
         yield Finding("miscalibrated", "caution", fact)
     elif comparison.pooled and (found := fault(comparison.pooled)):
         yield Finding("miscalibrated", "caution", f"Over all periods together, the model {found}.")
+
+
+def _grades(comparison: Comparison) -> Iterator[Finding]:
+    if comparison.model.rating.grades and comparison.pooled:
+        labels = dict(enumerate(comparison.grade_labels))
+        looks = _looks(comparison) * len(labels)
+        faults = {
+            at: fault
+            for at, own in comparison.outcomes.items()
+            if (fault := understated(own.grades.rename(labels), looks))
+        }
+        if faults:
+            *others, last = faults
+            fact = Message("In {}, {}.", _periods(comparison, [last]), faults[last])
+            more = Message(" It does in {} too.", _periods(comparison, others)) if others else ""
+            yield Finding("grade_understated", "caution", Message("{}{}", fact, more))
+        elif fault := understated(comparison.pooled.grades.rename(labels), looks):
+            yield Finding("grade_understated", "caution", Message("Over all periods together, {}.", fault))
 
 
 def _drift(comparison: Comparison) -> Iterator[Finding]:

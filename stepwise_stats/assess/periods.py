@@ -90,8 +90,8 @@ def _as_dates(name: str, values: np.ndarray, every: str | None) -> pd.DatetimeIn
     are_dates = kind == "string" and dates.looks_like_dates(pd.Index(values))
     if kind != "string" or not (every or are_dates):
         return None
-    cells = [dates.with_a_century(value.strip()) if are_dates else value.strip() for value in values]
-    stamps = dates.parse_dates(pd.Index(cells, dtype=object), dates.day_comes_first(name, cells, None))
+    cells = [value.strip() for value in values]
+    stamps = dates.stamps_of(name, cells)
     odd = [cell for cell, is_odd in zip(cells, stamps.isna(), strict=True) if cell and is_odd]
     if odd and are_dates and every:
         raise StepwiseError(f"Column {name!r} holds {odd[0]!r}, among dates.", "Correct it, or make it missing.")

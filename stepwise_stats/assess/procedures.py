@@ -29,16 +29,21 @@ class Tested(NamedTuple):
 
 
 class Models(Protocol):
-    def predictor(self, lanes: Index, tested: Tested) -> np.ndarray:
-        """Linear predictors (lanes, rows), less the response's shift; NaN for a lane that has no model."""
+    def predictor(self, which: Index, tested: Tested, /) -> np.ndarray:
+        """Linear predictors (models, rows), less the response's shift; NaN for a lane that has no model."""
 
 
 class Linear(NamedTuple):
     coef: np.ndarray
-    """(lanes, width)"""
+    """(models, width)"""
+    lanes: np.ndarray
+    data: ModelData
+    """What they were fitted on, which has the columns that each lane learnt."""
 
-    def predictor(self, lanes: Index, tested: Tested) -> np.ndarray:
-        return tested.data.predictor(self.coef[lanes])
+    def predictor(self, which: Index, tested: Tested) -> np.ndarray:
+        if self.data.own is None:
+            return tested.data.predictor(self.coef[which])
+        return self.data.predictor(self.coef[which], self.lanes[which])[:, tested.rows]
 
 
 class Rerun(NamedTuple):
@@ -89,14 +94,44 @@ class Training:
         """Of each lane's final model: (lanes, width)."""
         return self.predicting(*self.choice)
 
-    def along(self, count: int) -> np.ndarray:
-        """Coefficients (lanes, count, width) after each of so many steps, the last being where each lane ended."""
+    @property
+    def sound(self) -> np.ndarray:
+        return self.rerun.sound
+
+    @property
+    def chosen(self) -> dict[str, np.ndarray]:
+        """What each lane's search ended with."""
+        inside, fits = self.choice
+        return {"inside": inside, "n_terms": inside.sum(axis=1), "kept": fits.kept, "coef": self.coef}
+
+    def _linear(self, coef: np.ndarray) -> Models:
+        """From the same number of models for each lane, in order."""
+        data = self.problem.data
+        return Linear(coef, np.arange(data.lanes).repeat(len(coef) // data.lanes), data)
+
+    def final(self) -> Models:
+        return self._linear(self.coef)
+
+    def full(self) -> Models:
+        problem = self.problem
+        data, everything = problem.data, problem.offered
+        if data.width >= data.nobs.min():
+            return self._linear(np.full((data.lanes, data.width), np.nan))
+        fits = self.rerun.path[0].fits if problem.start.all() else problem.scorer(data, everything).current
+        return self._linear(self.predicting(everything, fits))
+
+    def columns(self, lane: int) -> np.ndarray:
+        """The candidates as this lane learnt them: (rows, columns)."""
+        return self.problem.data.columns(slice(1, -1), lane).T
+
+    def along(self, count: int) -> Models:
+        """Lane by lane, the model after each of so many steps, the last being where the lane ended."""
         rerun = self.rerun
         steps = np.minimum(np.append(np.arange(count - 1), len(rerun.path)), rerun.last[:, None])
         coef, others = self.coef[:, None].repeat(count, axis=1), steps != rerun.chosen[:, None]
         if others.any():
             coef[others] = self.predicting(*self.at(steps[others], np.nonzero(others)[0]))
-        return coef
+        return self._linear(coef.reshape(-1, coef.shape[2]))
 
     @cached_property
     def baseline(self) -> np.ndarray:
@@ -109,16 +144,11 @@ Procedure = Callable[[Training], Models]
 
 
 def the_search(training: Training) -> Models:
-    return Linear(training.coef)
+    return training.final()
 
 
 def the_full_model(training: Training) -> Models:
-    problem = training.problem
-    data, everything = problem.data, np.ones((problem.data.lanes, len(problem.start)), bool)
-    if data.width >= data.nobs.min():
-        return Linear(np.full((data.lanes, data.width), np.nan))
-    fits = training.rerun.path[0].fits if problem.start.all() else problem.scorer(data, everything).current
-    return Linear(training.predicting(everything, fits))
+    return training.full()
 
 
 Scoring = Callable[[Any], Any]
@@ -131,26 +161,29 @@ class OnRows:
 
     fit: Callable[[Any, np.ndarray, np.ndarray], Scoring]
     """Takes the sample's rows of the table, their positions in it, and how often each counts."""
-    table: pd.DataFrame | np.ndarray
+    table: pd.DataFrame | np.ndarray | None
+    """None takes the columns that each sample learnt."""
 
     def __call__(self, training: Training) -> Models:
         data = training.problem.data
-        samples = (
-            (np.flatnonzero(own), own) for own in (np.ones((1, data.rows)) if data.counts is None else data.counts)
-        )
-        scorings = [self.fit(rows_of(self.table, rows), rows, counts[rows]) for rows, counts in samples]
-        return _Scorings(scorings, self.table, training.baseline)
+        tables = [training.columns(lane) if self.table is None else self.table for lane in range(data.lanes)]
+        scorings = []
+        for table, counts in zip(tables, np.ones((1, data.rows)) if data.counts is None else data.counts, strict=True):
+            rows = np.flatnonzero(counts)
+            scorings.append(self.fit(rows_of(table, rows), rows, counts[rows]))
+        return _Scorings(scorings, tables, training.baseline)
 
 
 class _Scorings(NamedTuple):
     scorings: list[Scoring]
-    table: pd.DataFrame | np.ndarray
+    tables: list[pd.DataFrame | np.ndarray]
     baseline: np.ndarray
 
     def predictor(self, lanes: Index, tested: Tested) -> np.ndarray:
         """A row that a model cannot score gets the training mean, so that every procedure meets every row."""
-        rows, lanes = rows_of(self.table, tested.rows), np.arange(len(self.scorings))[lanes]
-        scores = np.array([self.scorings[lane](rows) for lane in lanes], float) - tested.data.shift[-1]
+        lanes = np.arange(len(self.scorings))[lanes]
+        scores = np.array([self.scorings[lane](rows_of(self.tables[lane], tested.rows)) for lane in lanes], float)
+        scores -= tested.data.shift[-1]
         return np.where(np.isnan(scores), self.baseline[lanes, None], scores)
 
 

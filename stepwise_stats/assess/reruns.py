@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from stepwise_stats.assess.calibration import measure_named
+from stepwise_stats.assess.prepared import PreparedTraining, Recipe
 from stepwise_stats.assess.procedures import Linear, Models, Procedure, Tested, Training
 from stepwise_stats.assess.resamples import Resampler, lanes_at_once
 from stepwise_stats.fitting import linalg
 from stepwise_stats.fitting.completion import Completion
-from stepwise_stats.fitting.data import ALL
+from stepwise_stats.fitting.data import ALL, ModelData
 from stepwise_stats.outcomes.measures import MEASURES, fold_score
 from stepwise_stats.progress import with_progress
-from stepwise_stats.search.figures import measure_fits
 from stepwise_stats.search.problem import Problem
 
 
@@ -37,8 +37,7 @@ class Batch:
     @classmethod
     def of(cls, numbers: np.ndarray, training: Training, **arrays: np.ndarray) -> "Batch":
         """With what the search chose, beside `arrays`."""
-        (inside, fits), sound = training.choice, training.rerun.sound
-        arrays |= {"inside": inside, "kept": fits.kept, "coef": training.coef}
+        arrays, sound = arrays | training.chosen, training.sound
         return cls(numbers[sound], {name: array[sound] for name, array in arrays.items()})
 
     @classmethod
@@ -60,27 +59,31 @@ class Reruns:
     procedures: Mapping[str, Procedure]
     steps: int
     """The length of the original path."""
+    recipe: Recipe | None
 
-    def _training(self, problem: Problem, numbers: range) -> tuple[np.ndarray, Training]:
+    def _training(self, data: ModelData, numbers: range) -> tuple[np.ndarray, Training]:
         """The numbers of the lanes whose response varies, and those lanes."""
-        data = problem.data
-        varies = (problem.null_deviance > 1e-12 * data.gram[:, -1, -1]) & (data.nobs > 1)
+        problem = self.resampler.problem
+        problem = replace(problem, data=data, relearning=None) if self.recipe else problem.on(data)
+        varies = (problem.null_deviance > 1e-12 * problem.data.gram[:, -1, -1]) & (data.nobs > 1)
         if not varies.all():
-            problem = replace(problem, data=data.pick(varies))
+            problem = problem.pick(varies)
+        if self.recipe:
+            return np.array(numbers)[varies], PreparedTraining(problem, self.completion, self.recipe)
         return np.array(numbers)[varies], Training(problem, self.completion)
 
     def bootstrap(self, numbers: range, given: np.ndarray | None, with_optimism: bool) -> Batch:
         """Harrell's optimism is each model's figure on its resample less that on the data."""
         problem = self.resampler.problem
         data, names = problem.data, problem.family.outcome.measures
-        usable, training = self._training(problem.on_lanes(self.resampler.bootstrap_counts(numbers, given)), numbers)
+        usable, training = self._training(data.with_counts(self.resampler.bootstrap_counts(numbers, given)), numbers)
         if not len(usable):
             return Batch()
         if not with_optimism:
             return Batch.of(usable, training)
 
-        def optimism(models: Models, names: Sequence[str]) -> np.ndarray:
-            predictor, gaps = models.predictor(ALL, Tested(ALL, data)), []
+        def optimism(models: Models, names: Sequence[str], which: slice = ALL) -> np.ndarray:
+            predictor, gaps = models.predictor(which, Tested(ALL, data)), []
             for name in names:
                 measure = measure_named(problem.family, name)
                 # On its own rows, least squares has the slope 1.
@@ -90,19 +93,20 @@ class Reruns:
             return np.where(np.isnan(predictor[:, :1]), np.nan, np.stack(gaps, axis=1))
 
         gaps = np.stack([optimism(procedure(training), names) for procedure in self.procedures.values()], axis=1)
-        path = [optimism(Linear(coef), names[:1]) for coef in training.along(self.steps).transpose(1, 0, 2)]
+        along = training.along(self.steps)
+        path = [optimism(along, names[:1], slice(step, None, self.steps)) for step in range(self.steps)]
         return Batch.of(usable, training, optimism=gaps, path=np.hstack(path))
 
     def cross_validate(self, numbers: range) -> Batch:
         """`scores` has the headline measure of each procedure and then of each step, times the fold's `size`."""
         problem, (trained, held_out) = self.resampler.problem, self.resampler.split(numbers)
         data, name = problem.data, problem.family.outcome.measures[0]
-        usable, training = self._training(problem.on_lanes(trained), numbers)
+        usable, training = self._training(data.with_counts(trained), numbers)
         if not len(usable):
             return Batch()
         models, along = [procedure(training) for procedure in self.procedures.values()], training.along(self.steps)
         folds, scores, sizes = [], np.empty((len(usable), len(models) + self.steps)), np.empty(len(usable))
-        for lane in np.flatnonzero(training.rerun.sound).tolist():
+        for lane in np.flatnonzero(training.sound).tolist():
             counts = held_out[usable[lane] - numbers.start]
             rows = np.flatnonzero(counts)
             tested = Tested(rows, data.take(rows))
@@ -112,8 +116,8 @@ class Reruns:
             parts: list[np.ndarray] = []
             given = None if data.weights is None else weights
             clusters = tested.data.clusters if self.resampler.pairs_clusters else None
-            for some in linalg.blocks(self.steps, linalg.MODEST // len(rows)):
-                stack = tested.data.predictor(along[lane, some])
+            for some in linalg.blocks(range(lane * self.steps, (lane + 1) * self.steps), linalg.MODEST // data.rows):
+                stack = along.predictor(some, tested)
                 stack = stack if parts else np.concatenate([predictors, stack])
                 part, sizes[lane] = fold_score(name, tested.data.y, stack, given, training.baseline[lane], clusters)
                 parts.append(part)
@@ -121,11 +125,20 @@ class Reruns:
         return replace(Batch.of(usable, training, scores=scores, size=sizes), folds=folds)
 
     def shuffle(self, numbers: range) -> Batch:
-        usable, training = self._training(self.resampler.shuffled(numbers), numbers)
+        """A table of counts is written out first."""
+        if (rows := self.resampler.rows_written_out) is not None:
+            recipe = self.recipe and self.recipe.take(rows)
+            return replace(self, resampler=self.resampler.written_out(rows), recipe=recipe).shuffle(numbers)
+        return Batch.joined([self._on_noise(data, own) for data, own in self.resampler.shuffled(numbers)])
+
+    def _on_noise(self, data: ModelData, numbers: range) -> Batch:
+        usable, training = self._training(data, numbers)
         if not len(usable):
             return Batch()
         data, measure = training.problem.data, MEASURES[training.problem.family.outcome.measures[0]]
-        apparent = measure_fits(measure, data, np.arange(data.lanes), training.coef)
+        apparent = measure(
+            data.y_of(ALL), np.nan_to_num(training.final().predictor(ALL, Tested(ALL, data))), data.weights
+        )
         return Batch.of(usable, training, apparent=apparent, nobs=data.nobs)
 
 

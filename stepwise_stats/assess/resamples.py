@@ -1,5 +1,6 @@
 """Resamples and folds as counts of rows. Each is drawn from its own seed, wherever it is worked on."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,6 +13,7 @@ from stepwise_stats.features.copies import first_rows, kept_together
 from stepwise_stats.features.repeats import evenly_spaced
 from stepwise_stats.features.splitting import split_rows
 from stepwise_stats.fitting import linalg
+from stepwise_stats.fitting.data import ModelData
 from stepwise_stats.search.problem import Problem
 from stepwise_stats.settings import is_count
 
@@ -19,6 +21,8 @@ FOLDS = 10
 _LADDER, _BUDGET = (200, 100, 50, 20, 10), 5e10
 _BOOTSTRAP, _CROSS_VALIDATION, _SHUFFLE = range(3)
 _MOST_SHUFFLED_COPIES = 200_000
+# The shares of the rows on which the folds of a time series train.
+_ORIGINS = np.linspace(0.5, 0.8, FOLDS)
 
 
 def read_resamples(problem: Problem, resamples: Any) -> tuple[int, np.ndarray | None]:
@@ -43,14 +47,17 @@ def automatic_count(problem: Problem) -> int:
     reads_rows |= bool(options.robust) and options.by_pvalue
     effort = max(1 if problem.family.least_squares else 100, 30 * reads_rows) * max(1, _inner_folds(problem))
     effort *= 100 if options.engine == "statsmodels" else 1
-    work = max(data.rows * effort, 50 * data.width) * max(data.width, 20) ** 2
+    work: float = max(data.rows * effort, 50 * data.width) * max(data.width, 20) ** 2
+    # Each sample refits the transformer and gets a design of its own.
+    work = max(work, _BUDGET / 50, data.rows * data.width * 2e3) if options.prepare is not None else work
     return next((count for count in _LADDER if count * work <= _BUDGET), _LADDER[-1])
 
 
 def lanes_at_once(problem: Problem) -> int:
     data = problem.data
     shadows = 1 + _inner_folds(problem)
-    return int(np.clip(linalg.MODEST // (shadows * max(4 * data.rows, 4 * data.width**2)), 1, 250))
+    per_row = max(4, data.width // 6) if problem.options.bins or problem.options.prepare is not None else 4
+    return int(np.clip(linalg.MODEST // (shadows * max(per_row * data.rows, 4 * data.width**2)), 1, 250))
 
 
 def _inner_folds(problem: Problem) -> int:
@@ -62,6 +69,8 @@ class Resampler:
     problem: Problem
     seed: int
     copies: np.ndarray | None
+    periods: np.ndarray | None = None
+    """If the rows are a time series. Folds then train on the past, and resamples are made of blocks of time."""
 
     @cached_property
     def units(self) -> np.ndarray | None:
@@ -77,16 +86,35 @@ class Resampler:
 
     @cached_property
     def folds(self) -> int:
-        """Ten, unless there are too few units, rows or rare outcomes to go round."""
+        """Ten, unless there are too few units, periods, rows or rare outcomes to go round."""
+        if self.periods is not None:
+            return len(self.origins)
         data, units = self.problem.data, self.units
         most = data.nobs[0] if units is None else units.max() + 1
         if self.problem.family.outcome.has_events:
-            events = data.gram[0, 0, -1]
+            events = data.events[0]
             sides = [events, most - events]
             if units is not None:
                 sides = [len(np.unique(units[data.y == side])) for side in (0, 1)]
             most = min(*sides, most // 2 if self.pairs_clusters else most)
         return int(np.clip(most, 2, FOLDS))
+
+    @cached_property
+    def origins(self) -> np.ndarray:
+        """The first period that each fold tests on. It tests on all later ones too: over a short stretch, any
+        persistent series predicts any other."""
+        assert self.periods is not None
+        counts = self.problem.data.counts
+        before = np.cumsum(np.bincount(self.periods, None if counts is None else counts[0]))
+        return np.unique(np.abs(before[:-1, None] / before[-1] - _ORIGINS).argmin(axis=0) + 1)
+
+    @cached_property
+    def block_length(self) -> int | None:
+        """How many consecutive periods a resample draws at a time. A wide panel is drawn by unit instead."""
+        clusters = self.problem.data.clusters
+        if self.periods is None or (clusters is not None and clusters.max() > self.periods.max()):
+            return None
+        return max(1, round(1.5 * (int(self.periods.max()) + 1) ** (1 / 3)) - int(self.periods.max() < 9))
 
     def bootstrap_counts(self, numbers: range, given: np.ndarray | None) -> np.ndarray:
         """`given` holds the row positions of just these resamples."""
@@ -96,19 +124,24 @@ class Resampler:
             rng = np.random.default_rng([self.seed, _BOOTSTRAP, number])
             if given is not None:
                 counts[lane] = np.bincount(given[lane], minlength=data.rows)
+            elif self.periods is not None and self.block_length:
+                counts[lane] = _redrawn_in_blocks(rng, int(self.periods.max()) + 1, self.block_length)[self.periods]
             elif self.units is not None:
                 counts[lane] = _redrawn(rng, int(self.units.max()) + 1)[self.units]
             elif data.counts is None:
                 counts[lane] = _redrawn(rng, data.rows)
             else:
                 counts[lane] = rng.multinomial(int(data.nobs[0]), data.counts[0] / data.nobs[0])
-        by_whole_rows = given is not None or self.units is not None
+        by_whole_rows = given is not None or self.units is not None or self.periods is not None
         return counts * data.counts if by_whole_rows and data.counts is not None else counts
 
     def split(self, numbers: range) -> tuple[np.ndarray, np.ndarray]:
         """How often each of these folds trains and tests on each row. Folds are numbered on through the repeats."""
         data, folds = self.problem.data, self.folds
         counts = None if data.counts is None else data.counts[0]
+        if self.periods is not None:
+            is_past = self.periods < self.origins[numbers, None]
+            return is_past * (1.0 if counts is None else counts), ~is_past * (1.0 if counts is None else counts)
         strata = self.problem.family.outcome.strata(data.y)
         parts = {
             repeat: split_rows(
@@ -124,33 +157,67 @@ class Resampler:
         tested = np.array([parts[number // folds][number % folds] for number in numbers], float)
         return (1.0 if counts is None else counts) - tested, tested
 
-    def shuffled(self, numbers: range) -> Problem:
-        """The problem with one lane for each shuffle of the response.
+    @property
+    def rows_written_out(self) -> np.ndarray | None:
+        """The row of each copy that a shuffle moves, if the data is a table of counts."""
+        data = self.problem.data
+        if data.counts is None or self.copies is not None:
+            return None
+        return evenly_spaced(data.counts[0], max(_MOST_SHUFFLED_COPIES, data.rows))
 
-        Copies get one response, clusters of responses move together, and a table of counts is written out first.
-        """
-        data, folds = self.problem.data, self.problem.folds
-        if data.counts is not None and self.copies is None:
-            rows = evenly_spaced(data.counts[0], max(_MOST_SHUFFLED_COPIES, data.rows))
-            data, folds = replace(data, counts=None).take(rows), folds and folds.take(rows)
-        copies = np.arange(data.rows) if self.copies is None else self.copies
-        first = first_rows(copies)
-        clusters = None if data.clusters is None else pd.factorize(data.clusters[first])[0]
+    def written_out(self, rows: np.ndarray) -> "Resampler":
+        problem = self.problem
+        problem = replace(
+            problem,
+            data=replace(problem.data, counts=None).take(rows),
+            folds=problem.folds and problem.folds.take(rows),
+            relearning=problem.relearning and problem.relearning.take(rows),
+        )
+        return replace(self, problem=problem, periods=None if self.periods is None else self.periods[rows])
+
+    def shuffled(self, numbers: range) -> Iterator[tuple[ModelData, range]]:
+        """The data with one lane for each shuffle of the response, and the numbers of those lanes."""
+        data, donors = self.problem.data, np.array([*map(self._donors, numbers)])
+        if self.problem.options.sample_weights is not None and data.precision is not None:
+            # Such a weight may depend on the outcome, and so goes with it. Lanes cannot differ in that.
+            for own, number in zip(donors, numbers, strict=True):
+                yield (
+                    replace(data, responses=data.y[own][None], precision=data.precision[own]),
+                    range(number, number + 1),
+                )
+            return
         # Each row keeps its own precision, so it is the standardised deviations that move.
         middle = 0 if data.precision is None else np.average(data.y, weights=data.precision)
-        scale = 1 if data.precision is None else data.precision[first] ** 0.5
-        deviations, responses = (data.y[first] - middle) * scale, np.empty((len(numbers), len(first)))
-        for response, number in zip(responses, numbers, strict=True):
-            rng = np.random.default_rng([self.seed, _SHUFFLE, number])
-            if clusters is None:
-                response[:] = rng.permutation(deviations)
-            else:
-                donors = np.argsort(rng.permutation(clusters.max() + 1)[clusters], kind="stable")
-                response[np.argsort(clusters, kind="stable")] = deviations[donors]
+        scale = 1 if data.precision is None else data.precision**0.5
         counts = None if data.counts is None else data.counts.repeat(len(numbers), axis=0)
-        data = replace(data, counts=counts, responses=(middle + responses / scale).take(copies, axis=1))
-        return replace(self.problem, data=data, folds=folds)
+        yield replace(data, counts=counts, responses=middle + ((data.y - middle) * scale)[donors] / scale), numbers
+
+    def _donors(self, number: int) -> np.ndarray:
+        """The row whose response each row gets. Copies get one response, clusters of responses move together, and a
+        series is rotated in time, which keeps its persistence."""
+        data, rng = self.problem.data, np.random.default_rng([self.seed, _SHUFFLE, number])
+        copies = np.arange(data.rows) if self.copies is None else self.copies
+        first = first_rows(copies)
+        donors = np.empty(len(first), int)
+        if self.periods is not None and self.block_length:
+            order = np.argsort(self.periods[first], kind="stable")
+            starts = np.flatnonzero(np.diff(self.periods[first][order], prepend=-1))
+            turn = starts[int(len(starts) * rng.uniform(0.15, 0.85))]
+            donors[order] = np.roll(order, -turn)[:: rng.choice([1, -1])]
+        elif data.clusters is None:
+            donors = rng.permutation(len(first))
+        else:
+            clusters = pd.factorize(data.clusters[first])[0]
+            moved = np.argsort(rng.permutation(clusters.max() + 1)[clusters], kind="stable")
+            donors[np.argsort(clusters, kind="stable")] = moved
+        return first[donors][copies]
 
 
 def _redrawn(rng: np.random.Generator, count: int) -> np.ndarray:
     return np.bincount(rng.integers(count, size=count), minlength=count)
+
+
+def _redrawn_in_blocks(rng: np.random.Generator, count: int, length: int) -> np.ndarray:
+    """Blocks wrap round the end, so that every period is as likely to be drawn."""
+    starts = rng.integers(count, size=-(-count // length))
+    return np.bincount((starts[:, None] + np.arange(length)).ravel()[:count] % count, minlength=count)

@@ -13,6 +13,7 @@ from stepwise_stats.errors import StepwiseError, cause, counted, in_sentence
 from stepwise_stats.features.build import redesign
 from stepwise_stats.model.selection import Selection, select
 from stepwise_stats.options import DATA_OPTIONS, Options
+from stepwise_stats.search.constraints import is_constrained
 from stepwise_stats.search.subsets import best_of_each_size
 from stepwise_stats.search.weighing import tests_by_likelihood
 from stepwise_stats.statistics import STATISTICS
@@ -23,6 +24,8 @@ _MOST_CANDIDATES_BY_HAND = 5
 _OVERRIDES = {
     "signs": "The expected signs",
     "max_vif": "The VIF cap",
+    "one_of": "The choices of one",
+    "min_iv": "The screen",
     "include": "The forced terms",
     "exclude": "The exclusions",
     "min_terms": "The minimum size",
@@ -35,14 +38,15 @@ def rerun(selection: Selection, **changes: Any) -> Selection:
     merged = selection.options.given() | changes
     options = Options.of({name: value for name, value in merged.items() if value is not None})
     design = redesign(selection.design, selection.options, options)
-    rival = select(design, options, data=selection.problem.data if design.rows is selection.design.rows else None)
+    is_same = design.rows is selection.design.rows and options.cov_type == selection.options.cov_type
+    rival = select(design, options, data=selection.problem.data if is_same else None)
     rival.steps  # noqa: B018  Cp in this table takes one more fit.
     return rival
 
 
 def _under_rule(selection: Selection, **rule: Any) -> Selection:
     """The search on the same rows and candidates under another rule, with no other limit or constraint."""
-    kept = (*DATA_OPTIONS, "groups", "cov_type", "firth")
+    kept = (*DATA_OPTIONS, "groups", "cov_type", "hac_lags", "firth")
     return rerun(selection, **dict.fromkeys(o.name for o in fields(Options) if o.name not in kept) | rule)
 
 
@@ -97,7 +101,10 @@ def _full(selection: Selection) -> Selection:
 
 def challengers(selection: Selection) -> list[Rival]:
     other = "aic" if selection.options.criterion == "bic" else "bic"
-    kept = {name: getattr(selection.options, name) for name in ("direction", "start", "include", "signs", "max_vif")}
+    kept = {
+        name: getattr(selection.options, name)
+        for name in ("direction", "start", "include", "signs", "max_vif", "one_of")
+    }
     rivals = [
         Rival("Final model", selection),
         _tried("Full model", partial(_full, selection)),
@@ -169,8 +176,8 @@ def exercise_models(selection: Selection) -> ExerciseModels:
         whole = all(margin in inside for place in inside for margin in candidates[place].margins)
         return [candidates[place].label for place in inside] if whole else None
 
-    by_hand = (not options.by_pvalue or tests_by_likelihood(selection.problem)) and not (
-        options.signs or options.max_vif
+    by_hand = (not options.by_pvalue or tests_by_likelihood(selection.problem)) and not is_constrained(
+        selection.problem
     )
     try:
         if by_hand and 2 <= len(free) <= _MOST_CANDIDATES_BY_HAND:

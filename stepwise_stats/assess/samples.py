@@ -8,13 +8,15 @@ import pandas as pd
 
 from stepwise_stats.assess.departures import dependent_rows, measured
 from stepwise_stats.assess.drift import Baseline
+from stepwise_stats.assess.grading import back_test
 from stepwise_stats.assess.scored import Scored
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.features.columns import Table
-from stepwise_stats.features.evaluation import Rows
 from stepwise_stats.features.holdout import Holdout, code_holdout
 from stepwise_stats.features.rows import read_weights
+from stepwise_stats.features.setting_aside import is_fraction
 from stepwise_stats.features.terms import Term
+from stepwise_stats.features.timing import periods_of
 from stepwise_stats.fitting.data import ModelData
 from stepwise_stats.fitting.protocol import Fits
 from stepwise_stats.model.fitted import FittedModel
@@ -50,7 +52,7 @@ def baselines(selection: Selection, with_dropped: bool = True) -> list[Baseline]
     design, final = selection.design, selection.final
     rows = np.append(design.rows.positions, design.rows.lost if with_dropped else design.rows.lost[:0])
     frame = design.frame(rows=slice(None))
-    counts = row_counts(frame, selection.options)[rows]
+    counts = row_counts(frame, selection.options, representative=True)[rows]
     if design.rows.counts is not None:  # Some copies of a row may have been set aside.
         counts[: design.rows.count] = design.rows.counts
     try:
@@ -61,20 +63,26 @@ def baselines(selection: Selection, with_dropped: bool = True) -> list[Baseline]
     found = [Baseline.of("score", pd.Series(scores), "number", counts)]
     for name in final.data_columns:
         kinds = [kind for ref, kind in design.encoder.kinds.items() if ref.column == name]
-        found.append(Baseline.of(name, frame[name].iloc[rows], "label" if "label" in kinds else kinds[0], counts))
+        kind = "label" if "label" in kinds or name in final.frozen.binned else kinds[0]
+        found.append(Baseline.of(name, final.frozen.driver(frame, name).iloc[rows], kind, counts))
     return found
 
 
-def row_counts(frame: pd.DataFrame, options: Options) -> np.ndarray:
-    """How often each raw row occurs: never, if its weight is zero or missing."""
+def row_counts(frame: pd.DataFrame, options: Options, representative: bool = False) -> np.ndarray:
+    """How often each raw row occurs: never, if its weight is zero or missing.
+
+    `representative` counts follow any sampling weights, and add up to the rows that those are worth (Kish's size).
+    """
     weights = read_weights(Table(frame), options)
     if weights is None:
         return np.ones(len(frame))
+    if representative and options.sample_weights is not None and np.nansum(weights):
+        return np.nan_to_num(weights) * np.nansum(weights) / np.nansum(weights**2)
     return np.nan_to_num(weights) if options.freq_weights is not None else (weights > 0).astype(float)
 
 
 def _scores(selection: Selection, frame: pd.DataFrame) -> np.ndarray:
-    return selection.final.frozen.linear_predictor(Rows.of_frame(frame))
+    return selection.final.frozen.linear_predictor(selection.design.rows_of(frame))
 
 
 class Samples:
@@ -87,6 +95,9 @@ class Samples:
         Brier score and log loss, or R², RMSE and MAE; then the calibration intercept and slope.
     deciles : DataFrame
         Predicted against observed, by tenth of the prediction within each sample. Ties stay together.
+    grades : DataFrame
+        With the option `grades`: each `sample` and `grade`, its `nobs` and `events`, the `predicted` and `observed`
+        rate, and the `pvalue` of the Jeffreys test, which is small where the prediction is too low.
     psi : DataFrame
         The population stability index of the score and of each driver (rows), on all rows of each holdout
         (columns).
@@ -137,19 +148,31 @@ class Samples:
         return pd.concat(tables, names=["sample"]).reset_index("sample").reset_index(drop=True)
 
     @cached_property
+    def grades(self) -> pd.DataFrame:
+        model = self.selection.final.frozen
+        model.check_kind("grade")
+        tables = {name: back_test(own, model.grade_positions(own.predictor)) for name, own in self.scored.items()}
+        named = {name: own.rename(dict(enumerate(model.rating.grades or ()))) for name, own in tables.items()}
+        return pd.concat(named, names=["sample", "grade"]).reset_index()
+
+    @cached_property
     def baselines(self) -> list[Baseline]:
         """What the holdouts are compared with. A share that was set aside came from the complete rows."""
-        return baselines(self.selection, not isinstance(self.selection.options.holdout, float | np.floating))
+        return baselines(self.selection, not is_fraction(self.selection.options.holdout))
 
     def raw_columns(self, frame: pd.DataFrame) -> list[pd.Series]:
         """One for each baseline, on all of these rows."""
-        return [pd.Series(_scores(self.selection, frame)), *(frame[name] for name in self.selection.final.data_columns)]
+        final = self.selection.final
+        return [
+            pd.Series(_scores(self.selection, frame)),
+            *(final.frozen.driver(frame, name) for name in final.data_columns),
+        ]
 
     @cached_property
     def psi(self) -> pd.DataFrame:
         table = {}
         for name, frame in self.selection.design.holdouts.items():
-            counts = row_counts(frame, self.selection.options)
+            counts = row_counts(frame, self.selection.options, representative=True)
             table[name] = [
                 b.psi(column, counts) for b, column in zip(self.baselines, self.raw_columns(frame), strict=True)
             ]
@@ -171,9 +194,14 @@ class Samples:
         counts = None if held.weights is None or options.freq_weights is None else held.weights[None]
         if options.cluster is not None and groups is None:
             groups = np.arange(len(held.y))
-        elif options.cluster is None and groups is not None:
+        elif options.cluster is None and groups is not None and options.cov_type != "HAC":
             options = Options(cluster="copies", firth=options.firth)
+        groups = None if options.cluster is None else groups
         sample = ModelData(matrix, selection.design.shift, counts, held.weights if counts is None else None, groups)
+        if options.cov_type == "HAC":
+            time = options.time_column if options.time_column in held.frame else None
+            periods = None if time is None else periods_of(held.frame[time], time)
+            sample = replace(sample, periods=periods, hac_lags=options.hac_lags)
         problem = replace(selection.problem, options=options, data=sample)
         fit = problem.scorer(sample, selection.position.inside).current
         return FittedModel(selection.design, problem, selection.final.terms, fit)

@@ -12,13 +12,15 @@ from stepwise_stats import settings
 from stepwise_stats.assess import resamples
 from stepwise_stats.assess.challengers import as_procedures, named
 from stepwise_stats.assess.finding import as_table
+from stepwise_stats.assess.prepared import Recipe
 from stepwise_stats.assess.procedures import Procedure, the_full_model, the_search
 from stepwise_stats.assess.reruns import Batch, Reruns, batched, run_jobs
+from stepwise_stats.assess.serial import timeline_of
 from stepwise_stats.assess.validation_figures import ValidationFigures
 from stepwise_stats.assess.validation_findings import validation_findings
 from stepwise_stats.errors import StepwiseError, counted
 from stepwise_stats.fitting.completion import Completion
-from stepwise_stats.messages import Message, Setting
+from stepwise_stats.messages import Message, Name, Setting
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.search.folds import copies_of
 from stepwise_stats.settings import invalid, is_among, is_count, one_of
@@ -71,12 +73,25 @@ def validate(
     check_settings(given, method, n_jobs, seed, challengers)
     problem, design = selection.problem, selection.design
     count, positions = resamples.read_resamples(problem, given)
-    resampler = resamples.Resampler(problem, seed, copies_of(design))
+    timeline = timeline_of(selection)
+    if timeline and method == "bootstrap":
+        raise StepwiseError(
+            Message("{} would test on rows that lie between the training rows in time.", Setting("method", method)),
+            Message(
+                "Use {}; or if {} orders nothing, search with {}.",
+                Setting("method", "cv"),
+                Name(timeline.name),
+                Setting("time", False),
+            ),
+        )
+    resampler = resamples.Resampler(problem, seed, copies_of(design), timeline.periods if timeline else None)
     procedures: dict[str, Procedure] = {"corrected": the_search, "full_model": the_full_model, **(others or {})}
     procedures |= as_procedures(challengers, design, resampler.units, seed) if challengers else {}
-    reruns = Reruns(resampler, Completion.of(design, problem.data), procedures, len(selection.rounds))
+    reruns = Reruns(
+        resampler, Completion.of(design, problem.data), procedures, len(selection.rounds), Recipe.of(selection)
+    )
     folds = resampler.folds if method == "cv" else 0
-    repeats = max(1, round(count / folds)) if folds else 0
+    repeats = 1 if timeline else max(1, round(count / folds)) if folds else 0
     jobs = [
         partial(reruns.bootstrap, own, None if positions is None else positions[own], with_optimism=not folds)
         for own in batched(problem, count)
@@ -90,7 +105,7 @@ def validate(
             "too few rows for the starting model.",
             Message("Start smaller, or write the report with {}.", Setting("validation", None)),
         )
-    return Validation(selection, method, count, folds, repeats, seed, n_jobs, reruns, boots, tests)
+    return Validation(selection, method, count, folds, repeats, seed, n_jobs, timeline, reruns, boots, tests)
 
 
 def _four_digits(value: float) -> str:
@@ -107,6 +122,8 @@ class Validation(ValidationFigures):
         Where performance comes from: "cv" or "bootstrap". Stability always comes from the bootstrap.
     resamples, folds, repeats : int
         How many bootstrap resamples; and under "cv", how many folds, how many times over.
+    timeline : Timeline or None
+        The `name` and `times` of the column along which folds trained on the past and tested on what follows.
     """
 
     as_html: Callable[["Validation"], str] | None = None
@@ -121,6 +138,8 @@ class Validation(ValidationFigures):
         how = (
             f"{self.folds}-fold cross-validation, {counted(self.repeats, 'repeat')}" if self.folds else "the bootstrap"
         )
+        if self.timeline:
+            how = f"testing on what follows each of {counted(self.folds, 'point')} along {self.timeline.name}"
         return "\n".join(
             [
                 f"The whole search, validated by {how} ({self.failed} failed)",

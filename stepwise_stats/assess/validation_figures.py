@@ -13,6 +13,7 @@ from stepwise_stats.assess.calibration import calibration_intercept, measure_nam
 from stepwise_stats.assess.deciding_rows import DecidingRows, deciding_rows
 from stepwise_stats.assess.procedures import Tested, Training
 from stepwise_stats.assess.reruns import Batch, Reruns, batched, run_jobs
+from stepwise_stats.features.timing import Timeline
 from stepwise_stats.fitting.data import ALL
 from stepwise_stats.fitting.protocol import Fits
 from stepwise_stats.model.fitted import FittedModel
@@ -41,6 +42,7 @@ class ValidationFigures:
     repeats: int
     seed: int
     n_jobs: int | None
+    timeline: Timeline | None
     _reruns: Reruns
     _boots: Batch
     _tests: Batch
@@ -59,6 +61,11 @@ class ValidationFigures:
     def failed(self) -> int:
         """Resamples and folds in which the search could not run. They are left out of every figure."""
         return self.resamples + self.folds * self.repeats - len(self._boots.numbers) - len(self._tests.numbers)
+
+    @property
+    def block_length(self) -> int | None:
+        """How many consecutive periods a resample draws at a time, if it draws blocks of time."""
+        return self._reruns.resampler.block_length
 
     @cached_property
     def copies(self) -> np.ndarray | None:
@@ -81,8 +88,11 @@ class ValidationFigures:
             return None
         if problem.start.all():
             return selection.model(0)
-        fit = problem.scorer(problem.data, np.ones((1, len(problem.start)), bool)).current
-        return FittedModel(selection.design, problem, selection.design.terms, fit)
+        fit = problem.scorer(problem.data, problem.offered).current
+        barred = {
+            term for place in np.flatnonzero(problem.barred[0]) for term in selection.design.candidates[place].terms
+        }
+        return FittedModel(selection.design, problem, [t for t in selection.design.terms if t not in barred], fit)
 
     @cached_property
     def performance(self) -> pd.DataFrame:
@@ -159,7 +169,11 @@ class ValidationFigures:
     @cached_property
     def deciding_rows(self) -> DecidingRows | None:
         """The few rows that decide the cross-validated error, if there are such."""
-        return deciding_rows(self.selection, self._reruns, self._tests) if self.folds else None
+        return (
+            deciding_rows(self.selection, self._reruns, self._tests)
+            if self.folds and not self.selection.options.learns_columns
+            else None
+        )
 
     @cached_property
     def path(self) -> pd.DataFrame:
@@ -232,5 +246,5 @@ class ValidationFigures:
         batches = batched(self.selection.problem, min(self.resamples, _MOST_SHUFFLES))
         jobs = [partial(self._reruns.shuffle, own) for own in batches]
         found = Batch.joined(run_jobs(self.selection.problem, jobs, self.n_jobs)).arrays
-        columns = {"n_terms": found["inside"].sum(axis=1), self.measure: found["apparent"]}
+        columns = {"n_terms": found["n_terms"], self.measure: found["apparent"]}
         return pd.DataFrame(columns | {"terms": self._labelled(found["inside"]), "nobs": found["nobs"].astype(int)})

@@ -35,8 +35,8 @@ def _performance(validation: ValidationFigures) -> Iterator[Finding]:
         )
     elif chose and corrected <= chance and not (validation.deciding_rows and validation.typical > chance):
         # A small sample often puts a real effect's corrected figure below chance. So the shuffles have the last word,
-        # unless they are too few, or inexact because they move clusters of unequal size.
-        real = validation.resamples >= _ENOUGH_SHUFFLES and validation.selection.problem.data.clusters is None
+        # unless they are too few, or inexact because they move clusters of unequal size or rotate a series.
+        real = validation.resamples >= _ENOUGH_SHUFFLES and _rows_are_exchangeable(validation)
         yield Finding(
             "no_gain_on_new_rows" if real else "no_better_than_noise",
             "caution" if real else "serious",
@@ -138,6 +138,10 @@ def _resampling(validation: ValidationFigures) -> Iterator[Finding]:
         )
 
 
+def _rows_are_exchangeable(validation: ValidationFigures) -> bool:
+    return validation.selection.problem.data.clusters is None and validation.timeline is None
+
+
 def _share_of_noise_as_good(validation: ValidationFigures, apparent: float) -> float:
     """No shuffling is needed if noise could not fit so well even with every candidate."""
     figures, sample = validation.selection.final.figures, validation.selection.problem.data
@@ -145,7 +149,11 @@ def _share_of_noise_as_good(validation: ValidationFigures, apparent: float) -> f
     # Copies inflate the likelihood ratio, and leave fewer rows in effect.
     inflation = 1 if copies is None else np.average(copies, weights=copies)
     ratio = np.maximum(2 * (figures.llf - figures.null_llf), 0) / inflation
-    beyond_noise = log_chi2_tail(ratio, np.array([sample.width]))[0] < np.log(1e-6)
-    if beyond_noise and sample.clusters is None and sample.nobs[0] / inflation > 5 * sample.width:
+    # Bins are chosen to fit, which is worth up to about twice their degrees of freedom.
+    width = sample.width + (0 if sample.extra_df is None else sample.width + 2 * sample.extra_df.sum())
+    beyond_noise = log_chi2_tail(ratio, np.array([width]))[0] < np.log(1e-6)
+    options = validation.selection.options
+    is_plain = _rows_are_exchangeable(validation) and options.prepare is None and options.sample_weights is None
+    if beyond_noise and is_plain and sample.nobs[0] / inflation > 5 * width:
         return 0.0
     return float((validation.noise[validation.measure] >= apparent - 1e-12).mean())

@@ -4,7 +4,8 @@ The check shares nothing with the search but the raw rows and the text of each s
 fill values, patsy makes the columns, and statsmodels gives the likelihood.
 """
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,10 +15,11 @@ import patsy
 from pandas.api import types
 
 from stepwise_stats.features.design import Design
-from stepwise_stats.features.evaluation import Rows
+from stepwise_stats.features.factors import ColumnRef
 from stepwise_stats.features.filling import MISSING_LEVEL
 from stepwise_stats.features.repeats import learning_rows
 from stepwise_stats.features.terms import Term
+from stepwise_stats.features.timing import periods_of
 from stepwise_stats.fitting.reference import fit_in_statsmodels
 from stepwise_stats.model.fitted import FittedModel
 from stepwise_stats.model.selection import Selection
@@ -50,7 +52,8 @@ def _compared(raw: "_RawRows", model: FittedModel, logged: pd.Series) -> dict[st
         gap = np.sqrt(weights @ (ours - theirs) ** 2 / dispersion)
     spread = np.average((y - level) ** 2, weights=rows.weights) * rows.nobs
     perfect = bool(model.problem.is_perfect(model.fit)[0]) and deviance <= 1e-14 * spread
-    aic = -2 * llf + 2 * exog.shape[1]
+    bins = [model.design.evidence[term].figures[0] for term in model.terms if term in model.design.evidence]
+    aic = -2 * llf + 2 * (exog.shape[1] + sum(max(int((sizes > 0).sum()) - 2, 0) for sizes in bins))
     same = np.allclose([logged["llf"], logged["aic"] / 2], [llf, aic / 2], 0, TOLERANCE * max(1, abs(llf) / 1000))
     return {
         "step": logged["step"],
@@ -69,7 +72,7 @@ def _our_predictor(model: FittedModel) -> np.ndarray:
     design = model.design
     if model.firth or any(transform.only_for is not None for transform in model.frozen.transforms):
         return model.problem.data.predictor(model.fit.coef)[0] + design.shift[-1]
-    return model.frozen.linear_predictor(Rows.of_frame(design.frame(model.data_columns)))
+    return model.frozen.linear_predictor(design.rows_of(design.frame()))
 
 
 def _orthonormal(columns: np.ndarray, intercept: bool) -> np.ndarray:
@@ -107,6 +110,12 @@ class _RawRows:
         self._names = design.scope.namespace.names() | dict.fromkeys(["standardize", "scale"], _standardize)
         self._values: dict[str, Any] = {}
         self._columns = dict(frame.items())
+        self._lags: dict[str, str] = {}
+        for ref in (ref for ref in (*design.scope.response.refs, *design.encoder.kinds) if ref.lag):
+            code = ref.source(design.all_columns) + design.lag_source(ref)
+            self._lags[code] = name = f"_lag{len(self._columns)}_"
+            lagged = _lagged(self._everything, ref, design.all_columns).iloc[self._positions]
+            self._columns[name] = lagged.reset_index(drop=True)
 
     def matrices(self, terms: list[Term]) -> tuple[np.ndarray, np.ndarray]:
         """The response (rows,) and the columns (rows, width) of these terms' formula."""
@@ -126,12 +135,23 @@ class _RawRows:
         name = f"_{code.encode().hex()}"
         if name not in self._values:
             in_order = code in self._design.codes_in_order
+            for lag in sorted(self._lags, key=len, reverse=True):
+                code = re.sub(rf"(?<![\w.]){re.escape(lag)}", self._lags[lag], code)
             with np.errstate(all="ignore"):
                 value = eval(code, self._names | (dict(self._everything.items()) if in_order else self._columns))
             value = np.asarray(value)[self._positions] if in_order else value
             is_text = types.is_string_dtype(getattr(value, "dtype", float))
             self._values[name] = pd.Categorical(value) if is_text else getattr(value, "values", value)
         return patsy.EvalFactor(name)
+
+
+def _lagged(frame: pd.DataFrame, ref: ColumnRef, keys: Mapping[str, Any]) -> pd.Series:
+    assert ref.lag
+    periods = pd.Series(periods_of(frame[keys[ref.lag.time]], ref.lag.time))
+    ordered = frame.loc[periods[periods >= 0].sort_values().index]
+    column = ordered[keys[ref.column]]
+    column = column if ref.lag.panel is None else column.groupby(ordered[keys[ref.lag.panel]], observed=True)
+    return column.shift(ref.lag.periods).reindex(frame.index)
 
 
 def _standardize(x: Any, center: bool = True, rescale: bool = True, ddof: int = 0) -> Any:

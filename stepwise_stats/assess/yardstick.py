@@ -10,8 +10,9 @@ from stepwise_stats.assess.samples import TRAINING, Samples
 from stepwise_stats.assess.scored import Error
 from stepwise_stats.assess.validation import Validation
 from stepwise_stats.files.marks import NumberMarks
+from stepwise_stats.options import WEIGHTS
 
-ROLES = ("weights", "freq_weights", "cluster")
+ROLES = (*WEIGHTS, "cluster")
 # Many levels that each have so few rows are names or identifiers.
 _FEW_ROWS, _MANY_LEVELS = 5, 20
 

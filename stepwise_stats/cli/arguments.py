@@ -113,8 +113,11 @@ def _add_new_rows(parser: argparse.ArgumentParser, config: str) -> None:
 def _add_kind(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--kind",
-        metavar="mean|link|response",
+        metavar="mean|link|response|points|grade",
         help="link is the linear predictor, and response undoes a logged response. Default: mean.",
+    )
+    parser.add_argument(
+        "--reasons", type=int, metavar="N", help="Add the N terms of a scorecard that cost each row most."
     )
     parser.add_argument("--shrink", action="store_true", help="Multiply the slopes by the validated calibration slope.")
 

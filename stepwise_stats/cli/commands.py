@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from stepwise_stats import api
@@ -37,12 +38,25 @@ def run(given: dict[str, Any]) -> None:
     options = {name: settings[name] for name in SEARCH_OPTIONS if name in settings}
     if inputs.holdouts:
         del options["holdout"]
+    if "prepare" in options:
+        options["prepare"] = _imported(options["prepare"])
     checked = Options.of(options)
     outputs = Outputs.of(settings, inputs.paths)
     data, holdouts = inputs.read(settings["formula"], checked)
     result = api.stepwise(settings["formula"], data, **options, **({"holdout": holdouts} if holdouts else {}))
     print(result.summary().worded(as_typed))
     outputs.write(result, data, inputs, settings["formula"])
+
+
+def _imported(name: Any) -> Any:
+    """A transformer by its module and name. A class is used with its defaults."""
+    try:
+        found = resolve_name(name)
+        return found() if isinstance(found, type) else found
+    except (ImportError, AttributeError, ValueError, TypeError) as error:
+        raise StepwiseError(
+            f"Cannot load the transformer {name!r} ({error}).", "Give MODULE:NAME, of a module on Python's path."
+        ) from error
 
 
 def replay(given: dict[str, Any]) -> None:

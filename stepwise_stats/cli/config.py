@@ -57,6 +57,8 @@ def is_template_file(template: str) -> bool:
 def _refuse_code(settings: dict[str, Any], path: Path) -> None:
     if "formula" in settings:
         require_safe(settings["formula"])
+    if "prepare" in settings:
+        raise StepwiseError(f"{path} names a transformer in prepare, which is code. If you trust it, add --trust.")
     for template in filter(is_template_file, settings.get("template", [])):
         raise StepwiseError(
             f"{path} names the template {template}, and a template can run any code. If you trust both, add --trust."

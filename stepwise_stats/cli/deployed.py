@@ -14,6 +14,7 @@ from stepwise_stats.errors import StepwiseError, counted, listing
 from stepwise_stats.files.needed import NeededColumns
 from stepwise_stats.files.reading import existing
 from stepwise_stats.loading import Record, load
+from stepwise_stats.model.scorecard import read_top
 from stepwise_stats.monitoring import Monitoring
 from stepwise_stats.report.content import read_content
 from stepwise_stats.report.views import policy
@@ -42,7 +43,14 @@ def score(given: dict[str, Any]) -> None:
     target = destination(given["output"][0])
     check_apart([target], inputs)
     model, like = record._scorer(given.get("shrink", False)), like_training(record)
-    score_file(model, like, source, target, given.get("kind", "mean"))
+    score_file(
+        model,
+        like,
+        source,
+        target,
+        given.get("kind", "mean"),
+        "reasons" in given and read_top("reasons", given["reasons"]),
+    )
 
 
 def monitor(given: dict[str, Any]) -> int:
@@ -59,7 +67,13 @@ def monitor(given: dict[str, Any]) -> int:
 
     outcomes = {response.label: (*response.events, *response.others)} if response.label in response.columns else {}
     like = like_training(record, **outcomes)
-    columns = [*like, *response.columns, *record._yardstick.roles.values(), *filter(None, [by])]
+    columns = [
+        *like,
+        *record.selected_columns,
+        *response.columns,
+        *record._yardstick.roles.values(),
+        *filter(None, [by]),
+    ]
     data = source.read_aloud(NeededColumns(frozenset(columns), everything=False), like, only_needed=True)
     monitoring = record.monitor(data, by, every)
     print(monitoring, flush=True)

@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 from stepwise_stats.errors import StepwiseError, listing
 from stepwise_stats.files.settings import FileOptions
-from stepwise_stats.options import CROSS_VALIDATED, Options
+from stepwise_stats.options import CROSS_VALIDATED, WEIGHTS, Options
 from stepwise_stats.statistics import criteria
 
 SEARCH_OPTIONS = [option.name for option in fields(Options)]
@@ -77,6 +77,23 @@ def _groups(words: list[str]) -> dict[str, list[str]]:
     return {name: _items([terms]) for name, terms in _pairs(words, "NAME=TERM,TERM")}
 
 
+def _numbered(example: str) -> Callable[[list[str]], dict[str, Any]]:
+    return lambda words: {name: number(value) for name, value in _pairs(_items(words), f"NAME=N, as in {example}")}
+
+
+def _bins(words: list[str]) -> bool | dict[str, Any]:
+    """As in: age income:special=-1,-2:max_bins=4. No words bin every column."""
+    bins: dict[str, Any] = {}
+    for column, *settings in (_split(word, ":") for word in words):
+        values = {name: [*map(number, _items([text]))] for name, text in _pairs(settings, "SETTING=VALUE")}
+        own = {
+            name: items if name in ("special", "cuts") or len(items) != 1 else items[0]
+            for name, items in values.items()
+        }
+        bins |= dict.fromkeys((name.strip("`") for name in _items([column])), own or True)
+    return bins or True
+
+
 def _holdout(words: list[str]) -> Any:
     return number(words[0]) if len(words) == 1 and not isinstance(number(words[0]), str) else words
 
@@ -86,6 +103,13 @@ _SEVERAL: dict[str, tuple[str, Callable[[list[str]], Any]]] = {
     "include": ("TERM[=REASON]", _terms_with_reasons),
     "exclude": ("TERM[=REASON]", _terms_with_reasons),
     "groups": ("NAME=TERM,TERM", _groups),
+    "one_of": ("NAME=TERM,TERM", _groups),
+    "scorecard": ("SETTING=N", _numbered("points=600")),
+    "grades": (
+        "GRADE=LIMIT",
+        lambda words: _numbered("A=0.01")(words) if "=" in words[0] else [*map(number, _items(words))],
+    ),
+    "bins": ("COLUMN[:SETTING=VALUE]", _bins),
     "signs": ("TERM=SIGN", lambda words: dict(_pairs(_items(words), "TERM=+ or TERM=-"))),
     "holdout": ("[NAME=]FILE", _holdout),
     "challengers": ("NAME", _items),
@@ -97,13 +121,17 @@ _SEVERAL: dict[str, tuple[str, Callable[[list[str]], Any]]] = {
     "text": ("COLUMN", list),
 }
 _ONE_WORD = {"event": "VALUE", "criterion": "NAME", "sheet": "NAME", "encoding": "NAME", "sep": "CHARACTER"}
-_ONE_WORD |= dict.fromkeys(["weights", "freq_weights", "cluster"], "COLUMN")
+_ONE_WORD |= dict.fromkeys([*WEIGHTS, "cluster", "time"], "COLUMN") | {"prepare": "MODULE:NAME"}
 # Where Python takes an object that cannot be typed.
 _HELP = {
     "criterion": f"What decides: {listing(criteria(), 'or', most=20)}. Default: aic, or any robust tests.",
     "cv": f"Measure {listing(CROSS_VALIDATED, 'or')} out of sample: a fold count, or loo.",
     "include": "Terms forced in, each with a reason for the report if you wish.",
     "exclude": "Terms kept out, each with a reason for the report if you wish.",
+    "bins": "Replace columns by their weight of evidence: all, or those named, as in age income:special=-1:trend=-.",
+    "grades": "Rating grades from the safest on, with highest probability or fewest points: A=0.01 B=0.05 C=1.",
+    "time": "The column that orders the rows, for lags and for validating on what follows. none takes none.",
+    "prepare": "A scikit-learn transformer that makes the formula's columns, as in sklearn.impute:KNNImputer.",
     "holdout": "Rows scored but never used to choose: files, or a fraction of the data.",
 }
 
@@ -112,7 +140,9 @@ def add_flag(group: Any, option: Field[Any]) -> None:
     """Give a parser the flag of one field of `Options` or `FileOptions`."""
     name, choices = option.name, option.metadata["choices"]
     kind: dict[str, Any]
-    if bool in (option.type, *get_args(option.type), *map(type, choices)):
+    if name == "bins":
+        kind = {"action": "extend", "nargs": "*", "metavar": _SEVERAL[name][0]}
+    elif bool in (option.type, *get_args(option.type), *map(type, choices)):
         kind = {"action": argparse.BooleanOptionalAction}
     elif name in _SEVERAL:
         kind = {"action": "extend", "nargs": "+", "metavar": _SEVERAL[name][0]}
@@ -129,4 +159,5 @@ def add_flag(group: Any, option: Field[Any]) -> None:
 
 def settle(given: dict[str, Any]) -> dict[str, Any]:
     """Turn the words of each flag that takes several into the option's value."""
+    given = given | ({"time": False} if given.get("time") == "none" else {})
     return {name: _SEVERAL[name][1](value) if name in _SEVERAL else value for name, value in given.items()}

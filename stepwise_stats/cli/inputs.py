@@ -16,6 +16,7 @@ from stepwise_stats.files.batches import read_batches
 from stepwise_stats.files.needed import NeededColumns
 from stepwise_stats.files.reading import Reading, existing
 from stepwise_stats.files.settings import FileOptions
+from stepwise_stats.formula import split
 from stepwise_stats.messages import Name, Setting
 from stepwise_stats.options import Options
 
@@ -155,4 +156,6 @@ def _needed(formula: str, options: Options) -> NeededColumns:
     start = [] if options.start == "full" else options.start or []
     terms = [*start, *(options.include or []), *(options.signs or []), *(options.groups or [])]
     roles = options.role_columns
+    if options.prepare is not None:
+        return NeededColumns.of(f"{' '.join(split(formula)[0])} ~ .", also=roles)
     return NeededColumns.of(formula, also=[*columns(terms), *roles], without=columns(options.exclude or []))

@@ -19,12 +19,16 @@ from stepwise_stats.files.writing import CsvWriter, write_parquet
 from stepwise_stats.loading import Record
 from stepwise_stats.messages import Message
 from stepwise_stats.model.frozen import FrozenModel, Snags
+from stepwise_stats.model.scorecard import Scorecard
 from stepwise_stats.output import drafting, writable
 
 
 def like_training(record: Record, /, **more: Iterable[Any]) -> pd.DataFrame:
     """Stands in for the training data in showing a reader how its labels and numbers were written."""
-    levels = {own.name: own.bins if own.kind == "label" else () for own in record._yardstick.baselines[1:]} | more
+    levels = {own.name: own.bins if own.kind == "label" else () for own in record._yardstick.baselines[1:]}
+    for name, bins in record._frozen.binned.items():
+        levels[name] = () if bins.stretches else tuple(level for group in bins.groups for level in group)
+    levels |= more  # type: ignore[arg-type]
     like = pd.DataFrame({name: pd.Series(own, dtype=object if own else float) for name, own in levels.items()})
     like.attrs["number_marks"] = record.marks
     return like
@@ -39,33 +43,43 @@ def destination(path: str | Path) -> Path:
     return target
 
 
-def score_file(model: FrozenModel, like: pd.DataFrame, source: Source, target: Path, kind: str = "mean") -> None:
+def score_file(
+    model: FrozenModel, like: pd.DataFrame, source: Source, target: Path, kind: str = "mean", reasons: int = 0
+) -> None:
     model.check_kind(kind)
-    reading = Reading(source.options, NeededColumns(frozenset(model.data_columns), everything=False), like)
+    card = Scorecard.of(model) if reasons else None
+    reading = Reading(source.options, NeededColumns(frozenset(model.given_columns), everything=False), like)
     snags, sizes, csv = Snags(), [], CsvWriter()
     to_csv = target.suffix.lower() == ".csv"
 
     def scored(batches: Iterable[Batch]) -> Iterator[pa.Table]:
         for frame, table in batches:
-            rows, name = Rows.of_frame(frame), "prediction"
             try:
-                prediction = model.predict(rows, kind)
+                rows = Rows.of_frame(model.prepared(frame))
+                added = {"prediction": model.predict(rows, kind)} | (card.reasons(rows, reasons) if card else {})
             except StepwiseError as error:
                 raise StepwiseError(Message("Cannot score {}. {}", source.path, error.message)) from error
-            rows.note("undefined", "the prediction", np.isinf(prediction))
+            rows.note("undefined", "the prediction", np.isin(added["prediction"], [-np.inf, np.inf]))
             snags.add(Snags.of(rows))
             sizes.append(len(table))
-            while name in map(str.casefold, table.column_names):
-                name = f"new_{name}"
             table = (
                 table
                 if reading.written is None or (to_csv and reading.is_copied_as_csv)
                 else _with_numbers(table, frame)
             )
-            yield table.append_column(name, pa.array(prediction, mask=~np.isfinite(prediction)))
+            for name, values in added.items():
+                while name in map(str.casefold, table.column_names):
+                    name = f"new_{name}"
+                is_text = values.dtype == object
+                column = pa.array(values, pa.string()) if is_text else pa.array(values, mask=~np.isfinite(values))
+                table = table.append_column(name, column)
+            yield table
 
     with source.advising():
         batches = read_batches(reading, source.path)
+        if model.lags:  # A lag may lie in any other batch.
+            frames, tables = zip(*batches, strict=True)
+            batches = iter([Batch(pd.concat(frames), pa.concat_tables(tables))])
     with drafting(target) as draft:
         if to_csv:
             csv.write(scored(batches), draft, reading.is_copied_as_csv)

@@ -23,6 +23,8 @@ class Family(ABC):
     """`mean` in SQL, of the linear predictor z."""
     ratio: str | None = None
     """What exp(coefficient) is called, if effects are ratios."""
+    gives_log_odds = False
+    """Whether the linear predictor is the log odds, which a scorecard's points are a scale of."""
     least_squares = False
     """Whether the deviance is a sum of squares, so that cross-products give every fit."""
     estimates_dispersion = False

@@ -12,7 +12,7 @@ class Logit(Family):
     name, label, outcome, ratio = "logit", "Logit", BINARY, "Odds ratio"
     # Databases raise an error where EXP overflows or underflows.
     mean_sql = "1 / (1 + EXP(-LEAST(GREATEST(z, -700), 700)))"
-    separable = log_weight_is_gentle = True
+    separable = log_weight_is_gentle = gives_log_odds = True
     # A misclassified row costs at least 2 ln 2.
     separated_deviance = 0.1
 
@@ -61,8 +61,8 @@ class Logit(Family):
         from statsmodels.genmod.families import Binomial
         from statsmodels.genmod.generalized_linear_model import GLM
 
-        if counts is not None:
-            return GLM(y, exog, family=Binomial(), freq_weights=counts, **keywords)
+        if counts is not None or precision is not None:
+            return GLM(y, exog, family=Binomial(), freq_weights=counts, var_weights=precision, **keywords)
         return discrete_model.Logit(y, exog, check_rank=False, **keywords)
 
 

@@ -3,44 +3,79 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from stepwise_stats.errors import StepwiseError, counted
+from stepwise_stats.features.binning import Binning, LearntBins, binned_factors
 from stepwise_stats.features.candidates import build_candidates, excluded_terms
 from stepwise_stats.features.coding import choose_subterms, code_term, count_columns
-from stepwise_stats.features.columns import Column, Table, read
-from stepwise_stats.features.copies import find_copies, kept_together
-from stepwise_stats.features.design import Design
+from stepwise_stats.features.columns import Column, Table, snapshot
+from stepwise_stats.features.design import Design, Prepared
 from stepwise_stats.features.encoder import Encoder
 from stepwise_stats.features.evaluation import Rows
 from stepwise_stats.features.factors import ColumnRef, Factor
 from stepwise_stats.features.matrix import assemble, check_size, recentre
+from stepwise_stats.features.preparing import Preparation
 from stepwise_stats.features.response import Response
 from stepwise_stats.features.rows import Gaps, RowSet, choose_rows
 from stepwise_stats.features.scope import Scope, read_columns, read_scope
-from stepwise_stats.features.splitting import split_rows
+from stepwise_stats.features.setting_aside import is_fraction, named_holdouts, set_aside
 from stepwise_stats.features.terms import Term
-from stepwise_stats.features.transform import Learnt, learn, learn_in_order, require_defined
+from stepwise_stats.features.transform import Learnt, Transform, learn, learn_in_order, require_defined
 from stepwise_stats.features.tree import Input
 from stepwise_stats.files.frames import as_frame
-from stepwise_stats.files.marks import NumberMarks, number_marks, require_same_units
+from stepwise_stats.files.marks import number_marks
+from stepwise_stats.formula import split
 from stepwise_stats.messages import Message, Setting
-from stepwise_stats.options import DATA_OPTIONS, Options
+from stepwise_stats.options import DATA_OPTIONS, WEIGHTS, Options
+from stepwise_stats.scorecard_options import Rating
+
+_OF_ROWS = ("model", "event", *WEIGHTS, "cluster", "time", "holdout", "seed")
 
 
 def build_design(formula: str, data: Any, options: Options, caller: Mapping[str, Any]) -> Design:
     frame = as_frame(data)
     if frame.empty:
         raise StepwiseError(f"The data has {counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}.")
+    if options.prepare is not None:
+        return _prepared(formula, frame, options, caller)
+    return _design(formula, frame, options, caller)
+
+
+def _prepared(formula: str, frame: pd.DataFrame, options: Options, caller: Mapping[str, Any]) -> Design:
+    """The transformer sees only the rows that have a response and are not held out."""
+    of_rows = {name: value for name, value in options.given().items() if name in _OF_ROWS}
+    bare = _design(f"{' '.join(split(formula)[0])} ~ 1", frame, Options.of(of_rows), caller)
+    rows, passed = bare.rows, list(bare.source)
+    counts, y, weights = np.zeros((3, len(frame)))
+    counts[rows.kept], y[rows.kept] = 1 if rows.counts is None else rows.counts, bare.y
+    weights[rows.kept] = 1 if rows.precision is None else rows.precision
+    preparation, made = Preparation.learn(
+        options.prepare, frame, passed, counts, y, None if rows.precision is None else weights, options.seed
+    )
+    made.attrs = {key: value for key, value in frame.attrs.items() if key != "number_marks"}
+    given = {} if options.holdout is None or is_fraction(options.holdout) else named_holdouts(options.holdout)
+    holdouts = {name: preparation(sample) for name, sample in given.items()}
+    design = _design(formula, made, replace(options, holdout=holdouts) if holdouts else options, caller, counts)
+    if design.has_lags:
+        raise StepwiseError(
+            Message("lag() and diff() cannot be combined with {}.", Setting("prepare")), "Compute them as columns."
+        )
+    return replace(design, prepared=Prepared(preparation, snapshot(frame), given), dates=bare.dates)
+
+
+def _design(
+    formula: str, frame: pd.DataFrame, options: Options, caller: Mapping[str, Any], fitted: np.ndarray | None = None
+) -> Design:
+    """`fitted` says how often each row is left to fit on, if a fraction has been held out already."""
     table = Table(frame)
     scope = read_scope(formula, table, options, caller)
     excluded = excluded_terms(scope.index, options)
     terms = [term for term in scope.index.terms if term not in excluded]
-    outcome = {ref: read(table[ref.column], ref) for ref in scope.response.refs}
+    outcome = {ref: table.read(ref) for ref in scope.response.refs}
     columns, unfit = read_columns(scope, terms, table)
     passed_over = {term: "" for term in terms if not unfit.keys().isdisjoint(term.factors)}
     terms = [term for term in terms if term not in passed_over]
@@ -53,7 +88,8 @@ def build_design(formula: str, data: Any, options: Options, caller: Mapping[str,
         for factor in (scope.response, *factors)
         if (learnt := learn_in_order(factor, everything, scope.namespace))
     }
-    costly, fillable = _gaps(scope.response, factors, everything, in_order, encoder)
+    binned = binned_factors(scope.index, terms, columns, options)
+    costly, fillable = _gaps(scope.response, [f for f in factors if f not in binned], everything, in_order, encoder)
     rows = choose_rows(table, costly, fillable, outcome[scope.response.refs[0]], options)
     filled = {name for name, gaps in fillable.items() if gaps[rows.kept].any()}
     response, y = _response(scope, _take(outcome, rows), _kept(in_order, rows), rows, options, frame.attrs)
@@ -61,15 +97,24 @@ def build_design(formula: str, data: Any, options: Options, caller: Mapping[str,
     used_columns = list(table.kept)
     offered = (factor for term in scope.index.terms for factor in term.factors)
     named = {ref.column for factor in (*scope.written, *offered) for ref in factor.refs}.union(used_columns)
-    source = {name: table[name] for name in table.names if name in named}
+    source = {name: table[name] for name in (*table.names, *used_columns) if name in named}
     # A later edit to any other column shows against the matrix.
     source |= {name: source[name].copy() for name in (*response.columns, *options.role_columns)}
     marks = {name: own for name, own in number_marks(frame).items() if name in source}
-    rows, y, holdouts = _set_aside(source, columns, rows, y, response, options, marks)
+    gaps = {ref: own for ref, column in columns.items() if (own := column.gaps()) is not None}
+    with_gaps = {ref for ref, own in gaps.items() if own[rows.kept].any()} if options.learns_columns else set()
+    rows, y, holdouts = set_aside(source, columns, rows, y, response, options, marks, fitted)
+    if options.sample_weights is not None and rows.precision is not None:
+        rows = replace(rows, precision=rows.precision / rows.precision.mean(), is_sample=True)
 
-    values, contrasts = encoder.learn(
-        factors, _take(columns, rows), _kept(in_order, rows), rows.count, rows.counts, filled
-    )
+    used, ready, binning, learnt_bins = _take(columns, rows), _kept(in_order, rows), None, None
+    if binned or options.min_iv is not None:
+        binning = Binning.of(binned, terms, used, with_gaps, rows, options.min_iv is not None)
+        if not binning.cells:
+            raise StepwiseError(Message("{} finds no term of one column to judge.", Setting("min_iv")), "Leave it out.")
+        learnt_bins = binning.learn(y, rows.weights)
+        ready |= _as_evidence(binning, learnt_bins, y, rows)
+    values, contrasts = encoder.learn(factors, used, ready, rows.count, rows.counts, filled)
     width = _code_terms(encoder, scope, terms, contrasts, rows.count, len(source))
     matrix = assemble(encoder, values, terms, y, np.zeros(width + 2))
     shift = recentre(matrix, response.family.least_squares) if scope.intercept else np.zeros(width + 2)
@@ -89,13 +134,18 @@ def build_design(formula: str, data: Any, options: Options, caller: Mapping[str,
         y=y,
         source=source,
         used_columns=used_columns,
-        all_columns=dict(zip(table.names, frame.columns.tolist(), strict=True)),
+        all_columns={name: name for name in source} | dict(zip(table.names, frame.columns.tolist(), strict=True)),
+        given_columns=frozenset(table.names),
         table=table,
         numbers_as_text=frozenset(ref for ref, column in everything.items() if column.from_text),
-        gaps={ref: int(gaps.sum()) for ref, column in columns.items() if (gaps := column.gaps()) is not None},
+        gaps={ref: int(own.sum()) for ref, own in gaps.items()},
         labels={str(name): str(label) for name, label in dict(frame.attrs.get("labels") or {}).items()},
         marks=marks,
         holdouts=holdouts,
+        binning=binning,
+        learnt_bins=learnt_bins,
+        rating=Rating.of(options),
+        dates=table.dates() if options.time is None else {},
     )
     if len(set(design.names)) < len(design.names):
         ((twice, _),) = Counter(design.names).most_common(1)
@@ -106,20 +156,26 @@ def build_design(formula: str, data: Any, options: Options, caller: Mapping[str,
 def redesign(design: Design, before: Options, options: Options) -> Design:
     """The design for other options on the same data. Its matrix is shared where the rows and terms are."""
     # Holdout frames cannot be compared by ==.
-    same = (getattr(before, name) == getattr(options, name) for name in DATA_OPTIONS if name != "holdout")
+    names = (*DATA_OPTIONS, *["signs"] * bool(options.bins))
+    same = (getattr(before, name) == getattr(options, name) for name in names if name != "holdout")
     if before.holdout is options.holdout and all(same):
         options.check_model(design.family)
         absent = {term: "" for term in design.scope.index.terms if term not in design.spans}
         return replace(design, candidates=build_candidates(design.scope.index, absent, options))
+    if design.prepared:
+        return build_design(design.formula, design.prepared.frame, options, design.scope.namespace.names())
     frame = design.frame(rows=slice(None))
     frame.attrs = {"labels": design.labels, "events": {design.scope.response.refs[0].column: design.response.event}}
     frame.attrs["number_marks"] = design.marks
-    return build_design(design.formula, frame, options, design.scope.namespace.names())
+    return replace(build_design(design.formula, frame, options, design.scope.namespace.names()), dates=design.dates)
 
 
-def named_holdouts(holdout: Any) -> dict[str, pd.DataFrame]:
-    given = holdout if isinstance(holdout, Mapping) else {"holdout": holdout}
-    return {str(name): as_frame(sample) for name, sample in given.items()}
+def _as_evidence(binning: Binning, learnt: LearntBins, y: np.ndarray, rows: RowSet) -> dict[Factor, Learnt]:
+    by_cell, ready = learnt.by_cell[0], {}
+    for factor, node in binning.evidence(learnt, y, rows.counts).items():
+        place = binning.replaced[factor]
+        ready[factor] = Learnt(Transform(factor.label, node), by_cell[place].take(binning.cells[place].codes)[:, None])
+    return ready
 
 
 def _take(columns: Mapping[ColumnRef, Column], rows: RowSet) -> dict[ColumnRef, Column]:
@@ -154,13 +210,13 @@ def _gaps(
     for ref, gaps in gaps_of([response]):
         if gaps.all():
             raise StepwiseError(f"The response column {ref.column!r} is empty. Check the name and the file.")
-        costly[ref.column] = gaps
+        costly[ref.shown()] = gaps
     unusable = np.logical_or.reduce(list(costly.values())) if costly else False
     for ref, gaps in gaps_of(factors):
         if (gaps | unusable).all():
             encoder.empty.add(ref)
         else:
-            (costly if columns[ref].kind == "date" else fillable)[ref.column] = gaps
+            (costly if ref.lag or columns[ref].kind == "date" else fillable)[ref.shown()] = gaps
     for factor, learnt in in_order.items():
         costly[factor.label] = pd.isna(np.asarray(learnt.value)).reshape(len(learnt.value), -1).any(axis=1)
     return costly, fillable
@@ -183,51 +239,6 @@ def _response(
     learnt = in_order.get(factor) or learn(factor, inputs, Rows.of_columns(columns, rows.count), None, scope.namespace)
     response = Response.learn(learnt, options, coded_one)
     return response, response.coded(learnt.value)
-
-
-def _set_aside(
-    source: Mapping[str, pd.Series],
-    columns: Mapping[ColumnRef, Column],
-    rows: RowSet,
-    y: np.ndarray,
-    response: Response,
-    options: Options,
-    marks: NumberMarks,
-) -> tuple[RowSet, np.ndarray, dict[str, pd.DataFrame]]:
-    """The rows and response left to fit on, and each holdout sample."""
-    holdout = options.holdout
-    if holdout is None:
-        return rows, y, {}
-    if not isinstance(holdout, float | np.floating):
-        for sample in named_holdouts(holdout).values():
-            require_same_units(number_marks(sample), marks, source)
-        return (rows, y, {name: _snapshot(name, sample, source) for name, sample in named_holdouts(holdout).items()})
-    strata = response.family.outcome.strata(y)
-    rng = np.random.default_rng(options.seed)
-    plain = (getattr(column.values, "codes", column.values)[rows.kept] for column in columns.values())
-    together = kept_together(find_copies(chain([y], plain), rows.counts), rows.clusters)
-    fitted, held = split_rows(np.array([1 - holdout, holdout]), rng, rows.count, rows.counts, strata, together)
-    if held.sum() < 2 or fitted.sum() < 2 or np.ptp(y[fitted > 0]) == 0:
-        raise StepwiseError(
-            Message(
-                "{} leaves too few of {} on one side. Change it.",
-                Setting("holdout", holdout),
-                counted(rows.nobs, "row"),
-            )
-        )
-    positions = rows.positions[held > 0]
-    index = next(iter(source.values())).index[positions]
-    sample = pd.DataFrame({name: series.array[positions] for name, series in source.items()}, index)
-    if options.freq_weights is not None:
-        sample[str(options.freq_weights)] = held[held > 0]
-    return rows.with_counts(fitted), y[fitted > 0], {"holdout": sample}
-
-
-def _snapshot(name: str, sample: pd.DataFrame, source: Mapping[str, pd.Series]) -> pd.DataFrame:
-    if name == "training":
-        raise StepwiseError("A holdout cannot be called 'training', which names the fitted rows. Rename it.")
-    table = Table(sample)
-    return pd.DataFrame({c: table[c].array for c in table.names if c in source}, sample.index, copy=True)
 
 
 def _code_terms(

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +13,7 @@ from pandas.api import types
 from stepwise_stats.errors import StepwiseError, suggestion
 from stepwise_stats.features.factors import ColumnRef
 from stepwise_stats.features.labels import Labels
+from stepwise_stats.features.timing import earlier_rows, holds_dates
 from stepwise_stats.files.dates import looks_like_dates
 
 Kind = Literal["number", "label", "date"]
@@ -28,10 +29,15 @@ def snapshot(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 class Table(Mapping[str, pd.Series]):
-    """The caller's frame by column name. Keeps a snapshot of each column that is read."""
+    """The caller's frame by column name. Keeps a snapshot of each column that is read.
 
-    def __init__(self, frame: pd.DataFrame) -> None:
-        self.index = frame.index
+    A level of the index can be asked for by name too, and "index" if it has none.
+    """
+
+    def __init__(self, frame: pd.DataFrame, history: pd.DataFrame | None = None) -> None:
+        """Lags may reach back into the rows of `history`."""
+        self.index, self._history = frame.index, history
+        self._levels = {"index" if name is None else str(name): at for at, name in enumerate(frame.index.names)}
         self.names = [str(name) for name in frame.columns.tolist()]
         self.kept: dict[str, pd.Series] = {}
         # Numbered and without attrs, since pandas looks up the name and deep-copies attrs for every column taken.
@@ -47,9 +53,11 @@ class Table(Mapping[str, pd.Series]):
         return len(self.names)
 
     def __contains__(self, name: object) -> bool:
-        return name in self._keys
+        return name in self._keys or name in self._levels
 
     def __getitem__(self, name: str) -> pd.Series:
+        if name not in self.kept and name not in self._keys and name in self._levels:
+            self.kept[name] = pd.Series(self.index.get_level_values(self._levels[name]), self.index)
         if name not in self.kept:
             if name not in self._keys:
                 raise StepwiseError(f"The data has no column {name!r}. {suggestion(name, self.names)}")
@@ -58,6 +66,26 @@ class Table(Mapping[str, pd.Series]):
             series = self._frame[self._keys[name]]
             self.kept[name] = series if _COPIES_ON_WRITE else series.copy()
         return self.kept[name]
+
+    def dates(self) -> dict[str, pd.Series]:
+        """The columns that hold dates; or if none does, such levels of the index."""
+        kinds = zip(self.names, self._frame.dtypes.tolist(), strict=True)
+        others = (name for name, dtype in kinds if dtype.kind not in "fiub" and name not in self._repeated)
+        found = {name: self._frame[self._keys[name]] for name in others}
+        if not (found := {name: column for name, column in found.items() if holds_dates(column)}):
+            levels = {name: self.index.get_level_values(at) for name, at in self._levels.items()}
+            found = {name: pd.Series(own, self.index) for name, own in levels.items() if holds_dates(own)}
+        return found
+
+    def read(self, ref: ColumnRef, learned: Kind | None = None) -> "Column":
+        """`learned` is the kind that it had when the model was fitted."""
+        if ref.lag is None:
+            return read(self[ref.column], ref, learned)
+        columns, earlier = [self[name] for name in (ref.column, *ref.lag.columns)], 0
+        if self._history is not None:
+            before, earlier = (self._history[name] for name in (ref.column, *ref.lag.columns)), len(self._history)
+            columns = [pd.concat(pair, ignore_index=True) for pair in zip(before, columns, strict=True)]
+        return read(columns[0], ref, learned).taken_or_gaps(earlier_rows(ref.lag, columns[1:], earlier)[earlier:])
 
 
 @dataclass(frozen=True)
@@ -71,6 +99,14 @@ class Column:
 
     def take(self, rows: Positions) -> "Column":
         return self if isinstance(rows, slice) else Column(self.kind, self.values[rows], self.finite)
+
+    def taken_or_gaps(self, rows: np.ndarray) -> "Column":
+        """These rows, with a gap for each -1."""
+        if self.kind == "label":
+            values = replace(self.values, codes=np.append(self.values.codes, -1)[rows])
+        else:
+            values = pd.api.extensions.take(self.values, rows, allow_fill=True)
+        return Column(self.kind, values, from_text=self.from_text)
 
     def gaps(self) -> np.ndarray | None:
         """Where values are missing, or None if nowhere."""

@@ -3,23 +3,36 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from stepwise_stats.families import Family
+from stepwise_stats.features.binning import Binning, LearntBins
 from stepwise_stats.features.candidates import Candidate
 from stepwise_stats.features.coding import in_patsy_order
 from stepwise_stats.features.encoder import Encoder, Values
 from stepwise_stats.features.evaluation import Rows
-from stepwise_stats.features.factors import ColumnRef, Factor
+from stepwise_stats.features.evidence import Evidence
+from stepwise_stats.features.factors import ColumnRef, Factor, function_source
+from stepwise_stats.features.preparing import Preparation
 from stepwise_stats.features.response import Response
 from stepwise_stats.features.rows import RowSet
 from stepwise_stats.features.scope import Scope
 from stepwise_stats.features.terms import Term
+from stepwise_stats.features.timing import Timeline, lone_date, periods_of
 from stepwise_stats.features.tree import Input
 from stepwise_stats.files.marks import NumberMarks
+from stepwise_stats.scorecard_options import Rating
+
+
+class Prepared(NamedTuple):
+    """What the caller gave, where `prepare` made the design's columns."""
+
+    preparation: Preparation
+    frame: pd.DataFrame
+    holdouts: dict[str, pd.DataFrame]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +60,8 @@ class Design:
     """Those of them that bear on the result."""
     all_columns: dict[str, Any]
     """The name of every column of the data, to the key that the caller's frame has for it."""
+    given_columns: frozenset[str]
+    """Those of them that are no level of the index."""
     table: Mapping[str, pd.Series]
     """All the caller's columns, in case a challenger names one. A pickle leaves them out."""
     numbers_as_text: frozenset[ColumnRef]
@@ -56,6 +71,13 @@ class Design:
     """Variable labels that came with the data."""
     marks: NumberMarks
     holdouts: dict[str, pd.DataFrame]
+    binning: Binning | None
+    learnt_bins: LearntBins | None
+    """On the fitted rows."""
+    rating: Rating
+    dates: dict[str, pd.Series]
+    """The data's columns of dates, with all their rows, where `time` was left open."""
+    prepared: Prepared | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"table": {}}
@@ -93,6 +115,24 @@ class Design:
         rows = self.rows.kept if rows is None else rows
         return pd.DataFrame({name: self.source[name].array[rows] for name in names}, index[rows], copy=False)
 
+    @cached_property
+    def has_lags(self) -> bool:
+        return any(ref.lag for ref in (*self.scope.response.refs, *self.encoder.kinds))
+
+    @cached_property
+    def lone_date(self) -> Timeline | None:
+        return lone_date({name: column.iloc[self.rows.kept] for name, column in self.dates.items()})
+
+    def rows_of(self, frame: pd.DataFrame) -> Rows:
+        """Some of the caller's rows, or a holdout's, whose lags may reach back into all that were given."""
+        return Rows.of_frame(frame, self.frame(rows=slice(None)) if self.has_lags else None)
+
+    @cached_property
+    def evidence(self) -> dict[Term, Evidence]:
+        """The bins of each term that is one binned column."""
+        trees = {term: self.encoder.transforms[term.factors[0]].tree for term in self.terms if len(term.factors) == 1}
+        return {term: tree for term, tree in trees.items() if isinstance(tree, Evidence)}
+
     def in_column_order(self, terms: Iterable[Term]) -> list[Term]:
         return in_patsy_order(list(terms), self.encoder.transforms)
 
@@ -120,6 +160,7 @@ class Design:
 
     def _source(self, factor: Factor, filled: bool) -> str:
         def spell(ref: ColumnRef, code: str) -> str:
+            code += self.lag_source(ref)
             # patsy would take digits held as text for labels, and let small integers overflow.
             dtype = self.source[ref.column].dtype
             narrow = dtype.kind in "iu" and dtype.itemsize < 8 and not factor.is_column and ref.reading == "auto"
@@ -127,7 +168,35 @@ class Design:
                 code = f"{code}.astype(float)"
             return self.encoder.fills[ref].spell(code) if filled and ref in self.encoder.fills else code
 
+        if factor in self.encoder.transforms and isinstance(tree := self.encoder.transforms[factor].tree, Evidence):
+            ref = factor.refs[0]
+            column = (
+                ref.source(self.all_columns) + self.lag_source(ref) + ".astype(float)" * (ref in self.numbers_as_text)
+            )
+            return tree.source(column, function_source("np", self.all_columns))
         return factor.source(self.all_columns, spell)
+
+    def lag_source(self, ref: ColumnRef) -> str:
+        """What follows a column's name in a statsmodels formula, to lag it."""
+        if ref.lag is None:
+            return ""
+        column = ref.source(self.all_columns)
+        time, *panel = (self._role_source(name, column) for name in ref.lag.columns)
+        shift = f"{f'.groupby({panel[0]})' if panel else ''}.shift({ref.lag.periods})"
+        times = self.source[ref.lag.time]
+        periods = pd.Series(periods_of(times, ref.lag.time))
+        steps = periods.groupby(self.source[ref.lag.panel].array).diff() if ref.lag.panel else periods.diff()
+        if periods.min() >= 0 and not (steps < 0).any():
+            return shift
+        if pd.api.types.is_string_dtype(times):
+            places = pd.Series(periods.array, times.array)[periods.array >= 0]
+            time = f"{time}.map({places.to_dict()!r})"
+        return f".loc[{time}.dropna().sort_values().index]{shift}.reindex({column}.index)"
+
+    def _role_source(self, name: str, column: str) -> str:
+        if name in self.given_columns:
+            return ColumnRef(name).source(self.all_columns)
+        return f"{column}.index.to_frame()[{0 if name == 'index' else name!r}]"
 
     def changed_columns(self) -> list[str]:
         """The columns that no longer give this design. A frame made on the caller's array changes with that array."""
@@ -146,4 +215,4 @@ class Design:
 
     def response_of(self, frame: pd.DataFrame) -> np.ndarray:
         """The coded response of any rows, NaN where it is missing."""
-        return self.response.of(Rows.of_frame(frame))
+        return self.response.of(self.rows_of(frame))

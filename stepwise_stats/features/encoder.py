@@ -43,22 +43,20 @@ class Encoder:
         self,
         factors: list[Factor],
         columns: Mapping[ColumnRef, Column],
-        in_order: Mapping[Factor, Learnt],
+        ready: Mapping[Factor, Learnt],
         count: int,
         counts: np.ndarray | None,
         fillable: Collection[str],
     ) -> tuple[Values, dict[Factor, Any]]:
         """Learn fills, transforms and levels. Returns the values, and the contrast that each factor asks for.
 
-        `in_order` has the factors that were learnt before any row was dropped. `fillable` has the columns whose gaps
+        `ready` has the factors that are learnt already. `fillable` has the columns whose gaps
         are filled, which may all lie in held-out rows.
         """
         self.kinds = {ref: column.kind for ref, column in columns.items()}
         values, contrasts, rows = Values(count), {}, Rows.of_columns(columns, count)
-        for ref in dict.fromkeys(
-            ref for factor in factors if fillable and factor not in in_order for ref in factor.refs
-        ):
-            if not ref.keeps_missing and ref not in self.empty and ref.column in fillable:
+        for ref in dict.fromkeys(ref for factor in factors if fillable and factor not in ready for ref in factor.refs):
+            if not (ref.keeps_missing or ref.lag) and ref not in self.empty and ref.column in fillable:
                 gaps = np.zeros(count, bool) if (found := columns[ref].gaps()) is None else found
                 if gaps.all():
                     self.empty.add(ref)
@@ -69,7 +67,7 @@ class Encoder:
                 learnt = Learnt(Transform(factor.label, Constant(0.0)), np.zeros((count, 1)))
             else:
                 inputs = [self.input(ref) for ref in factor.refs]
-                learnt = in_order.get(factor) or learn(factor, inputs, rows, counts, self.namespace)
+                learnt = ready.get(factor) or learn(factor, inputs, rows, counts, self.namespace)
             self.transforms[factor], values.factors[factor] = with_levels(learnt, counts)
             contrasts[factor] = learnt.contrast
         return values, contrasts

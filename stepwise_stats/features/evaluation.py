@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from stepwise_stats.errors import StepwiseError
-from stepwise_stats.features.columns import Column, Table, read
+from stepwise_stats.features.columns import Column, Table
+from stepwise_stats.features.evidence import Evidence
 from stepwise_stats.features.factors import ColumnRef
 from stepwise_stats.features.labels import Labels, objects
 from stepwise_stats.features.tree import Input, Node, Spline
@@ -37,12 +38,12 @@ class Rows:
         return cls(count, lambda node: columns[node.ref])
 
     @classmethod
-    def of_frame(cls, frame: pd.DataFrame) -> "Rows":
-        """New rows, each column read as the kind that it was in the fitted ones."""
-        table = Table(frame)
+    def of_frame(cls, frame: pd.DataFrame, history: pd.DataFrame | None = None) -> "Rows":
+        """New rows, each column read as the kind that it was in the fitted ones. Lags may reach into `history`."""
+        table = Table(frame, history)
 
         def reader(node: Input) -> Column:
-            column = read(table[node.ref.column], node.ref, node.kind)
+            column = table.read(node.ref, node.kind)
             if column.kind == node.kind:
                 return column
             if not pd.isna(np.asarray(column.values)).all():
@@ -62,6 +63,8 @@ class Rows:
         """One new row. Making a frame takes longer than scoring it, so plain numbers and text go without."""
 
         def reader(node: Input) -> Column:
+            if node.ref.lag:
+                return cls.of_frame(as_rows(row)).column(node)
             value = row.get(node.ref.column)
             if node.kind == "number" and isinstance(value, float | int):
                 return Column("number", np.array([value], float), math.isfinite(value))
@@ -89,6 +92,8 @@ class Rows:
         values = [self.value(argument, name) for argument in node.arguments]
         if isinstance(node, Spline) and node.curves_outside:
             self.note("extrapolated", name, (values[0] < node.knots[0]) | (values[0] > node.knots[-1]))
+        if isinstance(node, Evidence) and isinstance(values[0], Labels):
+            self.note_unseen(name, values[0], node.positions(values[0]))
         return node.apply(*values)
 
     def gaps(self, inputs: Iterable[Input]) -> np.ndarray | None:
@@ -96,13 +101,18 @@ class Rows:
         found = None
         for node in inputs:
             if node.fill is None and not node.ref.keeps_missing and (gaps := self.column(node).gaps()) is not None:
-                self.note("gap", node.ref.column, gaps)
+                self.note("gap", node.ref.shown(), gaps)
                 found = gaps if found is None else found | gaps
         return found
 
     def note(self, cause: Cause, name: str, rows: np.ndarray) -> None:
         if rows.any():
             self.snags[Snag(cause, name)] = self.snags.get(Snag(cause, name), False) | rows
+
+    def note_unseen(self, name: str, labels: Labels, positions: np.ndarray) -> None:
+        if (unseen := (positions < 0) & (labels.codes >= 0)).any():
+            self.note("unseen", name, unseen)
+            self.unseen[name] = labels[unseen].present()
 
     def hit_by(self, *causes: Cause) -> np.ndarray:
         hit = np.zeros(self.count, bool)

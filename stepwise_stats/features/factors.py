@@ -4,6 +4,7 @@ A column's name never becomes code, so any header is safe and none can shadow a 
 """
 
 import ast
+import copy
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Mapping
@@ -16,11 +17,25 @@ from patsy.tokens import normalize_token_spacing
 
 from stepwise_stats.errors import StepwiseError, suggestion
 from stepwise_stats.formula import BACKTICKED, MAX_DEPTH, STRING
+from stepwise_stats.messages import Message, Setting
 
+_OVER_TIME = ("lag", "diff")
 _QUOTED = re.compile(f"{STRING}|({BACKTICKED})")
 _HANDLES_MISSING = {"fillna", "isna", "isnull", "notna", "notnull", "isnan", "nan_to_num"}
 _SPELT_OUT = {"np": "__import__('numpy')", "pd": "__import__('pandas')"}
 Reading = Literal["auto", "as_is", "levels"]
+
+
+class Lag(NamedTuple):
+    """So many rows earlier in the order of the column `time`, among the rows of the same `panel`."""
+
+    periods: int
+    time: str
+    panel: str | None
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.time] if self.panel is None else [self.time, self.panel]
 
 
 class ColumnRef(NamedTuple):
@@ -31,12 +46,16 @@ class ColumnRef(NamedTuple):
     """auto takes digits held as text for numbers; as_is does not; levels takes any values for labels."""
     keeps_missing: bool = False
     """The expression deals with gaps itself, so they cost no rows."""
+    lag: Lag | None = None
+
+    def shown(self, name: Callable[[str], str] = str) -> str:
+        return f"lag({name(self.column)}, {self.lag.periods})" if self.lag else name(self.column)
 
     def source(self, columns: Mapping[str, Any]) -> str:
         """How a statsmodels formula names this column on a frame with these columns."""
         name = self.column
         bare = name.isidentifier() and not iskeyword(name) and unicodedata.normalize("NFKC", name) == name
-        return name if bare and name != "Intercept" else f"{_function('Q', columns)}({columns[name]!r})"
+        return name if bare and name != "Intercept" else f"{function_source('Q', columns)}({columns[name]!r})"
 
 
 @dataclass(frozen=True)
@@ -57,11 +76,11 @@ class Factor:
 
     @property
     def is_column(self) -> bool:
-        return self.code == "_column0_"
+        return self.code == "_column0_" and self.refs[0].lag is None
 
     def source(self, columns: Mapping[str, Any], spell: Callable[[ColumnRef, str], str]) -> str:
         """Code that statsmodels evaluates alike on a frame with these columns. `spell` may wrap a column."""
-        spelt = {name: _function(name, columns) for name in self.free_names}
+        spelt = {name: function_source(name, columns) for name in self.free_names}
         spelt |= {placeholder(i): spell(ref, ref.source(columns)) for i, ref in enumerate(self.refs)}
         return spelt[self.code] if self.is_column else _renamed(ast.parse(self.code, mode="eval").body, spelt)
 
@@ -70,7 +89,7 @@ class Factor:
         match expression := ast.parse(self.code, mode="eval").body:
             case ast.Call(ast.Name("I"), [inner]):
                 expression = inner
-        return _renamed(expression, {placeholder(i): name(ref.column) for i, ref in enumerate(self.refs)})
+        return _renamed(expression, {placeholder(i): ref.shown(name) for i, ref in enumerate(self.refs)})
 
 
 def _renamed(expression: ast.expr, names: Mapping[str, str]) -> str:
@@ -84,7 +103,7 @@ def placeholder(position: int) -> str:
     return f"_column{position}_"
 
 
-def _function(name: str, columns: Collection[str]) -> str:
+def function_source(name: str, columns: Collection[str]) -> str:
     """A column hides the function of the same name from patsy, so that one is spelt out."""
     return _SPELT_OUT.get(name, f"__import__('patsy').builtins.{name}") if name in columns else name
 
@@ -134,6 +153,8 @@ class Resolver:
 
     columns: Collection[str]
     known_names: Collection[str]
+    now: Lag | None = None
+    """The lag of no periods, if the rows have a time."""
 
     @cached_property
     def by_identifier(self) -> dict[str, str]:
@@ -178,6 +199,8 @@ class _ColumnLifter(ast.NodeTransformer):
         self.free_names: dict[str, None] = {}
         self.parents: list[ast.AST] = []
         self.bound: set[str] = set()
+        self.periods = 0
+        """How far back the part being visited looks."""
 
     def visit(self, node: ast.AST) -> ast.AST:
         if isinstance(node, ast.Expression):
@@ -191,9 +214,12 @@ class _ColumnLifter(ast.NodeTransformer):
                 f"{self.text!r} uses ^, which is not a power in Python. Write I(x**2) for a square, "
                 "or (a + b)**2 for interactions."
             )
+        if self.resolver.now and isinstance(node, ast.Call) and dotted_name(node.func) in _OVER_TIME:
+            return self._over_time(node)
         column = self._column_named(node)
         if column is not None:
-            ref = ColumnRef(column, self._reading(node), self._keeps_missing())
+            lag = self.resolver.now._replace(periods=self.periods) if self.resolver.now and self.periods else None
+            ref = ColumnRef(column, self._reading(node), self._keeps_missing(), lag)
             if ref not in self.refs:
                 self.refs.append(ref)
             return ast.Name(placeholder(self.refs.index(ref)), ast.Load())
@@ -201,6 +227,23 @@ class _ColumnLifter(ast.NodeTransformer):
         visited = self.generic_visit(node)
         self.parents.pop()
         return visited
+
+    def _over_time(self, call: ast.Call) -> ast.AST:
+        """A lag of an expression is that expression of lagged columns, so the tree needs no node for it."""
+        match call.args, call.keywords:
+            case [inner], []:
+                periods = 1
+            case ([inner, ast.Constant(int(periods))], []) | ([inner], [ast.keyword("k", ast.Constant(int(periods)))]):
+                pass
+            case _:
+                raise StepwiseError(
+                    f"{self.text!r} must give a column and a whole number of periods back, as in lag(x, 4) or diff(x)."
+                )
+        now = self.visit(copy.deepcopy(inner)) if dotted_name(call.func) == "diff" else None
+        self.periods += periods
+        earlier = self.visit(inner)
+        self.periods -= periods
+        return earlier if now is None else ast.BinOp(now, ast.Sub(), earlier)  # type: ignore[arg-type]
 
     def _column_named(self, node: ast.AST) -> str | None:
         match node:
@@ -220,6 +263,10 @@ class _ColumnLifter(ast.NodeTransformer):
             if dotted not in self.resolver.known_names:
                 if not called:
                     return self.resolver.column(dotted)
+                if dotted in _OVER_TIME:
+                    raise StepwiseError(
+                        Message("{!r} needs {}, the column that orders the rows.", self.text, Setting("time"))
+                    )
                 raise StepwiseError(
                     f"{self.text!r} calls {dotted}, which is not defined. NumPy's functions are written "
                     "np.log(x); factors C(x); splines bs(x, df=4); powers I(x**2)."

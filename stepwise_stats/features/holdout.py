@@ -9,7 +9,6 @@ from stepwise_stats.errors import StepwiseError
 from stepwise_stats.features.columns import Table
 from stepwise_stats.features.design import Design
 from stepwise_stats.features.encoder import Values
-from stepwise_stats.features.evaluation import Rows
 from stepwise_stats.features.matrix import assemble
 from stepwise_stats.features.rows import read_weights
 from stepwise_stats.features.terms import Term
@@ -41,7 +40,7 @@ def code_holdout(design: Design, options: Options, name: str, terms: list[Term])
 
 
 def _code(design: Design, options: Options, frame: pd.DataFrame, terms: list[Term]) -> Holdout:
-    rows = Rows.of_frame(frame)
+    rows = design.rows_of(frame)
     values, y = design.encoder.evaluate(rows, terms), design.response.of(rows)
     weights = read_weights(Table(frame), options)
     usable = ~rows.hit_by("gap", "undefined") & (True if weights is None else weights > 0)

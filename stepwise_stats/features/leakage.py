@@ -30,16 +30,17 @@ def refuse_leaks(factors: Iterable[Factor], response: Factor, table: Table, name
         if all(reads) or (reads[0] and mixes) or (own and _carries(factor, own.values(), response, table)):
             raise StepwiseError(
                 f"{factor.label} reads the response, so it would predict rows from their own outcomes.",
-                "Take it out. To encode a factor by its outcomes, offer the factor itself.",
+                "Take it out. To encode a factor by its outcomes, use bins; for earlier outcomes, lag().",
             )
 
 
 def _offsets(factor: Factor, column: str) -> list[float]:
     """How many rows ahead each read of this column looks: -1 for `y.shift(1)`, and for `y.groupby(g).shift(1)`."""
-    names = {placeholder(position) for position, ref in enumerate(factor.refs) if ref.column == column}
+    refs = {placeholder(position): ref for position, ref in enumerate(factor.refs) if ref.column == column}
+    names = {name: -float(ref.lag.periods if ref.lag else 0) for name, ref in refs.items()}
 
     def reads(node: ast.AST) -> list[float]:
-        own = [0.0] if isinstance(node, ast.Name) and node.id in names else []
+        own = [names[node.id]] if isinstance(node, ast.Name) and node.id in names else []
         match node:
             case ast.Call(ast.Attribute(shifted, "shift")):
                 return [offset - _periods(node) for offset in reads(shifted)]

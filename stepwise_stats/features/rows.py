@@ -12,6 +12,7 @@ from stepwise_stats.errors import StepwiseError, counted, listing
 from stepwise_stats.features.columns import Column, Positions, Table, read
 from stepwise_stats.features.factors import ColumnRef
 from stepwise_stats.features.labels import Labels
+from stepwise_stats.features.timing import periods_of
 from stepwise_stats.messages import Message, Setting
 from stepwise_stats.options import Options
 
@@ -33,11 +34,16 @@ class RowSet:
     """For each column that cost rows, how many it lacks."""
     weightless: int
     precision: np.ndarray | None
+    """What multiplies each row's likelihood: precision weights, or sampling weights scaled to a mean of 1."""
     counts: np.ndarray | None
     clusters: np.ndarray | None
     """Codes from 0 in the order of the labels, one for each kept row."""
     policy: str
     """The option `missing`, with "auto" resolved."""
+    periods: np.ndarray | None = None
+    """Codes from 0 in the order of `time`."""
+    is_sample: bool = False
+    """Whether `precision` holds sampling weights."""
 
     @property
     def positions(self) -> np.ndarray:
@@ -46,6 +52,11 @@ class RowSet:
     @property
     def weights(self) -> np.ndarray | None:
         return self.counts if self.precision is None else self.precision
+
+    @property
+    def representing(self) -> np.ndarray | None:
+        """How much of the population each row stands for, which a precision weight does not say."""
+        return self.precision if self.is_sample else self.counts
 
     @property
     def nobs(self) -> int:
@@ -60,12 +71,17 @@ class RowSet:
             count=len(left),
             precision=None if self.precision is None else self.precision[left],
             counts=None if self.counts is None else counts[left].astype(float),
-            clusters=None if self.clusters is None else pd.factorize(self.clusters[left], sort=True)[0],
+            clusters=_recoded(self.clusters, left),
+            periods=_recoded(self.periods, left),
         )
 
 
+def _recoded(codes: np.ndarray | None, rows: Positions) -> np.ndarray | None:
+    return None if codes is None else pd.factorize(codes[rows], sort=True)[0]
+
+
 def choose_rows(table: Table, costly: Gaps, fillable: Gaps, outcome: Column, options: Options) -> RowSet:
-    """Keep the rows that are complete in the weights, the clusters and each column whose gaps are not filled."""
+    """Keep the rows that are complete in the weights, clusters, time and each column whose gaps are not filled."""
     gaps = dict(costly)
     total = len(table.index)
     weights = read_weights(table, options)
@@ -74,6 +90,9 @@ def choose_rows(table: Table, costly: Gaps, fillable: Gaps, outcome: Column, opt
         gaps[str(options.weight_column)] = np.isnan(weights)
     if labels is not None and (labels < 0).any():
         gaps[str(options.cluster)] = labels < 0
+    periods = None if (time := options.time_column) is None else periods_of(table[time], time)
+    if periods is not None and (periods < 0).any():
+        gaps[str(time)] = periods < 0
     weightless = np.zeros(total, bool) if weights is None else weights == 0
     policy = options.missing
     if policy == "auto":
@@ -89,14 +108,18 @@ def choose_rows(table: Table, costly: Gaps, fillable: Gaps, outcome: Column, opt
     _check_enough(count, total, missing, options)
     kept = slice(None) if count == total else np.flatnonzero(~(incomplete | weightless))
     weights = None if weights is None else weights[kept]
-    precision, counts = (None, weights) if options.weights is None else (weights, None)
-    clusters = None if labels is None else pd.factorize(labels[kept], sort=True)[0]
+    precision, counts = (weights, None) if options.freq_weights is None else (None, weights)
+    clusters, periods = _recoded(labels, kept), _recoded(periods, kept)
+    if periods is not None and periods.max() == 0:
+        raise StepwiseError(Message("{} has one value, so it orders nothing. Leave it out.", Setting("time", time)))
     if clusters is not None and clusters.max() == 0:
         raise StepwiseError(
             Message("{} has one value. Clustered errors need many clusters.", Setting("cluster", options.cluster))
         )
     lost = np.flatnonzero(incomplete)
-    return RowSet(total, kept, count, lost, missing, int(weightless.sum()), precision, counts, clusters, policy)
+    return RowSet(
+        total, kept, count, lost, missing, int(weightless.sum()), precision, counts, clusters, policy, periods
+    )
 
 
 def _is_dear(dropped: np.ndarray, sizes: np.ndarray, outcome: Column) -> bool:
@@ -119,7 +142,7 @@ def _any(gaps: Gaps, total: int) -> np.ndarray:
 
 
 def read_weights(table: Table, options: Options) -> np.ndarray | None:
-    option, name = "freq_weights" if options.weights is None else "weights", options.weight_column
+    option, name = str(options.weight_option), options.weight_column
     if name is None:
         return None
     column = read(table[name], ColumnRef(name))
@@ -133,7 +156,11 @@ def read_weights(table: Table, options: Options) -> np.ndarray | None:
     if option == "freq_weights" and (wrong := int((np.abs(weights - weights.round()) > 1e-9).sum())):
         raise StepwiseError(
             Message("{} is not a whole number in {}.", Setting(option, name), counted(wrong, "row")),
-            Message("It counts repeats of a row; precision weights for OLS go in {}.", Setting("weights")),
+            Message(
+                "It counts repeats of a row. Sampling weights go in {}, and precision weights for OLS in {}.",
+                Setting("sample_weights"),
+                Setting("weights"),
+            ),
         )
     return weights.round() if option == "freq_weights" else weights
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from stepwise_stats.errors import StepwiseError
-from stepwise_stats.features.columns import Column, Table, read
-from stepwise_stats.features.factors import ColumnRef, Factor, Resolver
+from stepwise_stats.features.columns import Column, Table
+from stepwise_stats.features.factors import ColumnRef, Factor, Lag, Resolver
 from stepwise_stats.features.identifiers import unfit_as
 from stepwise_stats.features.leakage import refuse_leaks
 from stepwise_stats.features.namespace import Namespace, visible_names
@@ -27,7 +27,9 @@ class Scope:
 
 def read_scope(formula: str, table: Table, options: Options, caller: Mapping[str, Any]) -> Scope:
     names = visible_names(caller)
-    resolver = Resolver(dict.fromkeys(table.names), names)
+    panel = None if options.cluster is None else str(options.cluster)
+    now = None if options.time_column is None else Lag(0, options.time_column, panel)
+    resolver = Resolver(dict.fromkeys(table.names), names, now)
     left, right = split(formula)
     response = _response(left, resolver)
     taken = {*options.role_columns, *(ref.column for ref in response.refs)}
@@ -63,7 +65,11 @@ def _response(left: list[str], resolver: Resolver) -> Factor:
         )
     response = resolver(left[0])
     # C() says nothing about a response: two values are an outcome either way.
-    return Factor.of_column(response.refs[0].column) if response.code == "C(_column0_)" else response
+    return (
+        Factor.of_column(response.refs[0].column)
+        if response.code == "C(_column0_)" and not response.refs[0].lag
+        else response
+    )
 
 
 def read_columns(scope: Scope, terms: list[Term], table: Table) -> tuple[dict[ColumnRef, Column], dict[Factor, str]]:
@@ -71,7 +77,7 @@ def read_columns(scope: Scope, terms: list[Term], table: Table) -> tuple[dict[Co
     columns: dict[ColumnRef, Column] = {}
     unfit: dict[Factor, str] = {}
     for factor in dict.fromkeys(factor for term in terms for factor in term.factors):
-        found = {ref: columns.get(ref) or read(table[ref.column], ref) for ref in factor.refs}
+        found = {ref: columns.get(ref) or table.read(ref) for ref in factor.refs}
         (ref, column), *_ = found.items()
         swept_up = factor not in scope.written
         if not factor.is_column or not (kind := unfit_as(ref.column, column, swept_up)):

@@ -55,9 +55,7 @@ class Transform:
             return value
         labels = _as_labels(value)
         codes = labels.among(self.levels)
-        if (unseen := (codes < 0) & (labels.codes >= 0)).any():
-            rows.note("unseen", self.label, unseen)
-            rows.unseen[self.label] = labels[unseen].present()
+        rows.note_unseen(self.label, labels, codes)
         return codes
 
     def value(self, rows: Rows) -> Value:

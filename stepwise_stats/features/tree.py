@@ -61,7 +61,7 @@ class Input(Node):
 
     def _text(self, namer: Namer) -> str:
         if self.fill is None:
-            return self.ref.column
+            return self.ref.shown()
         return f"filled({replace(self, fill=None).text(namer)}, {literal(self.fill)})"
 
 

@@ -84,6 +84,12 @@ def day_comes_first(name: str, labels: list[str], order: str | None) -> bool:
     return day_first and not month_first
 
 
+def stamps_of(name: str, cells: list[str]) -> pd.DatetimeIndex:
+    """For putting text in order, which a missing century does not prevent. NaT where a cell is no date."""
+    cells = [*map(with_a_century, cells)] if looks_like_dates(pd.Index(cells)) else cells
+    return parse_dates(pd.Index(cells, dtype=object), day_comes_first(name, cells, None))
+
+
 def parse_dates(labels: pd.Index, day_first: bool) -> pd.DatetimeIndex:
     """NaT where a label is no date. Times with a zone are given in UTC."""
     dates = pd.Series(pd.to_datetime(labels, format="ISO8601", errors="coerce", utc=True))

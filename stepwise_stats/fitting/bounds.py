@@ -22,21 +22,31 @@ _ROUNDING = 1e-3
 
 
 def leverage_metric(data: ModelData) -> np.ndarray | None:
-    """M such that |M x| <= 1 for every row x, or None if the columns are too near to dependent."""
-    gram = replace(data, counts=None, responses=None).gram[:, :-1, :-1]
-    factor = linalg.cholesky(gram)[0]
-    if not (factor.diagonal() ** 2 * linalg.DELICATE > gram[0].diagonal()).all():
+    """M such that |M x| <= 1 for every row x, or None if the columns are too near to dependent.
+
+    It is (1, width, width), or one for each lane if their columns differ. Columns of zeros count for nothing.
+    """
+    gram = (data if data.own is not None else replace(data, counts=None, responses=None)).gram[:, :-1, :-1].copy()
+    linalg.diagonals(gram)[linalg.diagonals(gram) == 0] = 1
+    factor = linalg.cholesky(gram)
+    if not (linalg.diagonals(factor) ** 2 * linalg.DELICATE > linalg.diagonals(gram)).all():
         return None
-    whitener, most = np.linalg.inv(factor), 0.0
+    whiteners, most = np.linalg.inv(factor), np.zeros(len(gram))
     for block in data.blocks(max(1024, 8 * linalg.CACHED // data.width)):
-        white = block.columns(slice(-1)).T @ whitener.T
-        most = max(most, linalg.dots(white, white).max())
-    return whitener / np.sqrt(most)
+        for lane, whitener in enumerate(whiteners):
+            white = block.columns(slice(-1), lane).T @ whitener.T
+            most[lane] = max(most[lane], linalg.dots(white, white).max())
+    return whiteners / np.sqrt(most)[:, None, None]
 
 
-def reach(metric: np.ndarray, information: np.ndarray) -> np.ndarray:
-    """For each lane, a bound on sqrt(x' inv(H) x) over the rows, in the full model and so in any."""
-    return 1 / np.sqrt(np.maximum(np.linalg.eigvalsh(metric @ information @ metric.T)[:, 0], 1e-12))
+def reach(metric: np.ndarray, information: np.ndarray, live: np.ndarray) -> np.ndarray:
+    """For each lane, a bound on sqrt(x' inv(H) x) over the rows, in the full model and so in any.
+
+    Only the `live` columns (lanes, width) can be in a model.
+    """
+    information = information.copy()
+    linalg.diagonals(information)[~live] = information.max()
+    return 1 / np.sqrt(np.maximum(np.linalg.eigvalsh(metric @ information @ metric.swapaxes(1, 2))[:, 0], 1e-12))
 
 
 def deviance_change(predicted: np.ndarray, reach: np.ndarray, adding: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -93,7 +93,8 @@ class Curvature:
         roots = self.root * self.active[:, :, None]
 
         def of_block(block: Block) -> np.ndarray:
-            whites = (root.T @ block.columns(columns) for columns, root in zip(self.columns, roots, strict=True))
+            models = zip(self.columns, self.fits.lanes, roots, strict=True)
+            whites = (root.T @ block.columns(columns, lane) for columns, lane, root in models)
             return np.array([np.einsum("kn,kn->n", white, white) for white in whites])
 
         leverage = self.data.map(of_block, max(512, linalg.CACHED // self.active.shape[1]))

@@ -1,12 +1,14 @@
 """What a scorer fits on, and the only way to its rows: block by block, through `sum`, `map` and `blocks`.
 
 Every kernel works on a stack of *lanes*: versions of the data that share their columns, and differ in how often each
-row counts or in the response. A plain search has one lane; each fold, resample or shuffle is another.
+row counts or in the response. A plain search has one lane; each fold, resample or shuffle is another. Columns that
+are learnt from the response differ from lane to lane too.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +23,12 @@ _ROUNDING = 16 * np.finfo(float).eps
 
 Index = np.ndarray | slice
 ALL = slice(None)
+_BY_LANE = ("counts", "responses", "own", "extra_df")
+_BY_ROW = ("counts", "precision", "clusters", "responses", "periods", "own")
+
+
+def stacked(parts: list[np.ndarray]) -> np.ndarray:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 class Block(NamedTuple):
@@ -29,9 +37,22 @@ class Block(NamedTuple):
     data: "ModelData"
     rows: slice
 
-    def columns(self, which: Index) -> np.ndarray:
-        """As (columns, rows), each row of it contiguous. A view if `which` is a slice."""
-        return self.data._matrix.T[which, self.rows]
+    def columns(self, which: Index, lanes: np.ndarray | int = 0) -> np.ndarray:
+        """As (..., columns, rows), each row of it contiguous. A view if `which` is a slice.
+
+        Where lanes have columns of their own, an array of `lanes` is the leading axis.
+        """
+        own = self.data.own
+        if own is None or not isinstance(lanes, np.ndarray):
+            return (self.data._matrix.T if own is None else own[lanes])[which, self.rows]
+        return own[lanes[:, None], np.arange(own.shape[1])[which], self.rows]
+
+    def runs(self, which: Index, lanes: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        """Each stretch of `lanes` that has the same columns, with those columns."""
+        if self.data.own is None:
+            return iter([(ALL, self.columns(which))])
+        edges = np.flatnonzero(np.diff(lanes, prepend=-1, append=-1)).tolist()
+        return ((slice(a, b), self.columns(which, lanes[a])) for a, b in pairwise(edges))
 
     def y(self, lanes: Index) -> np.ndarray:
         return self.data.y_of(lanes, self.rows)
@@ -53,6 +74,13 @@ class ModelData:
     """(rows,)"""
     responses: np.ndarray | None = None
     """Each lane's own response, less its shift: (lanes, rows). None is the one that they share."""
+    periods: np.ndarray | None = None
+    """Codes in the order of time: (rows,)."""
+    hac_lags: int | None = None
+    own: np.ndarray | None = None
+    """Each lane's own matrix, in place of the shared one: (lanes, width + 1, rows)."""
+    extra_df: np.ndarray | None = None
+    """What each column is charged beyond one degree of freedom, for having been learnt: (lanes, width)."""
     _triangles: dict[int, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     def with_counts(self, counts: np.ndarray) -> "ModelData":
@@ -60,20 +88,18 @@ class ModelData:
 
     def pick(self, lanes: np.ndarray) -> "ModelData":
         """These lanes, which may repeat."""
-        counts, responses = (None if array is None else array[lanes] for array in (self.counts, self.responses))
-        return replace(self, counts=counts, responses=responses)
+        return replace(self, **{name: own[lanes] for name in _BY_LANE if (own := getattr(self, name)) is not None})
 
     def take(self, rows: np.ndarray) -> "ModelData":
         """These rows, which may repeat."""
-        by_row = (self.counts, self.precision, self.clusters, self.responses)
-        taken = (None if array is None else array[..., rows] for array in by_row)
-        return ModelData(self._matrix.T.take(rows, axis=1).T, self.shift, *taken)
+        taken = {name: own.take(rows, axis=-1) for name in _BY_ROW if (own := getattr(self, name)) is not None}
+        return replace(self, _matrix=self._matrix.T.take(rows, axis=1).T, **taken)
 
     def whitened(self, lane: int, columns: np.ndarray, whitener: np.ndarray) -> "ModelData":
         """One lane, with `columns @ whitener` in place of the terms' columns."""
         matrix = np.empty((self.rows, len(columns) + 2), order="F")
         matrix[:, 0], matrix[:, -1] = 1, self.y_of(np.array([lane])).ravel()
-        np.matmul(whitener.T, self.columns(columns), out=matrix.T[1:-1])
+        np.matmul(whitener.T, self.columns(columns, lane), out=matrix.T[1:-1])
         counts = None if self.counts is None else self.counts[[lane]]
         return ModelData(matrix, np.zeros(len(columns) + 2), counts, self.precision)
 
@@ -100,12 +126,15 @@ class ModelData:
             joined[..., block.rows] = part
         return joined
 
-    def columns(self, which: Index) -> np.ndarray:
+    def columns(self, which: Index, lane: int = 0) -> np.ndarray:
         """Whole columns, as (columns, rows), for handing to another library."""
-        return Block(self, ALL).columns(which)
+        return Block(self, ALL).columns(which, lane)
 
-    def predictor(self, coef: np.ndarray) -> np.ndarray:
+    def predictor(self, coef: np.ndarray, lanes: np.ndarray | None = None) -> np.ndarray:
         """(models, rows) from coefficients (models, width), reading only the columns in use."""
+        if self.own is not None:
+            assert lanes is not None
+            return stacked([coef[some] @ own for some, own in Block(self, ALL).runs(slice(self.width), lanes)])
         if self.rows * self.width <= linalg.CACHED:
             return coef @ self.columns(slice(self.width))
         used = np.flatnonzero(coef.any(axis=0))
@@ -152,6 +181,16 @@ class ModelData:
         return np.full(self.lanes, float(self.rows)) if self.counts is None else self.counts.sum(axis=1)
 
     @cached_property
+    def events(self) -> np.ndarray:
+        """The sum of the response in each lane, by rows and not by their weights."""
+        y = self.y_of(ALL)
+        return np.atleast_1d(y.sum(axis=-1) if self.counts is None else linalg.dots(y, self.counts))
+
+    def extra(self, lanes: np.ndarray, kept: np.ndarray) -> np.ndarray | int:
+        """What models with these columns (models, width) are charged beyond their rank."""
+        return 0 if self.extra_df is None else (self.extra_df[lanes] * kept).sum(axis=1)
+
+    @cached_property
     def log_precision(self) -> np.ndarray:
         """The sum of the log precision weights in each lane."""
         if self.precision is None:
@@ -165,6 +204,8 @@ class ModelData:
 
         def of_block(block: Block) -> Sums:
             columns, weights = block.columns(ALL), block.weights(ALL)
+            if self.own is not None:
+                return (stacked([self._own_gram(block, lane) for lane in range(self.lanes)]),)
             gram = linalg.cross_products(columns.T, weights)
             if self.responses is not None:
                 y = block.y(ALL)
@@ -178,6 +219,9 @@ class ModelData:
         if not np.isfinite(linalg.diagonals(gram)).all():
             raise StepwiseError("Some values are too large to square (past about 1e150). Rescale those columns.")
         return gram
+
+    def _own_gram(self, block: Block, lane: int) -> np.ndarray:
+        return linalg.cross_products(block.columns(ALL, lane).T, block.weights(np.array([lane])))
 
     @cached_property
     def norms(self) -> np.ndarray:
@@ -203,7 +247,7 @@ class ModelData:
         """A few rows with the lane's cross-products, exact enough to judge rank by."""
 
         def weighted(block: Block) -> np.ndarray:
-            columns, weights = block.columns(ALL), block.weights(np.array([lane]))
+            columns, weights = block.columns(ALL, lane), block.weights(np.array([lane]))
             if self.responses is not None:
                 columns = np.vstack([columns[:-1], block.y(np.array([lane]))])
             return columns if weights is None else columns * np.sqrt(weights)

@@ -26,7 +26,7 @@ def separated(family: Family, data: ModelData, fits: Fits) -> np.ndarray:
         return found
     # Only a row whose weight has all but vanished can let a variance diverge.
     for some in linalg.blocks(len(found), linalg.MODEST // data.rows):
-        predictor = data.predictor(fits.coef[some])
+        predictor = data.predictor(fits.coef[some], fits.lanes[some])
         extremes = np.array([predictor.min(axis=1), predictor.max(axis=1)])
         found[some] = (family.weight(extremes).min(axis=0) * DIVERGING < 1) | (fits.deviance[some] <= 0)
     suspects = np.flatnonzero(found)
@@ -117,7 +117,8 @@ def _models_at(
         deviance, gradient = np.empty(count), np.empty((count, most))
         added = np.zeros((count if inverse is None else 0, most, most))
         for some in linalg.blocks(count, 2 * linalg.CACHED // (most * size)):
-            own, y, weights = block.columns(columns[some]), block.y(lanes[some]), block.weights(lanes[some])
+            own = block.columns(columns[some], lanes[some])
+            y, weights = block.y(lanes[some]), block.weights(lanes[some])
             weights = np.ones(1) if weights is None else weights
             predictor, white = (coef[some, None] @ own)[:, 0], whitener[some] @ own
             working = family.weight(predictor)

@@ -68,7 +68,8 @@ class GlmScorer:
             return None
         lowest, lanes = self.geometry.weigh(moves, coefficients=True), moves.lanes
         predicted = np.abs(self._explained(lowest) - self._explained(self.current)[lanes])
-        low, high = bounds.deviance_change(predicted, bounds.reach(self._metric, self.information)[lanes], moves.adding)
+        reach = bounds.reach(self._metric, self.information, self.geometry.live)
+        low, high = bounds.deviance_change(predicted, reach[lanes], moves.adding)
         now, unsure = self.current.deviance[lanes], self.geometry.delicate[lanes] | ~(low <= high)
         lowest.deviance[:] = np.where(unsure, 0, np.maximum(now + low, 0))
         worst = np.where(unsure, np.where(moves.adding, now, np.inf), now + high)

@@ -6,13 +6,15 @@ import numpy as np
 
 from stepwise_stats.families import Family
 from stepwise_stats.fitting import linalg
-from stepwise_stats.fitting.data import ALL, Block, ModelData
+from stepwise_stats.fitting.data import ALL, Block, ModelData, stacked
 from stepwise_stats.fitting.protocol import Fits
 from stepwise_stats.fitting.spans import Sums
 
 
 def log_likelihood(family: Family, data: ModelData, lanes: np.ndarray, deviance: np.ndarray) -> np.ndarray:
-    return family.log_likelihood(deviance, data.nobs[lanes]) + data.log_precision[lanes] / 2
+    return family.log_likelihood(deviance, data.nobs[lanes]) + (
+        data.log_precision[lanes] / 2 if family.least_squares else 0
+    )
 
 
 def constant_deviance(family: Family, data: ModelData, predictor: np.ndarray) -> np.ndarray:
@@ -56,7 +58,7 @@ def information(
     def of_block(block: Block) -> Sums:
         total = np.empty((count, most, most))
         for some in linalg.blocks(count, 2 * linalg.CACHED // (most * size)):
-            own = block.columns(columns[some])
+            own = block.columns(columns[some], lanes[some])
             working = family.weight(coef[some, None] @ own)
             if (weights := block.weights(lanes[some])) is not None:
                 working *= weights[:, None]
@@ -76,7 +78,7 @@ def information_factor(family: Family, data: ModelData, fit: Fits, columns: np.n
         return linalg.upper_factor(data.triangle(fit.lanes[0])[:, columns])
 
     def weighted(block: Block) -> np.ndarray:
-        own, weights = block.columns(columns), block.weights(fit.lanes)
+        own, weights = block.columns(columns, fit.lanes[0]), block.weights(fit.lanes)
         working = np.maximum(family.weight(fit.coef[:, columns] @ own), 1e-30)
         return own * np.sqrt(working if weights is None else working * weights)
 
@@ -98,10 +100,11 @@ def local_quadratic(family: Family, data: ModelData, fits: Fits) -> Quadratic:
     count, width = fits.coef.shape
 
     def of_block(block: Block) -> Sums:
-        columns, y, weights = block.columns(slice(width)), block.y(fits.lanes), block.weights(fits.lanes)
-        predictor = fits.coef @ columns
+        runs, y, weights = [*block.runs(slice(width), fits.lanes)], block.y(fits.lanes), block.weights(fits.lanes)
+        predictor = stacked([fits.coef[some] @ columns for some, columns in runs])
         terms = family.loss(y, predictor), family.score(y, predictor), family.weight(predictor)
         loss, score, working = terms if weights is None else (term * weights for term in terms)
-        return loss.sum(axis=1), score @ columns.T, linalg.cross_products(columns.T, working)
+        gradient = stacked([score[some] @ columns.T for some, columns in runs])
+        return loss.sum(axis=1), gradient, stacked([linalg.cross_products(own.T, working[some]) for some, own in runs])
 
     return Quadratic(*data.sum(of_block, max(2048, linalg.CACHED // (count + 4)), count * (width**2 + 500)))

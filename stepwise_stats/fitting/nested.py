@@ -56,6 +56,11 @@ class Nested:
         before = start.scorer.current.rank[moves.lanes]
         self.df = np.abs(fits.rank - before)
         self.df_resid = start.data.nobs[moves.lanes] - np.maximum(fits.rank, before)
+        self.charged_df = self.df
+        """What the tests count: more than `df`, for a column that was learnt from the response."""
+        if start.data.extra_df is not None:
+            was = start.data.extra(moves.lanes, start.scorer.current.kept[moves.lanes])
+            self.charged_df = self.df + np.abs(start.data.extra(moves.lanes, fits.kept) - was) * (self.df > 0)
 
     @cached_property
     def curvature(self) -> Curvature:

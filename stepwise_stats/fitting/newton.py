@@ -14,7 +14,7 @@ import numpy as np
 
 from stepwise_stats.families import Family
 from stepwise_stats.fitting import linalg
-from stepwise_stats.fitting.data import Block, ModelData
+from stepwise_stats.fitting.data import Block, ModelData, stacked
 from stepwise_stats.fitting.likelihood import information
 from stepwise_stats.fitting.spans import Sums
 
@@ -86,7 +86,7 @@ def _fused_sums(
     users = np.bincount(columns[active], minlength=data.width)
     # Additions share all columns but one. That one is cheaper to multiply in alone than through the product.
     alone = active & (users[columns] == 1)
-    apart = np.count_nonzero(alone.any(axis=1)) >= max(12, count // 2)
+    apart = np.count_nonzero(alone.any(axis=1)) >= max(12, count // 2) and data.own is None
     if apart:
         place = alone.argmax(axis=1)
         own, own_coef = columns[each, place], (coef * alone)[each, place, None]
@@ -95,18 +95,19 @@ def _fused_sums(
         users = np.bincount(columns[active], minlength=data.width)
     # Copying the shared columns out pays only when they are few.
     shared = (users > 0) | (np.count_nonzero(users) * (count + 16) > data.width * (count + 4))
+    shared |= data.own is not None
     places, used = np.cumsum(shared)[columns] - 1, slice(data.width) if shared.all() else np.flatnonzero(shared)
     dense = spread(places, active, coef, int(shared.sum()))
 
     def of_block(block: Block) -> Sums:
-        shared_block = block.columns(used)
-        predictor = dense @ shared_block
+        runs = [*block.runs(used, lanes)]
+        predictor = stacked([dense[some] @ columns for some, columns in runs])
         if apart:
             own_block = block.columns(own)
             predictor += own_block * own_coef
         deviance, scores = family.fused(block.y(lanes), predictor, block.weights(lanes))
         own_sums = (scores[:, None] @ own_block[:, :, None]).ravel() if apart else np.zeros(count)
-        return deviance, scores @ shared_block.T, own_sums
+        return deviance, stacked([scores[some] @ columns.T for some, columns in runs]), own_sums
 
     size = min(8192, max(4 * linalg.CACHED // count // 16 * 16, 512))
     deviance, sums, own_sums = data.sum(of_block, size, count * (4 * dense.shape[1] + 80))

@@ -22,7 +22,7 @@ def refit(family: Family, data: ModelData, lane: int, columns: np.ndarray) -> Fi
     counts = None if data.counts is None else data.counts[lane, rows]
     precision = None if data.precision is None else data.precision[rows]
     y = data.y_of(np.array([lane]), rows).ravel()
-    results, deviance = fit_in_statsmodels(family, y, data.columns(kept).T[rows] @ whitener, precision, counts)
+    results, deviance = fit_in_statsmodels(family, y, data.columns(kept, lane).T[rows] @ whitener, precision, counts)
     if family.least_squares:
         deviance = max(deviance, data.tolerance[lane, -1] ** 2)
     return Fits.one(lane, deviance, kept, whitener @ results.params[: len(kept)], data.width)
@@ -56,7 +56,7 @@ def _maximum_by_trust_region(family: Family, model: Any) -> np.ndarray:
     from scipy.optimize import minimize
 
     def loss(params: np.ndarray) -> float:
-        return float(model.freq_weights @ family.loss(model.endog, model.exog @ params) / 2)
+        return float(model.freq_weights * model.var_weights @ family.loss(model.endog, model.exog @ params) / 2)
 
     return minimize(
         loss,

@@ -79,6 +79,8 @@ def sandwich(
             variance = sums.variance + _spread(sums.alone) / spare
             wishart = (depth + 1) / depth * _trace(sums.expected) ** 2 / variance
             df, scale = wishart - depth + 1, (wishart - depth + 1) / (wishart * depth)
+        elif kind == "survey":
+            df, scale = sums.units - (nobs - spare), np.full(len(owners), 1 / depth)
         elif family.estimates_dispersion:
             df, scale = spare if data.clusters is None else sums.units - 1, np.full(len(owners), 1 / depth)
         else:
@@ -88,10 +90,16 @@ def sandwich(
 
 
 def _factor(kind: str, family: Family, units: np.ndarray, nobs: np.ndarray, spare: np.ndarray) -> np.ndarray:
-    """Stata's, for vce(robust) and vce(cluster)."""
-    if kind not in ("HC1", "CR1"):
+    """Stata's, for vce(robust) and vce(cluster), or that of R's survey."""
+    if kind not in ("HC1", "CR1", "survey"):
         return np.ones(len(units))
-    return units / (units - 1) * ((nobs - 1) / spare if family.least_squares else 1)
+    return units / (units - 1) * ((nobs - 1) / spare if family.least_squares and kind != "survey" else 1)
+
+
+def hac_lags(data: ModelData) -> int:
+    """Newey and West's rule of thumb, unless a number was given."""
+    periods = data.rows if data.periods is None else int(data.periods.max()) + 1
+    return int(4 * (periods / 100) ** (2 / 9)) if data.hac_lags is None else data.hac_lags
 
 
 class _Sums(NamedTuple):
@@ -132,10 +140,10 @@ class _Batch:
     def whitened(self, block: Block, counts: np.ndarray | None = None) -> tuple[np.ndarray, ...]:
         """z (models, k, rows), u (models, tests, d, rows), r (models, 1 or tests, rows) and the predictor,
         for one copy of each row, or else for `counts` of them merged."""
-        columns, precision = block.columns(self.used), block.data.precision
-        predictor = self.coef @ columns
-        z, u = (
-            (m.reshape(-1, len(columns)) @ columns).reshape(*m.shape[:-1], -1) for m in (self.whitener, self.directions)
+        columns, precision = block.columns(self.used, self.lanes), block.data.precision
+        predictor, z, u = (
+            (m.reshape(*columns.shape[:-2], -1, len(self.used)) @ columns).reshape(*m.shape[:-1], -1)
+            for m in (self.coef, self.whitener, self.directions)
         )
         r, working = (
             self.family.score(block.y(self.lanes), predictor),
@@ -168,7 +176,7 @@ def _batches(
     units = int(data.nobs.max() if data.clusters is None else data.clusters.max() + 1)
     with_df &= kind in LEVERAGE_POWERS
     paired = with_df and units <= _MOST_PAIRED_UNITS and units * rank * depth**2 * min(units, rank) < _MOST_PAIRING_WORK
-    rows = min(data.rows, clusters.PIECE_ROWS)
+    rows = data.rows if kind == "HAC" else min(data.rows, clusters.PIECE_ROWS)
     per_test = depth * max(4 * rows, units * rank * paired // 4)
     at_once = min(table.shape[1], max(1, linalg.MODEST // per_test))
     for some in linalg.blocks(len(distinct), 8 * linalg.CACHED // (at_once * per_test + rank * rows)):
@@ -203,7 +211,8 @@ def _sum(batch: _Batch) -> _Sums:
 def _over_rows(batch: _Batch, mix: np.ndarray | None = None) -> _Sums:
     count, tests, depth, _ = batch.directions.shape
     sums, pairs = _Sums.zeros((count, tests), depth), []
-    for block in batch.data.blocks(max(1024, 2 * linalg.CACHED // (count * tests * depth))):
+    size = batch.data.rows if batch.kind == "HAC" else max(1024, 2 * linalg.CACHED // (count * tests * depth))
+    for block in batch.data.blocks(size):
         (z, u, r, _), counts = batch.whitened(block), batch.counts(block)
         leverage = np.einsum("bkn,bkn->bn", z, z)[:, None]
         if batch.added is not None:
@@ -220,6 +229,7 @@ def _over_rows(batch: _Batch, mix: np.ndarray | None = None) -> _Sums:
             a = a / room[:, :, None] ** LEVERAGE_POWERS[batch.kind]
             sums.expected[:] += linalg.products(a * room[:, :, None], a)
         scores = a * r[:, :, None]
+        scores = _in_windows(scores, batch.data) if batch.kind == "HAC" else scores
         sums.meat[:] += linalg.products(scores, scores)
         if batch.with_df:
             fourth = np.einsum("btdn,btdn->btn", a, a) ** 2
@@ -232,6 +242,16 @@ def _over_rows(batch: _Batch, mix: np.ndarray | None = None) -> _Sums:
     sums.units[:] = batch.data.nobs[batch.lanes, None]
     sums.variance[:] += _over_pairs(pairs)
     return sums
+
+
+def _in_windows(scores: np.ndarray, data: ModelData) -> np.ndarray:
+    """Sums of the rows' scores over each run of lags + 1 periods. Their squares add up to Newey and West's meat."""
+    if data.periods is not None:
+        order = np.argsort(data.periods, kind="stable")
+        scores = np.add.reduceat(scores[..., order], np.flatnonzero(np.diff(data.periods[order], prepend=-1)), axis=-1)
+    span = hac_lags(data) + 1
+    so_far = np.pad(scores, [(0, 0)] * 3 + [(span, span - 1)]).cumsum(axis=-1)
+    return (so_far[..., span:] - so_far[..., :-span]) / np.sqrt(span)
 
 
 def _over_clusters(batch: _Batch, mix: np.ndarray | None = None) -> _Sums:

@@ -7,9 +7,9 @@ operations.
 
 import numpy as np
 
-from stepwise_stats.fitting import linalg
+from stepwise_stats.fitting import linalg, newton
 from stepwise_stats.fitting.data import ModelData
-from stepwise_stats.fitting.protocol import Layout
+from stepwise_stats.fitting.protocol import Fits, Layout
 
 
 def all_subsets(data: ModelData, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
@@ -46,3 +46,12 @@ def all_subsets(data: ModelData, layout: Layout) -> tuple[np.ndarray, np.ndarray
     start = project_out(data.triangle(0).T[columns][None], np.zeros(1, int), len(ones))
     branch(*start, np.zeros(1, int), 0)
     return rss, ranks
+
+
+def coefficients_of(data: ModelData, layout: Layout, inside: np.ndarray) -> np.ndarray:
+    """Of some subsets (subsets, candidates), as (subsets, width). A column that others explain shares their effect."""
+    kept = layout.columns_inside(inside) & (data.norms > data.tolerance)[0, :-1]
+    fits = Fits(np.zeros(len(kept), int), np.zeros(len(kept)), kept.sum(axis=1), np.zeros(kept.shape), kept)
+    columns, active = fits.compact()
+    inverse = newton.invert(linalg.submatrices(data.gram, fits.lanes, columns, active))
+    return newton.spread(columns, active, linalg.times(inverse, data.gram[0, -1, columns] * active), data.width)

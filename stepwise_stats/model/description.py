@@ -46,7 +46,7 @@ class _Block:
         return info, patsy.SubtermInfo([self], {self: contrast}, width)
 
     def eval(self, state: Any, data: Any) -> Any:
-        frame = as_rows(data)
+        frame = self.model.prepared(as_rows(data))
         if transform := self.categorical:
             codes = transform(Rows.of_frame(frame))
             return pd.Series(pd.Categorical.from_codes(codes, pd.Index(transform.levels, object)), frame.index)
@@ -77,7 +77,7 @@ class Description(patsy.DesignInfo):
 
     def encode(self, data: Any) -> pd.DataFrame:
         """New rows as the model's columns, with NaN where a row cannot be scored."""
-        frame = as_rows(data)
+        frame = self.model.prepared(as_rows(data))
         return pd.DataFrame(self.model.encode(frame), frame.index, list(self.model.names), copy=False)
 
 

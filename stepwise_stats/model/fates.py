@@ -43,7 +43,10 @@ def fate_table(selection: Selection, word: Wording = str) -> pd.DataFrame:
         rows.append({"term": term.label, "selected": False, "fate": "excluded", "reason": given or "Named in exclude."})
     for label, kind in design.left_out.items():
         rows.append({"term": label, "selected": False, "fate": "left out", "reason": _UNFIT[kind]})
-    return pd.DataFrame(rows, columns=_COLUMNS, index=[row["term"] for row in rows]).astype({"step": "Int64"})
+    table = pd.DataFrame(rows, columns=_COLUMNS, index=[row["term"] for row in rows]).astype({"step": "Int64"})
+    if values := selection.information_values:
+        table.insert(len(_COLUMNS) - 1, "iv", table["term"].map(values))
+    return table
 
 
 def _fate(selection: Selection, position: int, move: dict[str, Any], moved: bool) -> tuple[str, Message]:
@@ -51,6 +54,8 @@ def _fate(selection: Selection, position: int, move: dict[str, Any], moved: bool
     candidate, inside = candidates[position], selection.position.inside[0]
     if candidate.forced is not None:
         return "forced", Message("{}", candidate.forced or "Named in include.")
+    if selection.problem.barred[0, position]:
+        return "screened out", _why_screened(selection, position)
     if not move:
         if inside[position]:
             holders = [c.label for i, c in enumerate(candidates) if inside[i] and position in c.margins]
@@ -78,6 +83,17 @@ def _fate(selection: Selection, position: int, move: dict[str, Any], moved: bool
     later = f" It moved at step {move['step']}, after the chosen step." if move["chosen"] else ""
     what = "Removing" if inside[position] else "Adding"
     return fate, Message("{} it was weighed at step {} and not done{}.{}", what, move["step"], aside, later)
+
+
+def _why_screened(selection: Selection, position: int) -> Message:
+    candidates, barred, least = selection.design.candidates, selection.problem.barred[0], selection.options.min_iv
+    if margins := [candidates[margin].label for margin in candidates[position].margins if barred[margin]]:
+        return Message("It is built on {}, which was screened out.", Name(margins[0]))
+    value = max(selection.information_values[term.label] for term in candidates[position].terms)
+    if value > 0 and least:
+        digits = next(n for n in range(2, 18) if float(f"{value:.{n}g}") < least or n == 17)
+        return Message("Its information value, {:.{}g}, is below {:g}.", value, digits, least)
+    return Message("No bins within the limits set its event rates apart, so its information value is 0.")
 
 
 def _bracketed(*parts: Message | str) -> Message:

@@ -186,10 +186,10 @@ class FittedModel:
         separated = {label for label, gone in zip(self.column_terms, self.separated, strict=True) if gone}
         margins = {margin for term in self.terms for margin in self.design.scope.index.margins(term)}
         table = {
-            "df": nested.df,
+            "df": nested.charged_df,
             **denominator_column(self.problem, df_denom),
             "statistic": statistic,
-            "pvalue": np.exp(log_pvalue(self.problem, statistic, nested.df, df_denom)),
+            "pvalue": np.exp(log_pvalue(self.problem, statistic, nested.charged_df, df_denom)),
             "vif": [by_term.get(place, np.nan) for place in nested.moves.candidates],
             "separated": [term.label in separated for term in self.terms],
             "margin": [term in margins for term in self.terms],

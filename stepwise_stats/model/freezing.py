@@ -26,14 +26,15 @@ def freeze(design: Design, columns: np.ndarray, estimates: np.ndarray, fitted: C
             products |= zip(span, own, strict=True)
     names = tuple(design.names[column] for column in columns)
     parts = tuple(products[column] for column in columns)
-    return FrozenModel(design.family, design.response, names, parts, estimates, smearing(design, fitted))
+    model = FrozenModel(design.family, design.response, names, parts, estimates, smearing(design, fitted))
+    return replace(model, rating=design.rating, prepare=design.prepared.preparation if design.prepared else None)
 
 
 def smearing(design: Design, fitted: Callable[[], np.ndarray]) -> float:
     """Duan's factor, if the response is a logarithm."""
     if not (logarithm := design.response.logarithm):
         return 1.0
-    return float(np.average(np.exp((design.y - fitted()) * logarithm.scale), weights=design.rows.counts))
+    return float(np.average(np.exp((design.y - fitted()) * logarithm.scale), weights=design.rows.representing))
 
 
 def _indicator(node: Input) -> Transform:

@@ -12,14 +12,20 @@ import pandas as pd
 from stepwise_stats.errors import StepwiseError, StepwiseWarning, counted
 from stepwise_stats.families import Family
 from stepwise_stats.features.coding import Part, product
+from stepwise_stats.features.columns import Table
 from stepwise_stats.features.evaluation import Cause, Rows, Snag
+from stepwise_stats.features.evidence import Evidence
+from stepwise_stats.features.factors import Lag
+from stepwise_stats.features.labels import objects
+from stepwise_stats.features.preparing import Preparation
 from stepwise_stats.features.response import Response
 from stepwise_stats.features.transform import Transform
 from stepwise_stats.features.tree import Spline
 from stepwise_stats.messages import Message, Name, Setting, joined
+from stepwise_stats.scorecard_options import Rating
 from stepwise_stats.settings import one_of
 
-KINDS = ("mean", "link", "response")
+KINDS = ("mean", "link", "response", "points", "grade")
 _MOST_LEVELS_NAMED = 3
 _WORDS: dict[Cause, str] = {
     "gap": "{rows} with no value for {name}",
@@ -102,6 +108,9 @@ class FrozenModel:
     """The mean of the exponentiated residuals, if the response is a logarithm."""
     shrinkage: Shrinkage | None = None
     """Known once the search is validated."""
+    rating: Rating = field(default_factory=Rating)
+    prepare: Preparation | None = None
+    """What makes its columns from the caller's. A record's has no transformer."""
 
     @cached_property
     def shrunk(self) -> "FrozenModel":
@@ -116,7 +125,7 @@ class FrozenModel:
         if columns[:1] != ((),):
             names, columns, coefficients = ("Intercept", *names), ((), *columns), np.append(0.0, coefficients)
         coefficients[0] += offset
-        return FrozenModel(self.family, self.response, names, columns, coefficients, smearing)
+        return replace(self, names=names, columns=columns, coefficients=coefficients, smearing=smearing, shrinkage=None)
 
     @cached_property
     def transforms(self) -> list[Transform]:
@@ -126,7 +135,43 @@ class FrozenModel:
     def data_columns(self) -> list[str]:
         return list(dict.fromkeys(node.ref.column for transform in self.transforms for node in transform.inputs))
 
+    @cached_property
+    def lags(self) -> list[Lag]:
+        return list(dict.fromkeys(n.ref.lag for t in self.transforms for n in t.inputs if n.ref.lag))
+
+    @property
+    def given_columns(self) -> list[str]:
+        """All that scoring needs of the caller's table."""
+        if self.prepare:
+            return [*map(str, self.prepare.columns)]
+        return list(dict.fromkeys([*self.data_columns, *(name for lag in self.lags for name in lag.columns)]))
+
+    def prepared(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The table that its terms read, from the caller's."""
+        return self.prepare(frame) if self.prepare else frame
+
+    @cached_property
+    def binned(self) -> dict[str, Evidence]:
+        """The bins of each column that it reads only through them."""
+        readers = Counter(node.ref.column for transform in self.transforms for node in transform.inputs)
+        trees = (transform.tree for transform in self.transforms if isinstance(transform.tree, Evidence))
+        return {t.column.ref.column: t for t in trees if readers[t.column.ref.column] == 1 and not t.column.ref.lag}
+
+    def driver(self, frame: pd.DataFrame, name: str) -> pd.Series:
+        """A column as the model sees it: by its bins, if it is binned."""
+        if name not in self.binned:
+            return Table(frame)[name]
+        bins, rows = self.binned[name], Rows.of_frame(frame)
+        found, gaps = bins.positions(rows.value(bins.column)), rows.column(bins.column).gaps()
+        codes = np.where(False if gaps is None else gaps, -1, found % (len(bins.labels) + 1))
+        return pd.Series(pd.Categorical.from_codes(codes, [*bins.labels, "\0"]), frame.index)
+
     def require_closed(self) -> None:
+        if self.prepare:
+            raise StepwiseError(
+                Message("{} is Python code, which neither a record nor SQL can hold.", Setting("prepare")),
+                "Score with the result's predict(), or use bins, which both can hold.",
+            )
         if opaque := [transform.label for transform in self.transforms if transform.is_opaque]:
             raise own_code(opaque)
 
@@ -157,14 +202,40 @@ class FrozenModel:
         predictor = self.linear_predictor(rows)
         if kind == "link":
             return predictor
+        if kind == "points":
+            return self.points(predictor)
+        if kind == "grade":
+            return objects([*(self.rating.grades or ()), None])[self.grade_positions(predictor)]
         mean, logarithm = self.family.mean(predictor), self.response.logarithm
         if kind == "mean" or logarithm is None:
             return mean
         with np.errstate(over="ignore"):
             return np.exp(mean * logarithm.scale) * self.smearing * logarithm.unit - logarithm.offset
 
+    def points(self, predictor: np.ndarray) -> np.ndarray:
+        return self.rating.scale.even - self.rating.scale.factor * predictor
+
+    @cached_property
+    def grade_ends(self) -> np.ndarray:
+        """The highest linear predictor of each grade but the last."""
+        limits, scale = np.array(self.rating.limits), self.rating.scale
+        return (scale.even - limits) / scale.factor if self.rating.by_points else self.family.link(limits)
+
+    def grade_positions(self, predictor: np.ndarray) -> np.ndarray:
+        """-1 where there is no score."""
+        return np.where(np.isnan(predictor), -1, self.grade_ends.searchsorted(predictor))
+
     def check_kind(self, kind: Any) -> None:
         one_of(KINDS)("kind", kind)
+        if kind == "points" and not self.family.gives_log_odds:
+            raise StepwiseError(
+                f"Points are a scale of log odds, which {self.family.label} does not give.", "Use Logit."
+            )
+        if kind == "grade" and not self.rating.grades:
+            raise StepwiseError(
+                Message("{} needs your cut-offs.", Setting("kind", kind)),
+                Message("Run the search with {}.", Setting("grades")),
+            )
         if kind == "response" and not self.response.can_be_undone:
             raise StepwiseError(
                 Message("{} can undo only a logarithm, and not {}.", Setting("kind", kind), self.response.label),

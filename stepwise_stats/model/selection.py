@@ -9,6 +9,7 @@ import pandas as pd
 
 from stepwise_stats.errors import StepwiseError, counted
 from stepwise_stats.features.design import Design
+from stepwise_stats.features.evidence import FIGURES
 from stepwise_stats.fitting.data import ModelData
 from stepwise_stats.messages import Message, Setting
 from stepwise_stats.model.fitted import FittedModel
@@ -38,7 +39,7 @@ def select(
     notes = Notes(design, problem)
     rounds = list(search(problem) if watch is None else watch(search(problem), notes))
     if rounds[0].verdict.stop[0] == Stop.UNFIT:
-        columns = int(problem.layout.columns_inside(problem.start[None]).sum())
+        columns = int(problem.layout.columns_inside(problem.starts).sum())
         raise StepwiseError(
             f"The starting model has {counted(columns, 'column')} and only {counted(design.rows.nobs, 'row')}, so it "
             "fits perfectly and no term can be tested.",
@@ -83,12 +84,29 @@ class Selection:
         return self.design.rows.nobs
 
     @cached_property
+    def bins(self) -> pd.DataFrame:
+        design = self.design
+        factors = design.binning.replaced if design.binning else {}
+        tables = {factor.label: design.encoder.transforms[factor].tree.table() for factor in factors}  # type: ignore[attr-defined]
+        if not tables:
+            return pd.DataFrame(
+                {"term": pd.Series(dtype=str), "bin": pd.Series(dtype=str)} | dict.fromkeys(FIGURES, np.empty(0))
+            )
+        return pd.concat(tables, names=["term"]).reset_index("term").reset_index(drop=True)
+
+    @cached_property
+    def information_values(self) -> dict[str, float]:
+        """Of each term that `bins` or `min_iv` judged."""
+        binning, learnt = self.design.binning, self.design.learnt_bins
+        return {t.label: float(learnt.iv[0, at]) for t, at in binning.judged.items()} if binning and learnt else {}
+
+    @cached_property
     def stop_reason(self) -> str:
         return self.notes.stop_reason(self.rounds)
 
     def candidates_at(self, step: int) -> list[int]:
         """The starting candidates in formula order, then the others by entry."""
-        inside = dict.fromkeys(np.flatnonzero(self.problem.start).tolist())
+        inside = dict.fromkeys(np.flatnonzero(self.problem.starts[0]).tolist())
         for round_ in self.rounds[:step]:
             candidate = int(round_.moves.candidates[round_.verdict.best[0]])
             if inside.pop(candidate, True):

@@ -12,12 +12,14 @@ from sqlglot.errors import UnsupportedError
 
 from stepwise_stats.errors import StepwiseError, suggestion
 from stepwise_stats.features.coding import Part
+from stepwise_stats.features.evidence import Evidence
 from stepwise_stats.features.filling import MISSING_LEVEL
 from stepwise_stats.features.functions import FUNCTIONS
 from stepwise_stats.features.transform import Transform
 from stepwise_stats.features.tree import Bins, Call, Constant, Input, Node, Spline
 from stepwise_stats.messages import Message, Setting
 from stepwise_stats.model.frozen import Addend, FrozenModel
+from stepwise_stats.model.scorecard import Characteristic, Scorecard
 from stepwise_stats.settings import invalid
 
 Sql = Any
@@ -28,7 +30,8 @@ _INFINITY, _FINITE = 1e150, 1e100
 _LONGEST_RUN = 50
 
 
-def to_sql(model: FrozenModel, table: str | Sequence[str], dialect: str, kind: str) -> str:
+def to_sql(model: FrozenModel, table: str | Sequence[str], dialect: str, kind: str, reasons: int = 0) -> str:
+    """With so many `reasons`, the costs that they are ranked by are columns too."""
     model.require_closed()
     model.check_kind(kind)
     dialects = [known.value for known in Dialects if known.value]
@@ -43,16 +46,47 @@ def to_sql(model: FrozenModel, table: str | Sequence[str], dialect: str, kind: s
         return exp.Var(this=f"\n    {_chain([written(part) for part in parts], operator)}\n ")
 
     try:
+        costs = {own.term: _cost(own) for own in Scorecard.of(model).characteristics} if reasons else {}
+        costs = {
+            term: _filled_in("a * b", {"a": _literal(model.rating.scale.factor), "b": own})
+            for term, own in costs.items()
+        }
         prediction = _prediction(model, on_lines(_addends(model), "+"), kind)
         if conditions := dict.fromkeys(c for transform in model.transforms for c in _scorable(transform, dialect)):
             prediction = exp.Case(ifs=[exp.If(this=on_lines(conditions, "AND"), true=prediction)])
-        everything = exp.Column(this=exp.Star(), table=exp.to_identifier(_ALIAS))
-        query = exp.Select(expressions=[everything, exp.alias_(prediction, "prediction", copy=False)])
-        return written(query.from_(_table(table), copy=False))
+        named = {"prediction": prediction} | {f"points_lost_{n}": own for n, own in enumerate(costs.values(), start=1)}
+        query = _select(named, _table(table))
+        return written(_select(_reasons(list(costs), reasons), query.subquery(_ALIAS)) if reasons else query)
     except RecursionError:
         raise StepwiseError("A term is nested too deeply for SQL.", "Compute it as a column of the data.") from None
     except UnsupportedError as error:
         raise StepwiseError(f"The dialect {dialect} cannot express this model ({error}).") from None
+
+
+def _select(columns: dict[str, Sql], source: Sql) -> Sql:
+    everything = exp.Column(this=exp.Star(), table=exp.to_identifier(_ALIAS))
+    named = (exp.alias_(value, name, copy=False) for name, value in columns.items())
+    return exp.Select(expressions=[everything, *named]).from_(source, copy=False)
+
+
+def _cost(own: Characteristic) -> Sql:
+    values = {"a": _literal(own.weight), "b": _part(own.part), "c": _literal(own.log_odds.min())}
+    return _filled_in("a * b - c", values)
+
+
+def _reasons(terms: list[str], top: int) -> dict[str, Sql]:
+    """A term is the n-th reason if n - 1 others cost more, or as much and come before it."""
+
+    def is_reason(place: int, rank: int) -> Sql:
+        others = (other for other in range(len(terms)) if other != place)
+        ahead = [f"CASE WHEN {lost[at]} {'>=' if at < place else '>'} {lost[place]} THEN 1 ELSE 0 END" for at in others]
+        return _parsed(f"prediction IS NOT NULL AND {lost[place]} > 1e-9 AND {' + '.join(ahead) or 0} = {rank}").copy()
+
+    lost, reasons = [f"points_lost_{place + 1}" for place in range(len(terms))], {}
+    for rank in range(top):
+        ifs = [exp.If(this=is_reason(place, rank), true=_level(term)) for place, term in enumerate(terms)]
+        reasons[f"reason_{rank + 1}"] = exp.Case(ifs=ifs) if ifs else exp.Null()
+    return reasons
 
 
 def _table(table: str | Sequence[str]) -> Sql:
@@ -83,6 +117,13 @@ def _prediction(model: FrozenModel, total: Sql, kind: str) -> Sql:
     predictor, logarithm = exp.Paren(this=total), model.response.logarithm
     if kind == "link":
         return predictor
+    if kind == "points":
+        scale = model.rating.scale
+        return _filled_in("a - b * z", {"a": _literal(scale.even), "b": _literal(scale.factor), "z": predictor})
+    if kind == "grade":
+        *grades, last = map(_level, model.rating.grades or ())
+        ends = (exp.LTE(this=predictor.copy(), expression=_literal(end)) for end in model.grade_ends.tolist())
+        return exp.Case(ifs=[exp.If(this=end, true=own) for end, own in zip(ends, grades, strict=True)], default=last)
     mean = _filled_in(model.family.mean_sql, {"z": predictor})
     if kind == "mean" or logarithm is None:
         return mean
@@ -104,7 +145,10 @@ def _scorable(transform: Transform, dialect: str) -> Iterator[Sql]:
         yield _is_one_of(transform.tree, transform.levels)
         return
     match transform.tree.arguments[0] if isinstance(transform.tree, Spline) else transform.tree:
-        case Input() | Call("float", (Call("isna"),)):
+        case Evidence(groups=groups) as bins if bins.column.kind == "label":
+            known = _is_one_of(bins.column, [level for group in groups for level in group])
+            yield _filled_in("(a OR b IS NULL)", {"a": known, "b": _column(bins.column)})
+        case Input() | Evidence() | Call("float", (Call("isna"),)):
             pass
         case computed:
             yield _filled_in("ABS(a) < b", {"a": _number(computed), "b": _literal(_FINITE)})
@@ -129,6 +173,8 @@ def _number(node: Node, bounded: bool = False) -> Sql:
     if isinstance(node, Input):
         value = exp.Cast(this=_column(node), to=exp.DataType.build("DOUBLE"))
         return value if node.fill is None else exp.Coalesce(this=value, expressions=[_literal(node.fill)])
+    if isinstance(node, Evidence):
+        return _evidence(node)
     return _curve(node) if isinstance(node, Spline) else _call(node, bounded)
 
 
@@ -179,6 +225,16 @@ def _is_one_of(node: Node, levels: Sequence[Any]) -> Sql:
     return exp.Paren(this=either) if len(conditions) > 1 else either
 
 
+def _evidence(bins: Evidence) -> Sql:
+    """Gaps and special codes come first, since the stretches would take them."""
+    conditions = [_is_one_of(bins.column, group) for group in bins.groups]
+    conditions += [_column(bins.column).is_(exp.Null())] * bins.has_gaps
+    conditions += [exp.LT(this=_number(bins.column), expression=_literal(cut)) for cut in bins.cuts.tolist()]
+    values = [*map(_literal, np.roll(bins.woe, -len(bins.stretches)).tolist())]
+    ifs = [exp.If(this=condition, true=value) for condition, value in zip(conditions, values, strict=False)]
+    return exp.Case(ifs=ifs, default=values[-1]) if ifs else values[-1]
+
+
 def _curve(spline: Spline) -> Sql:
     """Of a spline with one column: each piece's polynomial, by Horner's rule."""
     x, pieces = _bracketed(_number(spline.arguments[0])), []
@@ -221,8 +277,25 @@ def _joined(operator: Any, operands: list[Sql]) -> Sql:
 
 
 def _column(node: Any) -> Sql:
+    column, lag = _named(node.ref.column), node.ref.lag
+    if lag is None:
+        return column
+    # Rows with no time are kept apart, and so lag to nothing that has one.
+    apart = [
+        *map(_named, lag.columns[1:]),
+        _filled_in("CASE WHEN a IS NULL THEN 1 ELSE 0 END", {"a": _named(lag.time)}),
+    ]
+    order = exp.Order(expressions=[exp.Ordered(this=_named(lag.time))])
+    earlier = exp.Window(
+        this=exp.Lag(this=column, offset=exp.Literal.number(lag.periods)), partition_by=apart, order=order
+    )
+    known = _joined(exp.And, [_named(name).is_(exp.Null()).not_() for name in lag.columns])
+    return exp.Case(ifs=[exp.If(this=known, true=earlier)])
+
+
+def _named(column: str) -> Sql:
     # Qualified, since SQLite would take an unknown name in double quotes for text.
-    return exp.Column(this=_identifier(node.ref.column), table=exp.to_identifier(_ALIAS))
+    return exp.Column(this=_identifier(column), table=exp.to_identifier(_ALIAS))
 
 
 def _identifier(name: str) -> Sql:

@@ -23,6 +23,9 @@ class Outcome:
     performance_plots: tuple[str, ...]
     diagnostic_plots: tuple[str, ...]
 
+    is_yes_or_no: bool = False
+    """Whether the prediction is the probability of an event that each row has or has not."""
+
     def strata(self, y: np.ndarray) -> np.ndarray | None:
         """What folds and holdouts spread evenly."""
         return y if self.has_events else None
@@ -49,4 +52,5 @@ BINARY = Outcome(
     summary=("auc", "gini", "ks", "brier", "calibration_slope"),
     performance_plots=("roc", "calibration"),
     diagnostic_plots=("binned_residuals", "influence"),
+    is_yes_or_no=True,
 )

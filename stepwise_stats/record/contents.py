@@ -28,6 +28,7 @@ _NEEDED_COLUMNS = {
     "coefficients": {"term", "estimate"},
     "terms": {"term", "fate"},
     "findings": {"code", "severity", "message"},
+    "bins": {"term", "bin"},
 }
 _DAMAGE = (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
 
@@ -58,6 +59,7 @@ class Contents:
     coefficients: pd.DataFrame
     terms: pd.DataFrame
     findings: pd.DataFrame
+    bins: pd.DataFrame
     scoring: FrozenModel | None
     training: Yardstick | None
 

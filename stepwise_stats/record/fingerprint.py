@@ -37,7 +37,7 @@ def _digest(name: str, series: pd.Series) -> str:
 
 def require_same(recorded: Fingerprint, frame: pd.DataFrame, what: str) -> None:
     table = Table(frame)
-    if absent := [name for name in recorded["columns"] if name not in table.names]:
+    if absent := [name for name in recorded["columns"] if name not in table]:
         raise StepwiseError(f"{what} lacks the column {listing(map(repr, absent))}, which the recorded run read.")
     if len(frame) != recorded["rows"]:
         raise StepwiseError(

@@ -17,7 +17,8 @@ def upgraded(members: dict[str, Any]) -> dict[str, Any]:
         del options["criterion"]
     if "cluster" in options:
         options["cov_type"] = "CR1"
-    return members | {"options": options, "labels": {}, "marks": {}, "scoring": None, "training": None}
+    bins = {"index": None, "columns": {name: {"type": "text", "values": []} for name in ("term", "bin")}}
+    return members | {"options": options, "labels": {}, "marks": {}, "bins": bins, "scoring": None, "training": None}
 
 
 def corrections(version: int, selection: Selection) -> list[str]:

@@ -10,14 +10,17 @@ import numpy as np
 from stepwise_stats.families import family_named
 from stepwise_stats.features.coding import Part
 from stepwise_stats.features.columns import Kind
-from stepwise_stats.features.factors import ColumnRef, Reading
+from stepwise_stats.features.evidence import FIGURES, Evidence
+from stepwise_stats.features.factors import ColumnRef, Lag, Reading
 from stepwise_stats.features.labels import plain
+from stepwise_stats.features.preparing import Preparation
 from stepwise_stats.features.response import Response
 from stepwise_stats.features.transform import Transform
 from stepwise_stats.features.tree import Bins, Call, Constant, Input, Node, Opaque, Spline
 from stepwise_stats.model.frozen import FrozenModel, Shrinkage
 from stepwise_stats.options import MODELS
 from stepwise_stats.record.checks import checked
+from stepwise_stats.scorecard_options import Rating, Scale, read_grades, read_scale
 
 Json = dict[str, Any]
 _SPLINE_ARRAYS = ("knots", "breaks", "origins", "coefficients")
@@ -32,6 +35,9 @@ def model_to_json(model: FrozenModel) -> Json:
         "others": [*map(plain, model.response.others)],
         "smearing": _number_to_json(model.smearing),
         "shrinkage": model.shrinkage and {k: _number_to_json(v) for k, v in model.shrinkage._asdict().items()},
+        "scale": vars(model.rating.scale),
+        "grades": model.rating.grades and [*map(list, model.rating.grades.items())],
+        "prepared_from": model.given_columns if model.prepare else None,
         "transforms": [*map(_transform_to_json, model.transforms)],
         "coefficients": [
             {"name": name, "estimate": estimate, "times": [_part_to_json(place[p.factor], p.column) for p in parts]}
@@ -62,6 +68,11 @@ def model_from_json(members: Json) -> FrozenModel:
         np.array([float(row["estimate"]) for row in rows]),
         float(members["smearing"]),
         None if members["shrinkage"] is None else Shrinkage(**{k: float(v) for k, v in members["shrinkage"].items()}),
+        Rating(
+            Scale(**read_scale("scale", members["scale"])),
+            members["grades"] and read_grades("grades", dict(members["grades"])),
+        ),
+        members["prepared_from"] and Preparation(None, checked(members["prepared_from"], list[str]), []),
     )
 
 
@@ -111,6 +122,13 @@ def _node_to_json(node: Node) -> Json:
     match node:
         case Input(ref, kind, fill):
             return ref._asdict() | {"kind": kind, "fill": None if fill is None else plain(fill)}
+        case Evidence(_, cuts, groups, figures):
+            rows = [[*map(_number_to_json, own)] for own in figures.tolist()]
+            return {
+                "cuts": cuts.tolist(),
+                "groups": [*map(list, groups)],
+                **dict(zip(FIGURES, rows, strict=True)),
+            } | arguments
         case Constant(tuple() as choices):
             return {"choices": [*map(plain, choices)]}
         case Constant(value):
@@ -134,9 +152,9 @@ def _node_from_json(members: Json) -> Node:
         if reading not in get_args(Reading) or kind not in get_args(Kind):
             raise ValueError("an unknown kind of column")
         fill = None if fill is None else float(fill) if kind == "number" else _levels([fill])[0]
-        return Input(
-            ColumnRef(checked(members["column"], str), reading, checked(members["keeps_missing"], bool)), kind, fill
-        )
+        lag = members["lag"] and Lag(*map(checked, members["lag"], (int, str, str | None)))
+        ref = ColumnRef(checked(members["column"], str), reading, checked(members["keeps_missing"], bool), lag)
+        return Input(ref, kind, fill)
     if "choices" in members:
         return Constant(_levels(members["choices"]))
     if "constant" in members:
@@ -147,6 +165,9 @@ def _node_from_json(members: Json) -> Node:
         return Call(members["function"], arguments)
     if "code" in members:
         return Opaque("", arguments, None)
+    if "cuts" in members:
+        figures = np.array([[*map(float, members[name])] for name in FIGURES])
+        return Evidence(arguments, np.array(members["cuts"], float), (*map(_levels, members["groups"]),), figures)  # type: ignore[arg-type]
     if "bins" in members:
         edges = np.array([*map(float, members["edges"])])
         return Bins(arguments, edges, _levels(members["bins"]), checked(members["closed_right"], bool))

@@ -14,7 +14,9 @@ from stepwise_stats.assess.finding import as_table
 from stepwise_stats.assess.validation import Validation
 from stepwise_stats.assess.yardstick import Yardstick
 from stepwise_stats.errors import StepwiseError, listing
+from stepwise_stats.features.columns import Table
 from stepwise_stats.features.labels import plain
+from stepwise_stats.features.setting_aside import is_fraction
 from stepwise_stats.model.fates import fate_table
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.record.contents import VERSION, Contents
@@ -66,12 +68,15 @@ def contents_of(assessment: Assessment, validation: Validation | None = None) ->
         coefficients=selection.coefficients,
         terms=fate_table(selection),
         findings=as_table(assessment.findings),
+        bins=selection.bins,
         scoring=validation.shrinkable if validation else selection.final.frozen,
         training=Yardstick.of(assessment.samples, validation),
     )
 
 
 def data_fingerprint(selection: Selection) -> Fingerprint:
+    if prepared := selection.design.prepared:
+        return fingerprint(Table(prepared.frame))
     if changed := selection.design.changed_columns():
         raise StepwiseError(
             f"The column {listing(changed)} was changed in place after the search, so the run cannot be recorded.",
@@ -82,8 +87,9 @@ def data_fingerprint(selection: Selection) -> Fingerprint:
 
 def holdout_fingerprints(selection: Selection) -> dict[str, Fingerprint]:
     """Of the tables that were given. A fraction of the data needs none."""
-    frames = {} if isinstance(selection.options.holdout, float | np.floating) else selection.design.holdouts
-    return {name: fingerprint(dict(frame.items())) for name, frame in frames.items()}
+    design = selection.design
+    frames = {} if is_fraction(selection.options.holdout) else (design.prepared or design).holdouts
+    return {name: fingerprint(Table(frame)) for name, frame in frames.items()}
 
 
 def versions() -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Which coefficients of a model break `signs` or `max_vif`."""
+"""Which coefficients of a model break `signs`, `max_vif` or `one_of`."""
 
 from dataclasses import dataclass
 
@@ -15,14 +15,16 @@ class Offences:
     wrong_sign: np.ndarray
     inflation: np.ndarray
     """The variance inflation where it is over the cap; 0 elsewhere."""
+    crowded: np.ndarray
+    """The columns of terms that are in together, though only one of them may be."""
 
     @property
     def any(self) -> np.ndarray:
-        return self.wrong_sign | (self.inflation > 0)
+        return self.wrong_sign | (self.inflation > 0) | self.crowded
 
 
 def is_constrained(problem: Problem) -> bool:
-    return problem.options.max_vif is not None or bool(problem.options.signs)
+    return problem.options.max_vif is not None or bool(problem.alternatives) or bool(problem.signs.any())
 
 
 def offences(problem: Problem, curvature: Curvature, may_inflate: np.ndarray | None = None) -> Offences:
@@ -36,7 +38,14 @@ def offences(problem: Problem, curvature: Curvature, may_inflate: np.ndarray | N
         found = curvature.inflation(problem.term_of) * curvature.active
         over, place = np.nonzero(found > cap * (1 + 1e-10))
         inflation[models[over], curvature.columns[over, place]] = found[over, place]
-    return Offences(fits.coef * problem.signs < 0, inflation)
+    return Offences(fits.coef * problem.signs < 0, inflation, crowded(problem, fits.kept))
+
+
+def crowded(problem: Problem, kept: np.ndarray) -> np.ndarray:
+    found = np.zeros(kept.shape, bool)
+    for columns in problem.alternatives:
+        found |= ((kept @ columns.T).sum(axis=1) > 1)[:, None] & columns.any(axis=0) & kept
+    return found
 
 
 def forced_columns(problem: Problem) -> np.ndarray:

@@ -121,10 +121,17 @@ class _CrossValidated(Criterion):
         self.needs_coefficients = False
         data, self.folds, self.count = problem.data, folds, len(folds.train)
         counts = np.ones((data.lanes, data.rows)) if data.counts is None else data.counts
-        training = replace(data, counts=None).pick(np.arange(data.lanes).repeat(self.count))
+        training = replace(data, counts=None, own=None).pick(np.arange(data.lanes).repeat(self.count))
         self.training = training.with_counts((counts[:, None] * folds.train).reshape(-1, data.rows))
+        if problem.relearning:
+            self.training = problem.relearning.applied(self.training)[0]
         self.scorer = problem.scorer(self.training, np.repeat(inside, self.count, axis=0))
-        self.tests = [self._test_rows(data, share) for share in folds.test]
+        self.tests = [self._test_rows(self._as_learnt(fold), share) for fold, share in enumerate(folds.test)]
+
+    def _as_learnt(self, fold: int) -> ModelData:
+        """The lanes, with the columns that this fold of each has learnt."""
+        own = self.training.own
+        return self.problem.data if own is None else replace(self.problem.data, own=own[fold :: self.count])
 
     @staticmethod
     def _test_rows(data: ModelData, share: np.ndarray) -> tuple[np.ndarray, ModelData]:
@@ -169,7 +176,7 @@ class _CrossValidated(Criterion):
         if self.folds.pooled:
             predictor = np.empty((len(lanes), data.rows))
             for (rows, test), own in zip(self.tests, by_fold, strict=True):
-                predictor[:, rows] = test.predictor(own)
+                predictor[:, rows] = test.predictor(own, lanes)
             return measure(data.y_of(lanes), predictor, data.weights_of(lanes))
         scores = np.array(
             [measure_fits(measure, test, lanes, own) for (_, test), own in zip(self.tests, by_fold, strict=True)]

@@ -18,7 +18,8 @@ def measure_fits(measure: measures.Measure, data: ModelData, lanes: np.ndarray, 
     """A measure of each fit on the rows of its own lane."""
     scores = np.empty(len(lanes))
     for some in linalg.blocks(len(scores), linalg.MODEST // data.rows):
-        scores[some] = measure(data.y_of(lanes[some]), data.predictor(coef[some]), data.weights_of(lanes[some]))
+        predictor = data.predictor(coef[some], lanes[some])
+        scores[some] = measure(data.y_of(lanes[some]), predictor, data.weights_of(lanes[some]))
     return scores
 
 
@@ -46,11 +47,11 @@ class Figures:
 
     @property
     def rank(self) -> np.ndarray:
-        return self.fits.rank
+        return self.fits.rank + self.problem.data.extra(self.fits.lanes, self.fits.kept)
 
     @property
     def parameters(self) -> np.ndarray:
-        return self.fits.rank + self.problem.family.estimates_dispersion
+        return self.rank + self.problem.family.estimates_dispersion
 
     @property
     def nobs(self) -> np.ndarray:

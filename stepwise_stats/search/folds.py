@@ -50,7 +50,10 @@ def make_folds(design: Design, data: ModelData, options: Options) -> Folds | Non
         return None
     copies = copies_of(design) if isinstance(cv, str) or is_count(cv) else None
     units = kept_together(copies, rows.clusters)
-    if not isinstance(cv, str):
+    if is_count(cv) and rows.periods is not None:
+        folds = _successive_folds(rows.periods, cv)
+        _check_measurable(folds, design, options)
+    elif not isinstance(cv, str):
         folds = _random_folds(design, units, cv, options.seed) if is_count(cv) else _from_splitter(design, data, cv)
         _check_measurable(folds, design, options)
     elif design.family.least_squares and rows.clusters is None and options.engine == "fast":
@@ -77,6 +80,19 @@ def _one_out(design: Design, together: np.ndarray | None) -> Folds:
     test = np.arange(units.max() + 1)[:, None] == units
     one_copy = 1 if rows.counts is None or together is not None else 1 / rows.counts
     return Folds(1 - test * one_copy, test, pooled=True)
+
+
+def _successive_folds(periods: np.ndarray, count: int) -> Folds:
+    """Each tests on a stretch of periods and trains on all before it, as scikit-learn's TimeSeriesSplit."""
+    total = int(periods.max()) + 1
+    if count >= total:
+        raise StepwiseError(
+            Message("{} needs more than the {} that there are.", Setting("cv", count), counted(total, "period")),
+            "Use fewer folds.",
+        )
+    length = total // (count + 1)
+    starts = (total - length * np.arange(count, 0, -1))[:, None]
+    return Folds(1.0 * (periods < starts), 1.0 * ((periods >= starts) & (periods < starts + length)))
 
 
 def _random_folds(design: Design, together: np.ndarray | None, count: int, seed: int) -> Folds:

@@ -21,7 +21,8 @@ class Block:
     MAX_TERMS = 6
     MIN_TERMS = 7
     UNTESTABLE = 8
-    DIRECTION = 9
+    ONE_OF = 9
+    DIRECTION = 10
     """A removal that a forward search weighed only to see whether its start needs repair."""
 
 

@@ -11,14 +11,14 @@ from stepwise_stats.search.criteria import Criterion, make_criterion
 from stepwise_stats.search.log import Position, Priority, Round, Stop, Verdict
 from stepwise_stats.search.problem import Problem
 from stepwise_stats.search.rules import decide
-from stepwise_stats.search.screening import contenders
+from stepwise_stats.search.screening import weigh_contenders
 from stepwise_stats.search.weighing import legal_moves, weigh
 
 
 def search(problem: Problem, whole_log: bool = True) -> Iterator[Round]:
     """Yield each round, the last fruitless one too. Resampling needs no `whole_log`, only the winners."""
     options, data = problem.options, problem.data
-    inside = np.tile(problem.start, (data.lanes, 1))
+    inside = problem.starts
     scorer = problem.scorer(data, inside)
     criterion = None if options.by_pvalue else make_criterion(problem, options.criterion, inside)
     chooser = criterion
@@ -32,9 +32,10 @@ def search(problem: Problem, whole_log: bool = True) -> Iterator[Round]:
         here = CurrentModels(problem.family, data, problem.layout, scorer, inside)
         position = _position(problem, here, criterion, chooser)
         moves = legal_moves(problem, inside, *_directions(problem, position, going, starting))
-        if not whole_log:
-            moves = contenders(problem, here, position, moves, criterion, starting)
-        weighed = weigh(problem, here, position, moves, criterion, whole_log)
+        if whole_log:
+            weighed = weigh(problem, here, position, moves, criterion, whole_log)
+        else:
+            moves, weighed = weigh_contenders(problem, here, position, moves, criterion, starting)
         verdict = decide(problem, criterion, position, moves, weighed, starting)
         history.advance(verdict, moves, options.max_steps)
         verdict.stop[unfit] = Stop.UNFIT

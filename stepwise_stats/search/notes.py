@@ -10,6 +10,7 @@ from stepwise_stats.errors import counted, in_sentence
 from stepwise_stats.features.design import Design
 from stepwise_stats.messages import Message, Name, Setting, joined
 from stepwise_stats.options import AIC_LEVEL
+from stepwise_stats.search.constraints import crowded
 from stepwise_stats.search.criteria import describe
 from stepwise_stats.search.log import Block, Priority, Round, Stop
 from stepwise_stats.search.problem import Problem
@@ -61,6 +62,8 @@ class Notes:
                 return Note(
                     "blocked", Message("{} would have VIF {:,.2f}", culprit, weighed.inflation[move]), "max_vif"
                 )
+            case Block.ONE_OF:
+                return Note("blocked", Message("{} is in the model", culprit), "one_of")
             case Block.MAX_TERMS:
                 return Note("blocked", size, "max_terms")
             case Block.MIN_TERMS:
@@ -82,6 +85,8 @@ class Notes:
         own = round_.position.offending[0] & (self.problem.layout.owner == candidate)
         if not own.any():
             return "one of its margins breaks a constraint"
+        if (own & crowded(self.problem, round_.position.fits.kept)[0]).any():
+            return Message("another term of its set in {} is in the model", Setting("one_of"))
         wrong_sign = (own & (round_.position.fits.coef[0] * self.problem.signs < 0)).any()
         return "its coefficient has the wrong sign" if wrong_sign else Message("its VIF is over {}", Setting("max_vif"))
 
@@ -123,10 +128,12 @@ class Notes:
             return f"The model reached its minimum of {counted(problem.min_terms, 'term')}."
         if (block == Block.SATURATED).any() and not (last.moves.adding & (block == Block.NONE)).any():
             return "One more term would have left no residual degrees of freedom."
-        if (qualifies & np.isin(block, [Block.SIGN, Block.VIF])).any():
+        if (qualifies & np.isin(block, [Block.SIGN, Block.VIF, Block.ONE_OF])).any():
             return "Every move that qualified would have broken a constraint."
         if Block.UNTESTABLE in block and np.isin(block, [Block.UNTESTABLE, Block.ALIASED, Block.DIRECTION]).all():
             return "No move that was left could be tested."
+        if len(problem.start) and problem.barred.all():
+            return "Every candidate was screened out."
         if np.isin(block, [Block.ALIASED, Block.DIRECTION]).all():
             if options.direction == "backward" or not len(problem.start):
                 return "No term was left to remove." if len(problem.start) else "There were no candidates."

@@ -1,6 +1,7 @@
 """A search in arrays alone, so that it can be rerun on other lanes or sent to another process."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -19,6 +20,7 @@ from stepwise_stats.fitting.reference import ReferenceScorer
 from stepwise_stats.messages import Message, Setting
 from stepwise_stats.options import Options
 from stepwise_stats.search.folds import Folds, make_folds
+from stepwise_stats.search.relearning import Relearning
 from stepwise_stats.settings import is_count
 
 
@@ -39,33 +41,71 @@ class Problem:
     min_terms: int
     max_terms: int
     folds: Folds | None
+    alternatives: list[np.ndarray]
+    """For each set of `one_of`, the columns (terms, width) of each of its candidates."""
+    relearning: Relearning | None
+    barred: np.ndarray
+    """The candidates that are screened out: (1 or lanes, candidates)."""
 
     @classmethod
     def of(cls, design: Design, options: Options, data: ModelData | None = None) -> "Problem":
         """`data` lends its cross-products, if a problem with this design's matrix has been set up before."""
         rows, candidates = design.rows, design.candidates
         counts = None if rows.counts is None else rows.counts[None]
-        data = data or ModelData(design.matrix, design.shift, counts, rows.precision, rows.clusters)
+        data = data or ModelData(
+            design.matrix,
+            design.shift,
+            counts,
+            rows.precision,
+            rows.clusters,
+            None,
+            _periods(design, options),
+            options.hac_lags,
+        )
         owner = {term: position for position, candidate in enumerate(candidates) for term in candidate.terms}
         term_of = np.repeat(np.arange(-1, len(design.terms)), [1, *map(len, design.spans.values())])
         pairs = [(position, margin) for position, candidate in enumerate(candidates) for margin in candidate.margins]
         forced = np.array([candidate.forced is not None for candidate in candidates], bool)
+        layout = Layout(np.array([*(owner[term] for term in design.terms), -1])[term_of], design.intercept)
+        hierarchy = np.array(pairs, int).reshape(-1, 2).T
+        relearning, barred = Relearning.of(design, options, hierarchy), np.zeros((1, len(candidates)), bool)
+        if relearning and design.learnt_bins:
+            data = data if data.extra_df is not None else relearning.charged(data, design.learnt_bins)
+            barred = relearning.barred(design.learnt_bins)
         return cls(
             replace(options, holdout=None) if options.holdout is not None else options,
             design.family,
             data,
-            Layout(np.array([*(owner[term] for term in design.terms), -1])[term_of], design.intercept),
+            layout,
             term_of,
             _signs(design, options),
             np.array([candidate.starts_inside for candidate in candidates], bool),
             forced,
-            np.array(pairs, int).reshape(-1, 2).T,
+            hierarchy,
             *_bounds(options, len(candidates), int(forced.sum())),
             make_folds(design, data, options),
+            [layout.owner == own[:, None] for own in _alternatives(design, options)],
+            relearning,
+            barred,
         )
 
-    def on_lanes(self, counts: np.ndarray) -> "Problem":
-        return replace(self, data=self.data.with_counts(counts))
+    def on(self, data: ModelData) -> "Problem":
+        """The same search on other lanes, each with its own bins and screen."""
+        data, barred = self.relearning.applied(data) if self.relearning else (data, self.barred)
+        return replace(self, data=data, barred=barred)
+
+    def pick(self, lanes: np.ndarray) -> "Problem":
+        return replace(self, data=self.data.pick(lanes), barred=self.barred[lanes] if self.relearning else self.barred)
+
+    @property
+    def offered(self) -> np.ndarray:
+        """(lanes, candidates)"""
+        return np.broadcast_to(~self.barred, (self.data.lanes, len(self.start)))
+
+    @property
+    def starts(self) -> np.ndarray:
+        """Each lane's starting model: (lanes, candidates)."""
+        return self.start & self.offered
 
     def scorer(self, data: ModelData, inside: np.ndarray, layout: Layout | None = None) -> Scorer:
         if self.options.engine == "statsmodels":
@@ -99,19 +139,44 @@ class Problem:
 
 
 def _signs(design: Design, options: Options) -> np.ndarray:
+    """Alone, a weight of evidence has the coefficient -1. A sign that is given for it has gone into its trend."""
     signs = np.zeros(len(design.names))
+    if design.binning:
+        margins = {margin for term in design.terms for margin in design.scope.index.margins(term)}
+        signs[[design.spans[term].start for term in design.evidence if term not in margins]] = -1
     for text, sign in (options.signs or {}).items():
         term = design.scope.index.find(text, "signs")
-        if term not in design.spans:
+        if term not in design.spans or (term in design.evidence and sign != "any"):
             continue
         coding = design.encoder.codings[term]
-        if len(coding.products) != 1:
+        if len(coding.products) != 1 and sign != "any":
             raise StepwiseError(
                 f"signs names {term.label}, which has {len(coding.products)} coefficients "
                 f"({listing(coding.names, most=4)}). A sign fits a term with one: leave it out of signs."
             )
-        signs[design.spans[term].start] = 1 if sign == "+" else -1
+        signs[design.spans[term].start] = {"+": 1, "-": -1, "any": 0}[sign]
     return signs
+
+
+def _alternatives(design: Design, options: Options) -> Iterator[np.ndarray]:
+    """The candidates of each set of `one_of`. A name may be a term or a group."""
+    candidates = design.candidates
+    for name, texts in (options.one_of or {}).items():
+        members = (member for text in texts for member in (options.groups or {}).get(text, [text]))
+        terms = {design.scope.index.find(member, f"one_of[{name!r}]") for member in members}
+        own = [place for place, candidate in enumerate(candidates) if not terms.isdisjoint(candidate.terms)]
+        if len(terms) < 2:
+            raise StepwiseError(f"one_of[{name!r}] needs two terms or more to choose from.", "List them.")
+        if len(forced := [candidates[place].label for place in own if candidates[place].forced is not None]) > 1:
+            raise StepwiseError(f"include forces {listing(forced)} in, but one_of[{name!r}] allows one.", "Force one.")
+        yield np.array(own, int)
+
+
+def _periods(design: Design, options: Options) -> np.ndarray | None:
+    """HAC errors need an order, so without `time` they take a lone date's, or else the rows' own."""
+    if design.rows.periods is None and options.cov_type == "HAC" and options.time is None and design.lone_date:
+        return design.lone_date.periods
+    return design.rows.periods
 
 
 def _bounds(options: Options, candidates: int, forced: int) -> tuple[int, int]:

@@ -1,41 +1,49 @@
 """A rerun needs only each round's winner, so moves that provably cannot win are never fitted."""
 
+from typing import Any
+
 import numpy as np
 
 from stepwise_stats.fitting.nested import CurrentModels, Nested
 from stepwise_stats.fitting.protocol import Fits, Moves
-from stepwise_stats.search.constraints import is_constrained
 from stepwise_stats.search.criteria import Criterion
-from stepwise_stats.search.log import Position, Priority, Verdict
+from stepwise_stats.search.log import Block, Position, Priority, Verdict, Weighed
 from stepwise_stats.search.problem import Problem
 from stepwise_stats.search.rules import decide
-from stepwise_stats.search.weighing import tabulate, tests_by_likelihood
+from stepwise_stats.search.weighing import tabulate, tests_by_likelihood, weigh
 
 
-def contenders(
+def weigh_contenders(
     problem: Problem,
     here: CurrentModels,
     position: Position,
     moves: Moves,
     criterion: Criterion | None,
     starting: np.ndarray,
-) -> Moves:
-    if not _follows_the_likelihood(problem, criterion) or (bounds := here.scorer.bound(moves)) is None:
-        return moves
+) -> tuple[Moves, Weighed]:
+    def weighed(which: Any) -> Weighed:
+        return weigh(problem, here, position, moves.pick(which), criterion, whole_log=False)
 
     def verdict(fits: Fits) -> Verdict:
-        weighed = tabulate(problem, position, Nested(here, moves, fits), criterion, tests=False, constrained=False)
-        return decide(problem, criterion, position, moves, weighed, starting)
+        table = tabulate(problem, position, Nested(here, moves, fits), criterion, tests=False, constrained=False)
+        return decide(problem, criterion, position, moves, table, starting)
 
+    if not _follows_the_likelihood(problem, criterion) or (bounds := here.scorer.bound(moves)) is None:
+        return moves, weighed(slice(None))
     at_best, at_worst = map(verdict, bounds)
-    keep = at_best.priority > Priority.NONE
-    # A constraint may yet block the move that looks sure to win.
-    if not is_constrained(problem):
-        sure = at_worst.best[moves.lanes]
-        level = at_best.priority == at_worst.priority[sure]
-        beaten = (at_best.priority < at_worst.priority[sure]) | (level & (at_best.merit < at_worst.merit[sure]))
-        keep &= (sure < 0) | ~beaten
-    return moves.pick(keep)
+    sure, possible = at_worst.best[moves.lanes], at_best.priority > Priority.NONE
+    level = at_best.priority == at_worst.priority[sure]
+    beaten = (at_best.priority < at_worst.priority[sure]) | (level & (at_best.merit < at_worst.merit[sure]))
+    first = np.flatnonzero(possible & ((sure < 0) | ~beaten))
+    table = weighed(first)
+    # Where a constraint blocks the move that looked sure to win, the others are back in the running.
+    thwarted = moves.lanes[first[(table.block != Block.NONE) & (first == sure[first])]]
+    if not len(rest := np.setdiff1d(np.flatnonzero(possible & np.isin(moves.lanes, thwarted)), first)):
+        return moves.pick(first), table
+    order = np.argsort(both := np.append(first, rest))
+    return moves.pick(both[order]), Weighed(
+        *(own[order] for own in vars(Weighed.stack([table, weighed(rest)])).values())
+    )
 
 
 def _follows_the_likelihood(problem: Problem, criterion: Criterion | None) -> bool:

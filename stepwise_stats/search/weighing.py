@@ -15,7 +15,7 @@ from stepwise_stats.search.problem import Problem
 
 def legal_moves(problem: Problem, inside: np.ndarray, may_add: np.ndarray, may_remove: np.ndarray) -> Moves:
     """The moves that the hierarchy and the forced terms allow, lane by lane in formula order."""
-    legal = np.where(inside, may_remove[:, None] & ~problem.forced, may_add[:, None])
+    legal = np.where(inside, may_remove[:, None] & ~problem.forced, may_add[:, None] & ~problem.barred)
     interactions, margins = problem.hierarchy
     if len(margins):
         lanes, pairs = np.nonzero(~inside[:, margins])
@@ -27,7 +27,7 @@ def legal_moves(problem: Problem, inside: np.ndarray, may_add: np.ndarray, may_r
 
 
 def uses_f_test(problem: Problem) -> bool:
-    return problem.family.estimates_dispersion or problem.options.robust in LEVERAGE_POWERS
+    return problem.family.estimates_dispersion or problem.options.robust in (*LEVERAGE_POWERS, "survey")
 
 
 def tests_by_likelihood(problem: Problem) -> bool:
@@ -44,7 +44,8 @@ def test_statistic(problem: Problem, nested: Nested) -> tuple[np.ndarray, np.nda
     """With the degrees of freedom of its denominator."""
     options, adding = problem.options, nested.moves.adding
     if options.robust:
-        return nested.robust_tests(options.robust)
+        statistic, df_denom = nested.robust_tests(options.robust)
+        return statistic * (nested.df / np.maximum(nested.charged_df, 1) if uses_f_test(problem) else 1), df_denom
     if "wald" in (options.enter_test, options.remove_test):
         statistic = nested.wald_statistic(np.where(adding, options.enter_test == "wald", options.remove_test == "wald"))
     else:
@@ -82,11 +83,12 @@ def tabulate(
     statistic, df_denom = np.full(len(nested.df), np.nan), nested.df_resid
     if tests or criterion is None:
         statistic, df_denom = test_statistic(problem, nested)
-    score = log_pvalue(problem, statistic, nested.df, df_denom) if criterion is None else criterion.of_moves(nested)
+    df = nested.charged_df
+    score = log_pvalue(problem, statistic, df, df_denom) if criterion is None else criterion.of_moves(nested)
     blocks = _blocks(problem, position, nested, constrained)
     if criterion is None:
         blocks[0][np.isnan(score) & (nested.df > 0) & (blocks[0] == Block.NONE)] = Block.UNTESTABLE
-    return Weighed(nested.fits.deviance, nested.df, nested.df_resid, statistic, df_denom, score, *blocks)
+    return Weighed(nested.fits.deviance, df, nested.df_resid, statistic, df_denom, score, *blocks)
 
 
 def _blocks(problem: Problem, position: Position, nested: Nested, constrained: bool) -> tuple[np.ndarray, ...]:
@@ -103,6 +105,9 @@ def _blocks(problem: Problem, position: Position, nested: Nested, constrained: b
         inflation, wrong_sign = over.max(axis=1), wrong.any(axis=1)
         block[inflation > 0], block[wrong_sign] = Block.VIF, Block.SIGN
         culprit = np.where(wrong_sign, wrong.argmax(axis=1), over.argmax(axis=1))
+        rivals = found.crowded & position.fits.kept[lanes]
+        block[crowds := adding & rivals.any(axis=1)] = Block.ONE_OF
+        culprit[crowds] = rivals.argmax(axis=1)[crowds]
     block[adding & problem.is_perfect(position.fits)[lanes]] = Block.PERFECT
     block[adding & (nested.df_resid < 1)] = Block.SATURATED
     block[adding & (nested.df == 0)] = Block.ALIASED

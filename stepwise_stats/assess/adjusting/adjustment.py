@@ -12,12 +12,14 @@ from stepwise_stats.assess.adjusting.regions import Regions, effort
 from stepwise_stats.assess.adjusting.truncated import NORMAL_DF, Hybrid, Statistics
 from stepwise_stats.assess.adjusting.working import WorkingProblem
 from stepwise_stats.model.selection import Selection
+from stepwise_stats.search.constraints import is_constrained
 from stepwise_stats.search.criteria import describe
 from stepwise_stats.search.weighing import uses_f_test
 
 CONDITIONAL, SIMULTANEOUS, CLASSICAL = "conditional", "simultaneous", "classical"
 TOO_FEW_ROWS, TOO_FEW_CLUSTERS = "none: too few rows", "none: too few clusters"
 PERFECT_FIT, SEPARATION = "none: perfect fit", "none: separation"
+BINNED, PREPARED = "none: bins were learnt from the response", "none: columns were prepared with the response"
 
 # In coefficients times the effort of a rerun.
 _MOST_WORK, _QUICK_WORK = 2e8, 1.5e6
@@ -38,7 +40,7 @@ class Adjustment:
     def is_quick(self) -> bool:
         """Whether `table` takes no more than some tenths of a second, judged by size alone."""
         problem = self.selection.problem
-        if self._nothing_is_free:
+        if self._nothing_is_free or self._learnt:
             return True
         reads_rows = problem.options.robust or not problem.family.least_squares
         passing = problem.data.width**2 * (problem.data.rows if reads_rows else problem.data.width)
@@ -48,6 +50,8 @@ class Adjustment:
     def method(self) -> str:
         """Of the model as a whole. A single contrast may still have no interval."""
         problem, final = self.selection.problem, self.selection.final
+        if self._learnt:
+            return self._learnt
         if self._nothing_is_free:
             return CLASSICAL
         if problem.is_perfect(final.fit)[0]:
@@ -196,10 +200,19 @@ class Adjustment:
         return self.method in (CONDITIONAL, SIMULTANEOUS, CLASSICAL)
 
     @property
+    def _learnt(self) -> str:
+        """Why no interval can be valid, if the final model's columns have seen the response."""
+        design, final = self.selection.design, self.selection.final
+        factors = {factor for term in final.terms for factor in term.factors}
+        return (
+            PREPARED if design.prepared else BINNED * bool(design.binning and factors & design.binning.replaced.keys())
+        )
+
+    @property
     def _nothing_is_free(self) -> bool:
         problem, options = self.selection.problem, self.selection.options
-        no_move = not len(self.selection.rounds[0].moves.lanes) and not options.signs
-        return (
+        no_move = not len(self.selection.rounds[0].moves.lanes) and not is_constrained(problem)
+        return not problem.barred.any() and (
             no_move or options.max_steps == 0 or bool(problem.forced.all()) or problem.min_terms == len(problem.start)
         )
 
@@ -224,7 +237,11 @@ class Adjustment:
         """A rule that scores single rows cannot follow a change of the cross-products."""
         options = self.selection.options
         rules = [options.criterion, options.choose] if isinstance(options.choose, str) else [options.criterion]
-        return options.cv is not None or any(describe(rule, options).needs_predictions for rule in rules)
+        return (
+            options.cv is not None
+            or options.learns_columns
+            or any(describe(rule, options).needs_predictions for rule in rules)
+        )
 
     @cached_property
     def _working(self) -> WorkingProblem:

@@ -71,7 +71,9 @@ class Anchors:
 
 def _deviance(problem: Problem, deviance: np.ndarray) -> np.ndarray:
     """As -2 log-likelihood, less the part that is due to precision weights."""
-    return problem.data.log_precision - 2 * log_likelihood(problem.family, problem.data, np.zeros(1, int), deviance)
+    return problem.data.log_precision * problem.family.least_squares - 2 * log_likelihood(
+        problem.family, problem.data, np.zeros(1, int), deviance
+    )
 
 
 def _root(wald: np.ndarray, df: np.ndarray, df_denom: np.ndarray) -> np.ndarray:
@@ -136,7 +138,8 @@ class _AnchoredProblem(Problem):
 def stand_in(selection: Selection, observed: ModelData) -> Problem:
     """The search as it is rerun on the working data. For least squares with no robust test, it is the search itself."""
     problem = selection.problem
-    options = replace(problem.options, cov_type=None, cluster=None, enter_test=None, remove_test=None, engine="fast")
+    classical = dict.fromkeys(("cov_type", "hac_lags", "cluster", "sample_weights", "enter_test", "remove_test"))
+    options = replace(problem.options, **classical, engine="fast")  # type: ignore[arg-type]
     plain = replace(problem, options=options, data=observed)
     if problem.family.least_squares and not (problem.options.robust and options.by_pvalue):
         return plain

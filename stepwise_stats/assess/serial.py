@@ -1,0 +1,159 @@
+"""Whether each residual resembles the one before it, and along what."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from stepwise_stats.assess.finding import Finding
+from stepwise_stats.features.timing import Timeline
+from stepwise_stats.messages import Message, Name, Setting
+from stepwise_stats.model.selection import Selection
+
+_FEWEST_PAIRS, _SIZEABLE, _STRONG = 10, 0.15, 0.5
+# The order of rows is looked at in every run, most of which are no series, so it needs more evidence.
+_LEVEL_IN_TIME, _LEVEL_IN_ROWS = 0.01, 0.001
+_QUICK_ROWS = 2000
+
+
+class Serial(NamedTuple):
+    """The correlation of some values with their predecessors."""
+
+    correlation: float
+    pairs: int
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "Serial":
+        values = values - values.mean()
+        spread = values @ values
+        return cls(float(values[1:] @ values[:-1] / spread) if spread > 0 else 0.0, len(values) - 1)
+
+    def is_beyond(self, level: float, size: float = _SIZEABLE) -> bool:
+        beyond_chance = special.ndtr(-abs(self.correlation) * np.sqrt(self.pairs)) * 2 < level
+        return bool(self.pairs >= _FEWEST_PAIRS and abs(self.correlation) > size and beyond_chance)
+
+
+def by_period(selection: Selection, values: np.ndarray, periods: np.ndarray) -> np.ndarray:
+    """Each period's weighted mean of the fitted rows' values."""
+    weights = selection.design.rows.weights
+    return np.bincount(periods, values if weights is None else values * weights) / np.bincount(periods, weights)
+
+
+def _over_periods(selection: Selection, values: np.ndarray, periods: np.ndarray) -> Serial:
+    means = by_period(selection, values - np.average(values, weights=selection.design.rows.weights), periods)
+    return Serial.of(means * np.sqrt(np.bincount(periods, selection.design.rows.counts)))
+
+
+def _residuals(selection: Selection) -> np.ndarray:
+    return selection.design.y - selection.final.fitted
+
+
+def timeline_of(selection: Selection) -> Timeline | None:
+    """The option `time`; or else a lone date along which the residuals are correlated, or the response persists.
+
+    A search can always find unrelated series that soak up much of the residuals' correlation.
+    """
+    design, name = selection.design, selection.options.time_column
+    if name is not None and design.rows.periods is not None:
+        return Timeline(name, design.column(name), design.rows.periods)
+    if (found := design.lone_date) is None:
+        return None
+    in_residuals, in_response = (
+        _over_periods(selection, own, found.periods) for own in (_residuals(selection), design.y)
+    )
+    is_series = in_residuals.is_beyond(_LEVEL_IN_TIME) or in_response.is_beyond(_LEVEL_IN_ROWS, _STRONG)
+    return found if is_series or selection.options.cov_type == "HAC" else None
+
+
+def in_rows(selection: Selection, most: int | None = None) -> Serial | None:
+    """Of the residuals in the order of the table, unless that is just the order of the response."""
+    final, rows = selection.final, slice(most)
+    y, data = selection.design.y[rows], selection.problem.data
+    steps = y[1:] - y[:-1]
+    if (steps.min() >= 0 or steps.max() <= 0) and not steps.all():
+        return None
+    predictor = (
+        final.coef @ data.columns(slice(data.width))[:, rows] + data.shift[-1] if most else final.linear_predictor
+    )
+    return Serial.of(y - final.problem.family.mean(predictor))
+
+
+def serial_correlation(selection: Selection, quick: bool = False) -> Iterator[Finding]:
+    """`quick` reads only the top of a table that has no date."""
+    options, design, problem = selection.options, selection.design, selection.problem
+    if problem.is_perfect(selection.final.fit)[0]:
+        return
+    timeline = timeline_of(selection)
+    if timeline and options.time is None:
+        fact = Message(
+            "The rows follow one another along {}, so the search is validated on later rows.", Name(timeline.name)
+        )
+        yield Finding("time_inferred", "note", fact, Message("{} treats them as unordered.", Setting("time", False)))
+    found, along, level = None, Message("in the order of the rows"), _LEVEL_IN_TIME
+    if timeline:
+        found, along = (
+            _over_periods(selection, _residuals(selection), timeline.periods),
+            Message("along {}", Name(timeline.name)),
+        )
+    elif options.cluster is None and design.rows.counts is None and options.time is None:
+        found, level = in_rows(selection, _QUICK_ROWS if quick else None), _LEVEL_IN_ROWS
+    if found and found.is_beyond(level):
+        yield _finding(selection, found, along, bool(timeline))
+
+
+def _finding(selection: Selection, found: Serial, along: Message, has_time: bool) -> Finding:
+    options = selection.options
+    fact = Message("Each residual has a correlation of {:.2f} with the one before it, {}.", found.correlation, along)
+    is_strong = found.correlation > _STRONG
+    if options.cov_type == "HAC":
+        effect = (
+            "HAC errors allow for that only in part when it is so strong."
+            if is_strong
+            else "The HAC errors allow for that."
+        )
+        advice = "Model the changes with diff(), or offer a lag of the response." * is_strong
+        return Finding("serial_correlation", "caution" if is_strong else "note", Message("{} {}", fact, effect), advice)
+    effect = "So the rows are not independent, and p-values and intervals are not valid"
+    effect += "." if has_time else ", nor is a validation on random folds."
+    how = Message("Model the changes with diff(), offer a lag of the response, or use {}.", Setting("cov_type", "HAC"))
+    if not has_time:
+        how = Message(
+            "For a time series, give {}; for rows that are listed group by group, {}.",
+            Setting("time"),
+            Setting("cluster"),
+        )
+    elif options.cluster is not None:
+        how = Message(
+            "Clusters do not allow for shocks that all share: offer C({}) or other terms that follow them.",
+            options.time_column or "period",
+        )
+    is_serious = is_strong and not selection.design.family.outcome.has_events
+    return Finding("serial_correlation", "serious" if is_serious else "caution", Message("{} {}", fact, effect), how)
+
+
+def uneven_periods(selection: Selection) -> Iterator[Finding]:
+    """A lag counts rows, so one across a missing period reaches further back than the others."""
+    design, name = selection.design, selection.options.time_column
+    if name is None or not design.has_lags:
+        return
+    times, cluster = design.source[name].dropna(), selection.options.cluster
+    if times.dtype.kind not in "fiuM" and not hasattr(times.array, "asi8"):
+        return
+    ticks = np.asarray(getattr(times.array, "asi8", times), float)
+    units = (
+        0 * ticks
+        if cluster is None
+        else design.source[str(cluster)][design.source[name].notna().to_numpy()].factorize()[0]
+    )
+    order = np.lexsort([ticks, units])
+    steps = np.diff(ticks[order])[np.diff(units[order]) == 0]
+    # Weekends and holidays are no gaps in a series of trading days.
+    if len(steps) and 0 < (long := int((steps > 1.5 * np.median(steps)).sum())) < len(steps) / 6:
+        fact = Message(
+            "{} skips periods in {:,} of {:,} steps. A lag counts rows, so there it reaches further back.",
+            Name(name),
+            long,
+            len(steps),
+        )
+        yield Finding("skipped_periods", "caution", fact, "Add empty rows for the missing periods.")

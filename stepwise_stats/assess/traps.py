@@ -1,0 +1,129 @@
+"""Work done by hand before the search, which makes its figures false without its knowing."""
+
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from stepwise_stats.assess.finding import Finding
+from stepwise_stats.errors import StepwiseError
+from stepwise_stats.features.columns import read
+from stepwise_stats.features.factors import ColumnRef
+from stepwise_stats.messages import Message, Name, Setting, joined
+from stepwise_stats.model.selection import Selection
+
+_FEWEST_ROWS, _PROBED, _QUICK_ROWS = 30, 1000, 500_000
+_TOO_CLOSE, _TOO_ORDERLY = 1e-6, 1e-4
+
+
+def weights_follow_outcome(selection: Selection) -> Iterator[Finding]:
+    design, name = selection.design, str(selection.options.freq_weights)
+    counts = design.rows.counts
+    if counts is None or not design.response.events or design.rows.count < _FEWEST_ROWS:
+        return
+    # As given, since a holdout may have taken some copies of a row.
+    given = np.asarray(read(design.column(name), ColumnRef(name)).values, float)
+    of_events, of_others = given[design.y == 1], given[design.y == 0]
+    if np.ptp(of_events) == np.ptp(of_others) == 0 and of_events[0] != of_others[0]:
+        yield Finding(
+            "weights_follow_outcome",
+            "serious",
+            Message(
+                "{} is {:g} for every event and {:g} for every other row, so it looks like a correction for "
+                "undersampling. Counted as repeats, the {:,} rows pass for {:,}, which lets noise in and flatters the "
+                "validation.",
+                *(Name(name), of_events[0], of_others[0], design.rows.count, design.rows.nobs),
+            ),
+            Message("Use {}.", Setting("sample_weights", name)),
+        )
+
+
+def encoded_columns(selection: Selection, quick: bool = False) -> list[str]:
+    """The columns whose values were computed from the mean response of the rows that share them.
+
+    `quick` looks only at the final model's columns, and not in a very long table.
+    """
+    design = selection.design
+    if design.prepared or not _FEWEST_ROWS <= design.rows.count <= (_QUICK_ROWS if quick else np.inf):
+        return []
+    terms = selection.final.terms if quick else design.terms
+    refs = dict.fromkeys(ref for term in terms for ref in term.refs if not ref.lag)
+    samples, found = cache(lambda: list(_samples(selection))), []
+    for name in dict.fromkeys(
+        ref.column for ref in refs if ref.reading == "auto" and design.encoder.kinds[ref] == "number"
+    ):
+        probe = np.sort(
+            np.asarray(design.source[name].array[:_PROBED], float) if design.source[name].dtype.kind in "fiu" else []
+        )
+        if np.count_nonzero(probe[1:] == probe[:-1]) > len(probe) / 50:
+            values = design.source[name].to_numpy(float, na_value=np.nan)
+            found += [name] * any(_is_encoding(values[rows], y, counts) for rows, y, counts in samples())
+    return found
+
+
+def _samples(selection: Selection) -> Iterator[tuple[np.ndarray | slice, np.ndarray, np.ndarray | None]]:
+    """The rows that an encoding may have been learnt from: those fitted, or all that have a response."""
+    design = selection.design
+    yield design.rows.kept, design.y, design.rows.counts
+    if design.rows.count < design.rows.total and design.rows.counts is None:
+        try:
+            y = design.response_of(design.frame(rows=slice(None)))
+        except StepwiseError:  # Dropped rows may hold values that the response cannot take.
+            return
+        yield np.flatnonzero(~np.isnan(y)), y[~np.isnan(y)], None
+
+
+def _is_encoding(values: np.ndarray, y: np.ndarray, counts: np.ndarray | None) -> bool:
+    """Group means follow a real predictor only up to their sampling error. These follow it far more closely."""
+    known = np.isfinite(values)
+    codes, values = pd.factorize(values[known], sort=True)
+    y, counts = y[known], None if counts is None else counts[known]
+    if len(values) < 2 or (len(values) < 8 and not (values % 1).any() and np.ptp(np.diff(values)) == 0):
+        return False
+    rows, weights = np.bincount(codes, counts), 1 if counts is None else counts
+    means = np.bincount(codes, y * weights) / rows
+    variances = np.bincount(codes, (y - means[codes]) ** 2 * weights) / np.maximum(rows - 1, 1)
+    if not variances.sum() > 1e-20 * (y @ y) or np.ptp(means) < 1e-9 * np.sqrt(variances.max()):
+        return False
+    groups = variances.sum() ** 2 / (variances @ variances)
+    for fitted, parameters in _encodings(values, means, rows, y):
+        misfit = (rows * (rows > 1)) @ (means - fitted) ** 2 / variances.sum()
+        if (df := groups - parameters) >= 1 and misfit < 0.25 and special.chdtr(df, misfit * groups) < _TOO_CLOSE:
+            return True
+    with np.errstate(all="ignore"):
+        steps = np.diff(means) / np.sqrt(variances.mean() * (1 / rows[1:] + 1 / rows[:-1]))
+    in_order = (steps > 0).all() or (steps < 0).all()
+    return bool(in_order and special.log_ndtr(np.abs(steps)).sum() < np.log(_TOO_ORDERLY))
+
+
+def _encodings(
+    values: np.ndarray, means: np.ndarray, rows: np.ndarray, y: np.ndarray
+) -> Iterator[tuple[np.ndarray, int]]:
+    """The means that the values stand for under each usual encoding, with the parameters that that takes."""
+    yield values, 0
+    yield _line(values, means, rows), 2
+    if y.min() == 0 and y.max() == 1 and np.count_nonzero(mixed := (means > 0) & (means < 1)) > 1:
+        overall = special.logit(rows @ means / rows.sum())
+        yield from ((special.expit(own), 0) for own in (overall - values, overall + values, values))
+        yield special.expit(_line(values, special.logit(np.where(mixed, means, 0.5)), rows * means * (1 - means))), 2
+
+
+def _line(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    x, middle = x - weights @ x / weights.sum(), weights @ y / weights.sum()
+    return middle + x * ((weights * x) @ (y - middle) / ((weights * x) @ x))
+
+
+def encodes_response(selection: Selection, quick: bool = False) -> Iterator[Finding]:
+    if names := encoded_columns(selection, quick):
+        yield Finding(
+            "encodes_response",
+            "serious",
+            Message(
+                "The values of {} were computed from the response, as a weight of evidence or a target encoding is. No "
+                "fold or holdout of these rows can undo that, so every figure of performance is overstated.",
+                joined(map(Name, names)),
+            ),
+            Message("Offer the raw columns with {}, or encode them in {}.", Setting("bins", True), Setting("prepare")),
+        )

@@ -1,0 +1,137 @@
+"""A column cut into fine cells without a look at the response. Bins are then merges of these, in any fold."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from stepwise_stats.errors import StepwiseError
+from stepwise_stats.features.columns import Column
+from stepwise_stats.features.evidence import Evidence
+from stepwise_stats.features.factors import ColumnRef
+from stepwise_stats.features.labels import plain
+from stepwise_stats.features.tree import Input
+from stepwise_stats.messages import Message, Setting
+from stepwise_stats.scorecard_options import BinSettings
+
+# Cuts fall on multiples of 5% of the rows among others, so a bin can be exactly as small as the default allows.
+_QUANTILES, _MOST_LABELS = 60, 80
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """The cells are the stretches between `cuts` (for numbers), then the `groups`, then any cell for gaps."""
+
+    column: Input
+    settings: BinSettings
+    codes: np.ndarray
+    """Each row's cell."""
+    cuts: np.ndarray
+    groups: list[tuple[Any, ...]]
+    mergeable: int
+    """How many cells, from the first, may be merged. Each of the others is a bin."""
+
+    @classmethod
+    def of(
+        cls, ref: ColumnRef, column: Column, has_gaps: bool, settings: BinSettings, weights: np.ndarray | None
+    ) -> "Cells":
+        """`has_gaps` asks for a cell of gaps, which may all lie in held-out rows."""
+        node = Input(ref._replace(keeps_missing=has_gaps), column.kind)
+        codes, cuts, groups, mergeable = (_of_labels if column.kind == "label" else _of_numbers)(
+            column, settings, weights
+        )
+        return cls(node, settings, codes, cuts, groups, mergeable)
+
+    @property
+    def count(self) -> int:
+        return (len(self.cuts) + 1) * (self.column.kind == "number") + len(self.groups) + self.column.ref.keeps_missing
+
+    def merged(self, bins: np.ndarray, figures: np.ndarray) -> Evidence:
+        """`bins` has each cell's bin, and `figures` a column for each bin."""
+        if self.column.kind == "number":
+            return Evidence(
+                (self.column,), self.cuts[np.diff(bins[: len(self.cuts) + 1]) > 0], (*self.groups,), figures
+            )
+        groups: dict[int, tuple[Any, ...]] = {}
+        for own, levels in zip(bins.tolist(), self.groups, strict=False):
+            groups[own] = groups.get(own, ()) + levels
+        return Evidence((self.column,), self.cuts, tuple(groups[own] for own in sorted(groups)), figures)
+
+
+_Cut = tuple[np.ndarray, np.ndarray, list[tuple[Any, ...]], int]
+
+
+def _of_numbers(column: Column, settings: BinSettings, weights: np.ndarray | None) -> _Cut:
+    values = np.ascontiguousarray(column.values, float)
+    if words := [code for code in settings.special if isinstance(code, str)]:
+        raise StepwiseError(Message("{} holds {!r}, but the column holds numbers.", Setting("special"), words[0]))
+    special = list(dict.fromkeys(settings.special))
+    apart = [*(values == code for code in special), *([] if column.finite else [np.isnan(values)])]
+    rest: Any = ~np.logical_or.reduce(apart) if apart else slice(None)
+    if settings.cuts is None:
+        cuts = _fine_cuts(values[rest], None if weights is None else weights[rest])
+    else:
+        cuts = np.array(settings.cuts, float)
+    codes = _count_at_most(cuts, values)
+    for cell, rows in enumerate(apart, start=len(cuts) + 1):
+        codes[rows] = cell
+    return codes, cuts, [(code,) for code in special], 0 if settings.cuts is not None else len(cuts) + 1
+
+
+def _count_at_most(cuts: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """How many cuts each value has reached. A binary search mispredicts every branch, and is slower than this."""
+    if len(cuts) > 200:
+        return cuts.searchsorted(values, side="right")
+    codes = np.zeros(len(values), np.uint8)
+    for start in range(0, len(values), 2**15):
+        own, some = codes[start : start + 2**15], values[start : start + 2**15]
+        for cut in cuts.tolist():
+            own += (some >= cut).view(np.uint8)
+    return codes.astype(np.int16)
+
+
+def _fine_cuts(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    if weights is None:
+        ordered, so_far = np.sort(values), np.arange(len(values))
+    else:
+        order = np.argsort(values)
+        ordered, so_far = values[order], np.cumsum(weights[order]) - weights[order]
+    starts = np.flatnonzero(ordered[1:] > ordered[:-1]) + 1
+    if len(starts) >= _QUANTILES:
+        shares = np.arange(1, _QUANTILES) / _QUANTILES * (len(values) if weights is None else weights.sum())
+        # Where ties keep a cut from its quantile, both ends of the tie are offered.
+        after = so_far[starts].searchsorted(shares - 1e-9)
+        is_tied = np.diff(starts, prepend=0, append=len(values))[after] > 1
+        inward = np.where(
+            (shares > shares[-1] / 2) & (so_far[starts].take(after, mode="clip") > shares), after - 1, after
+        )
+        starts = starts[
+            np.unique(np.concatenate([inward, after[is_tied], after[is_tied] - 1]).clip(0, len(starts) - 1))
+        ]
+    starts = starts[np.isfinite(ordered[starts])]
+    return np.array([*map(_shortest, ordered[starts - 1].tolist(), ordered[starts].tolist())])
+
+
+def _shortest(below: float, value: float) -> float:
+    """A number with few digits that is above `below` and at most `value`. Whole numbers are cut at their own values."""
+    if value.is_integer() and (value - below <= 1 or not np.isfinite(below)):
+        return value
+    middle = (below + value) / 2
+    tries = (float(f"{number:.{digits}g}") for digits in range(1, 17) for number in (value, middle))
+    return next((cut + 0.0 for cut in tries if below < cut <= value), value)
+
+
+def _of_labels(column: Column, settings: BinSettings, weights: np.ndarray | None) -> _Cut:
+    labels = column.values
+    levels = [*map(plain, labels.categories)]
+    sizes = np.bincount(labels.codes + 1, weights, len(levels) + 1)[1:]
+    special = list(dict.fromkeys(settings.special))
+    specials = type(labels)(np.arange(len(levels)), labels.categories).among(special)
+    ordinary = np.flatnonzero((sizes > 0) & (specials < 0))
+    common = np.sort(ordinary[np.argsort(-sizes[ordinary], kind="stable")[:_MOST_LABELS]])
+    members = [*common[:, None], *filter(len, [np.setdiff1d(ordinary, common)])]
+    cell = np.append(len(members) + specials, len(members) + len(special))
+    for place, own in enumerate(members):
+        cell[own] = place
+    groups = [tuple(levels[level] for level in own) for own in members]
+    return cell[labels.codes], np.empty(0), groups + [(code,) for code in special], len(members)
