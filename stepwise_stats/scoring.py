@@ -96,7 +96,7 @@ class Scoring:
         >>> import stepwise_stats as ss
         >>> result = ss.stepwise("default ~ housing", ss.datasets.loans(), bins=True)
         >>> result.scorecard()["bin"].tolist()
-        ['own', 'mortgage', 'rent']
+        ['mortgage', 'own', 'rent']
         """
         given = {
             name: value for name, value in {"points": points, "odds": odds, "pdo": pdo}.items() if value is not None

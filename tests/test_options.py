@@ -42,7 +42,7 @@ from tests.support import assert_same_log, simulated
         ("y", {"include": ["aa"]}, "include names 'aa'.*Did you mean 'a'"),
         ("y", {"include": ["a"], "exclude": ["a"]}, "both in include and excluded"),
         ("y", {"groups": {"one": ["a", "b"], "two": ["b"]}}, "in the groups"),
-        ("y", {"signs": {"a": "up"}}, r"'\+' or '-'"),
+        ("y", {"signs": {"a": "up"}}, r"'\+', '-' or 'any'"),
         ("y", {"cov_type": "CR1"}, "needs cluster"),
         ("y", {"firth": True}, "firth=True mends separation, which OLS"),
         ("event", {"firth": "yes"}, "'auto', True or False"),

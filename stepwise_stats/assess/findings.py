@@ -1,7 +1,7 @@
 """Findings about a search and its final model."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -39,8 +39,11 @@ def all_findings(selection: Selection, samples: Samples) -> list[Finding]:
 
 def serious_findings(selection: Selection) -> list[Finding]:
     """Cheap enough to run after every search."""
-    checks = (*(partial(check, quick=True) for check in _QUICK_OR_THOROUGH), *_MAY_BE_SERIOUS)
-    return [finding for check in checks for finding in check(selection) if finding.severity == "serious"]
+    found = chain(
+        *(check(selection, quick=True) for check in _QUICK_OR_THOROUGH),
+        *(check(selection) for check in _MAY_BE_SERIOUS),
+    )
+    return [finding for finding in found if finding.severity == "serious"]
 
 
 def _leak(selection: Selection) -> Iterator[Finding]:

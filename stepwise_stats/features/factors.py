@@ -243,7 +243,12 @@ class _ColumnLifter(ast.NodeTransformer):
         self.periods += periods
         earlier = self.visit(inner)
         self.periods -= periods
-        return earlier if now is None else ast.BinOp(now, ast.Sub(), earlier)  # type: ignore[arg-type]
+        if now is None and isinstance(earlier, ast.Name | ast.Call):
+            return earlier
+        # Bare, an operator would be read as the formula's own once this is spelt out for statsmodels.
+        self.free_names["I"] = None
+        value: Any = earlier if now is None else ast.BinOp(now, ast.Sub(), earlier)  # type: ignore[arg-type]
+        return ast.Call(ast.Name("I", ast.Load()), [value], [])
 
     def _column_named(self, node: ast.AST) -> str | None:
         match node:

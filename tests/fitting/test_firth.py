@@ -94,7 +94,8 @@ def test_a_sandwich_does_not_take_separated_rows_for_precise_ones(options):
 def test_each_lane_gets_the_estimates_of_its_own_rows():
     data = simulated(0, rows=60).assign(rare=lambda frame: 1 * (frame.index < 4))
     counts = np.random.default_rng(0).poisson(1, (12, 60)) + 1 * (np.arange(60) == 0)
-    problem = everything("event ~ b + rare", data)._selection.problem.on_lanes(counts)
+    problem = everything("event ~ b + rare", data)._selection.problem
+    problem = problem.on(problem.data.with_counts(counts))
     fits = problem.scorer(problem.data, np.ones((12, 2), bool)).current
     reported = problem.estimates(fits)
     assert 0 < (reported.coef != fits.coef).any(axis=1).sum() < 12

@@ -88,7 +88,7 @@ def test_each_lane_is_tested_as_its_own_rows_would_be(y, options):
     data, formula = simulated(1), f"{y} ~ a + b + g + h"
     counts = np.random.default_rng(0).poisson(1, (3, 30))[:, data.site]
     problem = ss.stepwise(formula, data, start=["a", "g"], **options)._selection.problem
-    rounds = list(search(problem.on_lanes(counts)))
+    rounds = list(search(problem.on(problem.data.with_counts(counts))))
     for lane, own in enumerate(counts):
         alone = ss.stepwise(formula, data.loc[data.index.repeat(own)], start=["a", "g"], **options)
         found = np.concatenate([r.weighed.score[r.moves.lanes == lane] for r in rounds])

@@ -107,7 +107,7 @@ def test_other_responses_and_kinds_are_refused():
     result = everything("np.sqrt(p) ~ a", simulated(0))
     with pytest.raises(ss.StepwiseError, match=r"only a logarithm, and not np.sqrt\(p\)"):
         result.predict(simulated(0), kind="response")
-    with pytest.raises(ss.StepwiseError, match="'mean', 'link' or 'response'"):
+    with pytest.raises(ss.StepwiseError, match="'mean', 'link', 'response'"):
         result.predict(simulated(0), kind="odds")
 
 

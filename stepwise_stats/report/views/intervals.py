@@ -20,6 +20,8 @@ _PUT_OFF = (
     "result.adjusted in Python."
 )
 _REASONS = {
+    adjustment.BINNED: "the bins were chosen to fit the outcome, which no interval can allow for",
+    adjustment.PREPARED: "the columns were prepared with the outcome in view, which no interval can allow for",
     adjustment.TOO_FEW_ROWS: "there are too few rows",
     adjustment.TOO_FEW_CLUSTERS: "there are too few clusters",
     adjustment.PERFECT_FIT: "the fit is perfect",
