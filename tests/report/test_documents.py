@@ -190,6 +190,11 @@ def test_in_a_browser_nothing_overflows_and_nothing_is_fetched(job, tmp_path):
             assert tab.evaluate(SCROLLING) == [], (name, template)
             assert tab.evaluate("[...document.images].every(image => image.naturalWidth > 0 && image.alt)")
             assert [url for url in fetched if not url.startswith("data:")] == [address]
+        tab.set_viewport_size({"width": 360, "height": 800})
+        plot = tab.locator("figure img").first
+        whole = plot.bounding_box()["width"]
+        plot.click()
+        assert whole < 360 < plot.bounding_box()["width"]
         browser.close()
 
 

@@ -75,3 +75,11 @@ def test_details_are_folded_on_screen_and_open_on_paper():
     assert folded.get("open") is None
     assert [part.text for part in folded] == in_word(body).xpath("//w:t/text()") == ["Every tide", "High at noon"]
     assert in_pdf(body).startswith("Every tide\nHigh at noon")
+
+
+def test_on_paper_a_lone_tables_caption_replaces_the_summary():
+    table = "<table><caption>Tides</caption><tbody><tr><td>1</td></tr></tbody></table>"
+    body = f"<details><summary>Open</summary>{table}</details>"
+    assert "Open" in in_html(body).text_content()
+    for text in (in_pdf(body), "".join(in_word(body).xpath("//w:t/text()"))):
+        assert "Tides" in text and "Open" not in text

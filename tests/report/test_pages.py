@@ -69,6 +69,7 @@ def test_no_heading_row_or_note_is_stranded_wherever_the_page_ends(part):
         rows = sum(text.startswith(("Row", "Group")) for text in texts)
         assert not re.search("Heading|Readings|Column|Group", texts[-1]), texts
         assert rows >= 3 or not any(re.search("Heading|Readings|Column|Row|Note", text) for text in texts), texts
+        assert not (texts[-1].startswith("Row") and texts[-2].startswith("Group")), texts
         broken += (goes_on := "continued" in texts[0])
         assert goes_on == (bool(rows) and not any("Readings" in text for text in texts)), texts
     assert bool(broken) == (part.count("Row") > 4)

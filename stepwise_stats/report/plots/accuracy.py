@@ -33,7 +33,7 @@ def smooth_calibration(run: Run, canvas: Canvas) -> None:
         ax.plot(curve["predicted"], curve["observed"], color=canvas.accent, linewidth=1.5)
         ax.plot(tenths["predicted"], tenths["observed"], "o", color=canvas.accent, markersize=3.4, mfc="white")
         ax.set(xlim=(low - margin, high + margin), ylim=(low - margin, high + margin))
-        look.title(ax, look.shorten(sample_label(name), 26))
+        look.title(ax, look.shorten(sample_label(name)))
         counts, edges = np.histogram(scored.prediction, 40, (low, high), weights=scored.row_weights)
         below.stairs(counts / max(counts.max(), 1e-300), edges, fill=True, color=FAINT)
         below.set(yticks=[], xlabel="Predicted", xlim=ax.get_xlim())

@@ -141,17 +141,18 @@ def guide(ax: Axes, **where: float) -> None:
     line(*where.values(), color=MUTED, linewidth=0.7, linestyle=(0, (3, 3)), zorder=1)
 
 
-def shorten(text: str, width: int = LONGEST_NAME) -> str:
+def shorten(text: str) -> str:
     """A name on one line. The layout wraps names, so only one as long as a paragraph need lose its end."""
     text = re.sub(r"[\x00-\x20]+", " ", text)
-    return text if len(text) <= max(width, LONGEST_NAME) else f"{text[: LONGEST_NAME - 1].rstrip()}…"
+    return text if len(text) <= LONGEST_NAME else f"{text[: LONGEST_NAME - 1].rstrip()}…"
 
 
-def wrap(text: str, width: int, lines: int = 2) -> str:
+def wrap(text: str, width: int) -> str:
+    """To about `width` characters, for free text. Titles, labels and ticks need none: the layout wraps them."""
     return Type(1, (fonts.SHIPPED,)).wrap(shorten(text), 0.6 * width)
 
 
-def list_down(ax: Axes, labels: Sequence[str], width: int = 44, lines: int = 1) -> None:
+def list_down(ax: Axes, labels: Sequence[str]) -> None:
     """Names down the side, the first on top, with rules across the other axis."""
     ax.set_yticks(range(len(labels)), list(map(shorten, labels)))
     ax.set_ylim(max(len(labels), 1) - 0.4, -0.6)

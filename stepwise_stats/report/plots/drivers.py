@@ -32,7 +32,7 @@ def curves(run: Run, canvas: Canvas, most: int = 6) -> None:
         mean, low, high = data.natural(curve.levels)
         ax.fill_between(curve.values, low, high, color=canvas.style.tint(0.16), linewidth=0)
         ax.plot(curve.values, mean, color=canvas.accent, linewidth=1.5)
-        ax.set_xlabel(look.wrap(curve.variable.label, 90 // columns, 3), color=INK)
+        ax.set_xlabel(look.shorten(curve.variable.label), color=INK)
         wide = max(len(curve.variable.number(value)) for value in curve.values) > 5
         ax.xaxis.set_major_locator(
             MaxNLocator(3 if wide else 4, steps=[1, 2, 5, 10], integer=curve.variable.spread["whole"])
@@ -42,7 +42,7 @@ def curves(run: Run, canvas: Canvas, most: int = 6) -> None:
     for ax in axes[len(drawn) :]:
         ax.set_axis_off()
     for ax in axes[::columns]:
-        ax.set_ylabel(look.wrap(_level(run), 26, 3))
+        ax.set_ylabel(look.shorten(_level(run)))
         if data.has_events:
             ax.set_ylim(bottom=0)
             in_percent(ax.yaxis)
@@ -72,7 +72,6 @@ def importance(run: Run, canvas: Canvas) -> None:
         [100 * share for _, share in shown],
         [numbers.count(100 * s) if s >= 0.005 else "<1" for _, s in shown],
         colours,
-        40,
     )
     ax.set_xlabel("Weight in the prediction, with the heaviest as 100" + look.some_of(len(shown), len(shares), "top"))
 
@@ -90,22 +89,22 @@ def groups(run: Run, canvas: Canvas) -> None:
     for place, (ax, own) in enumerate(zip(axes, shown, strict=False)):
         means = [group.mean for group in own.all]
         labels = [group.label for group in own.all]
-        _bars(ax, labels, data.natural(means).tolist(), data.levels(means), [canvas.accent] * len(means), 24)
+        _bars(ax, labels, data.natural(means).tolist(), data.levels(means), [canvas.accent] * len(means))
         _make_room(ax, every.min(), every.max(), 0.5)
         ax.set_ylim(tall[place // columns] - 0.4, -0.6)
-        look.title(ax, look.wrap(run.names.column(own.variable.name), 26, 3))
+        look.title(ax, look.shorten(run.names.column(own.variable.name)))
     for ax in axes[len(shown) :]:
         ax.set_axis_off()
 
 
-def _bars(ax: Axes, labels: list[str], sizes: list[float], texts: list[str], colours: list[str], width: int) -> None:
+def _bars(ax: Axes, labels: list[str], sizes: list[float], texts: list[str], colours: list[str]) -> None:
     """Each with its figure at its end, which spares the axis."""
     ax.barh(range(len(sizes)), sizes, height=0.62, color=colours)
     for place, (size, text) in enumerate(zip(sizes, texts, strict=True)):
         ax.annotate(
             text, (max(size, 0), place), (3, 0), textcoords="offset points", va="center", fontsize=TYPE, color=INK
         )
-    look.list_down(ax, labels, width, 2)
+    look.list_down(ax, labels)
     ax.grid(False)
     ax.set_xticks([])
     ax.spines["bottom"].set_visible(False)

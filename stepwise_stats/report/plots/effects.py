@@ -51,7 +51,7 @@ def forest(run: Run, canvas: Canvas, rows: int = MOST_ROWS, marked: bool = False
     unit = f" ({run.data.unit})" if run.data.unit and not run.effects.ratio else ""
     joint = "for" if run.effects.ratio else "in"
     ax.set_xlabel(
-        f"{run.effects.measure} {joint} {look.shorten(run.effects.outcome, 40)}{unit}"
+        f"{run.effects.measure} {joint} {look.shorten(run.effects.outcome)}{unit}"
         + look.some_of(len(effects), len(run.effects.all), "clearest") * (rows == MOST_ROWS)
         + _no_interval(effect.no_interval for effect in effects)
     )

@@ -49,7 +49,10 @@ def ties(table: Node) -> list[bool]:
     tied = []
     for place, (row, following) in enumerate(pairwise([*rows, Node("tr")])):
         at_an_end = place < _FEWEST_ROWS - 1 or place >= len(rows) - _FEWEST_ROWS
-        wanted = whole or at_an_end or row.has("group") or following.has("remark")
+        # Nor is the first or the last row of a group left alone.
+        neighbours = rows[max(place - 1, 0) : place] + rows[place + 2 : place + 3]
+        in_group = not following.has("group") and any(other.has("group") for other in neighbours)
+        wanted = whole or at_an_end or in_group or row.has("group") or following.has("remark")
         # Rows that are whole paragraphs might not fit a page together.
         tied.append(wanted and len(row.text + following.text) < 900)
     return tied

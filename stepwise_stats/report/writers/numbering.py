@@ -13,6 +13,12 @@ def caption_of(node: Node) -> Node | None:
     return next((child for child in node.elements if child.tag in ("caption", "figcaption")), None)
 
 
+def unfolded(details: Node) -> Node:
+    """For paper, where a summary would only repeat the caption of a lone table."""
+    parts = [part for part in details.elements if part.tag != "summary"]
+    return Node("details", children=[*parts]) if len(parts) == 1 and caption_of(parts[0]) else details
+
+
 def in_contents(body: Node) -> list[Node]:
     return [heading for heading in body.find_all("h2") if heading.number]
 

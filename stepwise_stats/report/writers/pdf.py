@@ -17,7 +17,7 @@ import typst
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.report import fonts
 from stepwise_stats.report.writers import columns, equations, gaps
-from stepwise_stats.report.writers.numbering import caption_of, in_contents
+from stepwise_stats.report.writers.numbering import caption_of, in_contents, unfolded
 from stepwise_stats.report.writers.page import ALERT, INK, MARGIN_MM, MUTED, RULE, Document, asset
 from stepwise_stats.report.writers.tree import Node, picture
 
@@ -180,6 +180,8 @@ class _Walker:
                 return f"link(label({_string(node.attributes['href'][1:])}), {self.content(node)})"
             case "p":
                 return f"paragraph({self.content(node)}, sticky: {_switch(node.is_tied)})"
+            case "details":
+                return self.content(unfolded(node))
             case "summary":
                 return f"paragraph(strong({self.content(node)}), sticky: true)"
             case "math":

@@ -18,7 +18,7 @@ from stepwise_stats.errors import StepwiseError
 from stepwise_stats.report import fonts
 from stepwise_stats.report.content import PAPERS_MM
 from stepwise_stats.report.writers import columns, equations
-from stepwise_stats.report.writers.numbering import CAPTIONED, caption_of, in_contents
+from stepwise_stats.report.writers.numbering import CAPTIONED, caption_of, in_contents, unfolded
 from stepwise_stats.report.writers.page import INK, MARGIN_MM, RULE, Document
 from stepwise_stats.report.writers.tree import Node, picture
 from stepwise_stats.report.writers.word_styles import KEY_FIGURE_PT, TABLE_PT, border, define_styles, shading, xml
@@ -95,7 +95,7 @@ class _Walker:
                 with self.kept_together():
                     self.blocks(node, into)
             case "header" | "section" | "details":
-                self.blocks(node, into)
+                self.blocks(unfolded(node) if node.tag == "details" else node, into)
             case "hr" if node.has("page") or node.has("turn"):
                 self.new_page = True
             case "aside":
