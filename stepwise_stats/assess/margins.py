@@ -52,7 +52,8 @@ class Margins:
     def drivers(self) -> dict[str, "Driver"]:
         """Each column that the model reads, with its fit alone."""
         overlap = Overlap(self.final.design, self.final.data_columns)
-        return {name: Driver(self.final, name, overlap) for name in self.final.data_columns}
+        whole = _wald(self.final, np.flatnonzero(self.final.columns > 0))
+        return {name: Driver(self.final, name, overlap, whole) for name in self.final.data_columns}
 
 
 class _Columns:
@@ -90,9 +91,10 @@ class _Columns:
 
 
 class Driver:
-    def __init__(self, final: FittedModel, name: str, overlap: Overlap) -> None:
+    def __init__(self, final: FittedModel, name: str, overlap: Overlap, whole: float) -> None:
+        """`whole` is the Wald statistic of all the slopes."""
         self.final, self.name, self.cells, self._overlap = final, name, overlap.cells[name], overlap
-        self._own = _Columns(final, name)
+        self._own, self._whole = _Columns(final, name), whole
         self.places = self._own.places
         """Of its coefficients, those of its interactions included."""
         terms = [term for term in final.terms if term.columns == [name]]
@@ -106,15 +108,13 @@ class Driver:
 
     @cached_property
     def importance(self) -> float:
-        """The classical Wald chi-square of its coefficients, less their number."""
-        final, places = self.final, self.places
-        if final.diverging[places].any():
-            return np.inf
-        root, estimates = final.root[places], final.estimates[places]
-        size = np.linalg.norm(root, axis=1)
-        whitened = np.linalg.lstsq(root / size[:, None], estimates / size, rcond=None)[0]
+        """Its share of the variance of the linear predictor (Pratt's measure); or if that is less, as it is for a
+        column that works against the others, its share of the model's Wald chi-square."""
+        final, weights = self.final, self._weights(np.arange(len(self.cells.values)))
+        centred = final.linear_predictor - weights @ final.linear_predictor
         with np.errstate(all="ignore"):
-            return max(0.0, float(np.nan_to_num(whitened @ whitened / final.curvature.dispersion[0])) - len(places))
+            pratt = 1 - (weights * centred) @ (self._without - weights @ self._without) / (weights @ centred**2)
+            return float(np.nan_to_num(np.fmax(pratt, _wald(final, self.places) / self._whole)))
 
     def coded(self, value: Any) -> np.ndarray:
         """The model's columns for it, in the first fitted row with this value put in."""
@@ -141,21 +141,21 @@ class Driver:
 
     def between(self, before: Any, after: Any, held: dict[str, Any], among: Any = True) -> Margin | None:
         """None if no row could have both values. With `held`, only rows near those values count, and take them."""
-        allowed = self._allowing(self.cells.holding(before), self.cells.holding(after)) & among
-        return self._compared(before, after, self._near(held, allowed), held)
+        return self._compared(before, after, self._near(held, self.able(before, after) & among), held)
+
+    def able(self, *values: Any) -> np.ndarray:
+        """Which rows could have each of these values."""
+        return self._allowing(*map(self.cells.holding, values))
 
     def raised(self, step: float, held: dict[str, Any]) -> Margin | None:
         """From each row's own value, where that keeps it within the range of the data."""
-        rows = self._near(held, self._raisable(step))
+        rows = self._near(held, self.raisable(step))
         return self._compared(self.cells.values[rows], self.cells.values[rows] + step, rows, held)
 
-    def _raisable(self, step: float) -> np.ndarray:
+    def raisable(self, step: float) -> np.ndarray:
+        """Which rows could be higher by so much."""
         raised = self.cells.values + step
         return self._allowing(self.cells.holding(raised)) & (raised <= np.nanmax(self.cells.values) + step * 1e-9)
-
-    def room_for(self, step: float) -> float:
-        """The share of the rows that can be raised by so much."""
-        return float(self._raisable(step).mean())
 
     def _near(self, held: dict[str, Any], allowed: np.ndarray) -> np.ndarray:
         for name, value in held.items():
@@ -240,6 +240,14 @@ class Driver:
             centre = family.link(found[0])
             reach = special.ndtri(0.975) * np.sqrt(found[1]) / _slope(family.mean, centre)
             return np.array([found[0], family.mean(centre - reach), family.mean(centre + reach)])
+
+
+def _wald(model: FittedModel, places: np.ndarray) -> float:
+    """The classical statistic of these coefficients, times the dispersion. Infinite ones are passed over."""
+    places = places[~model.diverging[places]]
+    size = np.linalg.norm(model.root[places], axis=1)
+    whitened = np.linalg.lstsq(model.root[places] / size[:, None], model.estimates[places] / size, rcond=None)[0]
+    return whitened @ whitened
 
 
 def _slope(function: Any, at: np.ndarray) -> np.ndarray:

@@ -37,7 +37,7 @@ def test_awkward_runs_give_whole_sentences_in_every_template(job, name, tmp_path
     [
         ("nothing", ["No factor was selected", "0 of 3"]),
         ("separation", ["Read with care", "The estimates are Firth’s"]),
-        ("many_levels", ["the clearest of its 29 comparisons", "Region 30 vs Region 01"]),
+        ("many_levels", ["the clearest of its 29 comparisons", "region, against Region 01"]),
         ("short_and_wide", ["not computed, because it has at least as many coefficients as there are rows"]),
     ],
 )
@@ -48,7 +48,7 @@ def test_awkward_runs_are_called_what_they_are(job, name, phrases, tmp_path):
 
 def test_a_long_log_is_condensed_and_accounts_for_every_move(job, tmp_path):
     result, _ = job("wide")
-    log = rows(page(result, tmp_path), "log")
+    log = rows(page(result, tmp_path, detail="full"), "log")
     shown = sum(row[0][0] in "+−" for row in log)
     counted = sum(int(match[1]) for row in log if (match := re.match(r"(\d+) more moves", row[0])))
     assert shown < 300

@@ -65,7 +65,7 @@ def test_documents_print_the_adjusted_figures_and_classical_ones_only_where_labe
         assert [[row[3], row[5]] for row in rows(main, "classical")[1 : len(shown) + 1]] == classical
         assert "do not allow for the selection" in words(main.get_element_by_id("classical").find("caption"))
         joint = result.adjusted.groupby("term").term_pvalue.first()[result.selected].map(numbers.pvalue).tolist()
-        assert [row[2] for row in rows(main, "tests")] == [row[3] for row in rows(main, "drivers")] == joint
+        assert [row[2] for row in rows(main, "tests")] == [row[2] for row in rows(main, "drivers")] == joint
         main.get_element_by_id("classical").drop_tree()
     if template == "handout":
         assert [row[2:] for row in rows(main, "side-by-side")] == [
@@ -122,8 +122,8 @@ def test_an_estimate_outside_its_interval_is_explained(barely, tmp_path):
 def test_a_curve_is_judged_by_its_joint_test(tmp_path):
     frame = awkward.normal(400, ["z"]).assign(x=np.linspace(-2, 2, 400))
     result = ss.stepwise("y ~ bs(x, df=4) + z", awkward.with_outcome(frame, frame["x"] ** 2))
-    said = finding(page(result, tmp_path, validation=None), "x,")
-    assert "the factor as a whole is unlikely to be chance" in said and "could be chance" not in said
+    said = finding(page(result, tmp_path, validation=None), "x:")
+    assert "The curve as a whole is unlikely to be chance" in said and "could be chance" not in said
 
 
 def test_one_level_among_many_does_not_make_a_factor_clear(tmp_path):

@@ -44,7 +44,8 @@ def test_page_one_has_the_figures_of_the_result_and_judges_them(credit):
     result, main = credit
     held = result.samples.performance.loc["holdout"]
     assert rows(main, "summary-samples")[-1] == [
-        *["Holdout", f"{held.nobs:,.0f}", f"{held['mean']:.1%}"],
+        *["Holdout", f"{held.nobs:,.0f}", f"{held.nobs * held['mean']:,.0f}", f"{held['mean']:.1%}"],
+        f"{result.predict(result.samples.holdouts['holdout'].frame).mean():.1%}",
         *(f"{held[name]:.3f}" for name in ("auc", "gini", "ks", "brier", "calibration_slope")),
     ]
     checks = {row[0]: row[1:] for row in rows(main, "policy")}
@@ -84,7 +85,8 @@ def test_challengers_are_fitted_to_the_same_rows(tmp_path):
     challengers = {row[0]: row for row in rows(main, "challenger-table")}
     assert challengers["Full model"][2] == f"{smf.ols(formula, air).fit().aic:,.2f}"
     by_bic = smf.ols("Q('Solar.R') ~ Ozone", air).fit()
-    assert challengers["Search by BIC"][3] == f"{by_bic.bic:,.2f}"
+    assert challengers["Final model"][3] == f"{by_bic.bic:,.2f}"
+    assert "Search by BIC" in words(main.get_element_by_id("same-challengers"))
 
 
 def test_the_printed_call_reruns_the_selection(credit, tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ from stepwise_stats.assess.margins import Driver
 from stepwise_stats.report.views.data import Variable
 
 _POINTS = 31
-_SLIGHT = 0.1
+_SLIGHT = 0.2
 """A turn that undoes less than this share of the curve's whole range is not told."""
 
 

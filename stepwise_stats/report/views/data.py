@@ -19,7 +19,7 @@ from stepwise_stats.report.views.names import Names
 
 _LEVELS_NAMED = 5
 _YEARS = 1000, 2300
-_HANDFUL, _RARE_SHARE = 10, 0.05
+_HANDFUL, _RARE_SHARE, _FAIR_BASE = 10, 0.05, 0.1
 
 
 def percentiles(values: np.ndarray, counts: np.ndarray, ranks: tuple[int, ...]) -> np.ndarray:
@@ -86,6 +86,13 @@ class Variable:
     def levels(self) -> list[Any]:
         """With None for the missing level, if the model has one."""
         return [*self.shares, *[None] * self.has_missing_level]
+
+    def fair_base(self, reference: Any) -> Any:
+        """The reference level; or the commonest, if against so rare a one every comparison would be vague."""
+        shares = self.shares | ({None: 1 - sum(self.shares.values())} if self.has_missing_level else {})
+        commonest = max(shares, key=shares.__getitem__)
+        is_rare = len(shares) > 2 and shares.get(reference, 0) < min(_FAIR_BASE, shares[commonest] / 2)
+        return commonest if is_rare else reference
 
     def rows_at(self, value: Any) -> int | None:
         """How many rows have this level, or this side of a two-valued number. None for any other number."""

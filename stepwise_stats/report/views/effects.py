@@ -22,8 +22,8 @@ from stepwise_stats.report.views.data import Data, Variable
 from stepwise_stats.report.views.intervals import LEVEL, why_none
 from stepwise_stats.report.views.names import Names
 
-_FAIR_BASE = 0.1
-"""A reference level with less than this share of the rows, and under half the commonest's, gives way to that one."""
+_ROOM = 0.1
+"""An increase is made smaller until this share of the rows could have it."""
 _FEW = 50
 """An effect says how many rows one side has, if they are fewer than this and than a tenth of all."""
 _MOST_VARIED, _MOST_LEVELS = 12, 6
@@ -87,7 +87,7 @@ class Effect:
     @property
     def is_yes_or_no(self) -> bool:
         """Whether the label alone says what is compared."""
-        return self.two_valued and self.comparison.casefold() in ("yes vs no", "true vs false", "1 vs 0")
+        return self.two_valued and self.comparison.casefold() in ("yes vs no", "true vs false")
 
     @property
     def title(self) -> str:
@@ -171,10 +171,10 @@ class Effects:
 
     @cached_property
     def importance(self) -> dict[str, float]:
-        """What each column adds to the others, as a share of the most that any adds; the highest first."""
+        """Each column's weight in the prediction, as a share of the highest; the highest first."""
         sizes = {name: driver.importance for name, driver in self._drivers.items()}
-        most = max(filter(math.isfinite, sizes.values()), default=0) or 1
-        return {name: min(1, sizes[name] / most) for name in sorted(sizes, key=lambda name: -sizes[name])}
+        most = max(sizes.values(), default=0) or 1
+        return {name: sizes[name] / most for name in sorted(sizes, key=lambda name: -sizes[name])}
 
     @cached_property
     def leading(self) -> list[Effect]:
@@ -310,11 +310,8 @@ class Effects:
         return next(((word, self._names.term(term.label)) for word, holds in verdicts.items() if holds), ("", ""))
 
     def _of_levels(self, variable: Variable) -> list[Comparison]:
-        levels, shares, driver = variable.levels, variable.shares, self._drivers[variable.name]
-        reference = min(levels, key=lambda level: np.count_nonzero(driver.coded(level)))
-        # Against a rare level, every comparison would be too vague to mean anything.
-        if len(levels) > 2 and shares.get(reference, 0) < min(_FAIR_BASE, max(shares.values(), default=0) / 2):
-            reference = variable.at(50)
+        levels, driver = variable.levels, self._drivers[variable.name]
+        reference = variable.fair_base(min(levels, key=lambda level: np.count_nonzero(driver.coded(level))))
         return [self._against(variable, reference, level) for level in levels if level != reference]
 
     def _against(self, variable: Variable, before: Any, after: Any, among: Any = True) -> Comparison:
@@ -336,7 +333,7 @@ class Effects:
             step = increment or _round_step(spread["sd"], spread["whole"])
             # Where the other columns leave no room for the usual step, a smaller one may exist.
             for _ in range(0 if increment else 3):
-                if driver.room_for(step) < _FAIR_BASE:
+                if driver.raisable(step).mean() < _ROOM:
                     step = _round_step(step / 2.2, spread["whole"])
             words = numbers.with_unit(numbers.plain(step, 7), self._names.unit(variable.name))
             return [Comparison(f"per increase of {words}", partial(driver.raised, step))]

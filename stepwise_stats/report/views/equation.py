@@ -1,34 +1,68 @@
 """The final model as a sum that can be worked out from the page, in the reader's names."""
 
 import math
+import re
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from stepwise_stats.features.coding import Part
+from stepwise_stats.features.filling import MISSING_LEVEL
 from stepwise_stats.features.transform import Transform
 from stepwise_stats.features.tree import Bins, Input, Node, Spline, literal, operand_text
 from stepwise_stats.model.fitted import FittedModel
 from stepwise_stats.model.frozen import Addend
 from stepwise_stats.report import numbers
+from stepwise_stats.report.views.data import Data
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.report.views.scoring import glosses, polynomial
 
-_DIGITS, _SPLINE_DIGITS = 4, 7
+_DIGITS, _SPLINE_DIGITS, _MOST_SLOPES = 4, 7, 8
+
+
+def _plain(addend: Addend) -> bool:
+    """Whether it reads one column as it stands."""
+    tree = addend.parts[0].factor.tree if len(addend.parts) == 1 else None
+    return isinstance(tree, Input) and tree.fill in (None, MISSING_LEVEL)
 
 
 class Equation:
-    def __init__(self, final: FittedModel, names: Names) -> None:
-        self._final, self._names = final, names
+    def __init__(self, final: FittedModel, names: Names, data: Data) -> None:
+        self._final, self._names, self._data = final, names, data
         self.has_levels = any(transform.levels for transform in final.frozen.transforms)
         self.has_conditions = any(t.tree.type == "truth" and not t.levels for t in final.frozen.transforms)
-        self.glosses = glosses(final.frozen)
+
+    @property
+    def glosses(self) -> list[str]:
+        text = " ".join(line for _, lines in self.rows for line in lines)
+        return [gloss for gloss in glosses(self._final.frozen) if re.split(r"\W", gloss)[0] + "(" in text]
 
     @cached_property
     def rows(self) -> list[tuple[str, list[str]]]:
-        """The name of each addend, and its value in one line or, for a spline, in a line for each piece."""
-        return [(self._label(addend), self._lines(addend)) for addend in self._final.frozen.addends]
+        """The name of each addend, and its value in one line or, for a spline, in a line for each piece. Where
+        there are many plain slopes, they share a row."""
+        rows = {place: (self._label(addend), self._lines(addend)) for place, addend in enumerate(self._addends)}
+        slopes = [place for place, addend in enumerate(self._addends) if _plain(addend) and not addend.parts[0].factor.levels]
+        if len(slopes) <= _MOST_SLOPES:
+            return list(rows.values())
+        products = (f"{lines[0].partition(' ')[0]}\u00a0×\u00a0{label}" for label, lines in map(rows.pop, slopes))
+        together = " + ".join(products).replace("+ −", "−\u00a0").replace("+ ", "+\u00a0")
+        return [*rows.values(), ("The numbers", [together])]
+
+    @cached_property
+    def _addends(self) -> list[Addend]:
+        """With each category measured from a level that is not rare, and the constant moved to match."""
+        addends = list(self._final.frozen.addends)
+        for place, addend in enumerate(addends if addends and not addends[0].parts else []):
+            if _plain(addend) and (levels := addend.parts[0].factor.levels) and 0 in addend.parts[0].column:
+                ((transform, values),) = addend.parts
+                own = [None if level == MISSING_LEVEL else level for level in levels]
+                base = self._data.variables[transform.inputs[0].ref.column].fair_base(own[values.tolist().index(0)])
+                shift = values[own.index(base)] if base in own else 0.0
+                addends[0] = Addend(addends[0].weight + shift, ())
+                addends[place] = Addend(1.0, (Part(transform, values - shift),))
+        return addends
 
     @cached_property
     def _digits(self) -> dict[str, int]:
@@ -40,7 +74,7 @@ class Equation:
             digits = _DIGITS + min(10, math.floor(math.log10(max(size, 1))))
             for label in [part.factor.label for part in parts] or [""]:
                 found[label] = max(found.get(label, 0), digits)
-        return found
+        return found | {"": max(found.values())}
 
     def _label(self, addend: Addend) -> str:
         columns = (dict.fromkeys(node.ref.column for node in part.factor.inputs) for part in addend.parts)

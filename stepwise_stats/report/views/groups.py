@@ -56,7 +56,7 @@ def _by_range(variable: Variable, values: np.ndarray) -> Iterator[tuple[str, np.
     cuts = {cut if cut > spread[0] else float(distinct[1]) for cut in cuts if cut <= spread[100]}
     for low, high in pairwise([-np.inf, *sorted(cuts), np.inf]):
         members = (values >= low) & (values < high)
-        last = high - 1 if spread["whole"] and spread["sd"] < 100 else None
+        last = high - 1 if spread["whole"] else high
         if members.any() and np.ptp(values[members]) == 0:
             label = variable.amount(values[members][0])
         elif low == -np.inf:
@@ -66,7 +66,7 @@ def _by_range(variable: Variable, values: np.ndarray) -> Iterator[tuple[str, np.
         else:
             # A unit that follows its number is said once.
             start = variable.show(low) if variable.amount(low).startswith(variable.show(low)) else variable.amount(low)
-            label = f"{start} to {variable.amount(high if last is None else last)}"
+            label = f"{start} to {variable.amount(last)}"
         yield label, members
 
 
@@ -151,7 +151,7 @@ class Baseline:
         if variable.kind == "number" and variable.spread.get("binary"):
             top = variable.show(variable.spread[100])
             rows[0] = (
-                variable.label if top.casefold() in ("1", "yes", "true") else f"{variable.label}: {top}",
+                variable.label if top.casefold() in ("yes", "true") else f"{variable.label}: {top}",
                 rows[0][1],
             )
         return rows

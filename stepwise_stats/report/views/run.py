@@ -95,7 +95,7 @@ class Run:
 
     @cached_property
     def equation(self) -> Equation:
-        return Equation(self.selection.final, self.names)
+        return Equation(self.selection.final, self.names, self.data)
 
     @cached_property
     def effects(self) -> Effects:

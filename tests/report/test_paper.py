@@ -1,0 +1,164 @@
+"""The paper, the brief, and the tables and methods that can be taken out of them."""
+
+import re
+import shutil
+import subprocess
+
+import lxml.html
+import numpy as np
+import pandas as pd
+import pypdf
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from sklearn import metrics
+from statsmodels.stats.proportion import proportion_confint
+
+import stepwise_stats as ss
+from stepwise_stats.cli import main as command
+from stepwise_stats.report.excerpts import TABLES
+from tests.report import awkward
+from tests.report.reading import number, page, rows, text_of, words
+from tests.support import real
+
+NAMES = {"labels": {"glu": "Glucose", "type": "Diabetes"}, "units": {"glu": "mg/dl"}}
+
+
+@pytest.fixture(scope="module")
+def pima(tmp_path_factory):
+    data, later = real("MASS", "Pima.tr"), real("MASS", "Pima.te")
+    result = ss.stepwise("type ~ glu + bmi + ped + age + bp", data, holdout=later)
+    result.validate(10)
+    main = page(result, tmp_path_factory.mktemp("pima"), "paper", thresholds=[0.2, 0.5], **NAMES)
+    return result, main, data, later.assign(y=1 * (later["type"] == "Yes"), risk=result.predict(later))
+
+
+def figures(text):
+    return [number(figure) for figure in re.findall(r"−?[\d.]*\d", text)]
+
+
+def test_thresholds_and_net_benefit_equal_their_definitions(pima):
+    result, main, _, later = pima
+
+    def benefit(cut):
+        flagged = later["y"][later["risk"] >= cut]
+        return (flagged.sum() - (1 - flagged).sum() * cut / (1 - cut)) / len(later)
+
+    for cut, row in zip([0.2, 0.5], rows(main, "thresholds"), strict=True):
+        (tn, fp), (fn, tp) = metrics.confusion_matrix(later["y"], later["risk"] >= cut)
+        for cell, (right, wrong) in zip(row[2:6], [(tp, fn), (tn, fp), (tp, fp), (tn, fn)], strict=True):
+            expected = [right / (right + wrong), *proportion_confint(right, right + wrong, method="wilson")]
+            assert figures(cell) == [round(100 * share) for share in expected]
+        assert row[6] == f"{benefit(cut):.3f}"
+    model, everyone, _ = result.plot("decision").axes[0].lines
+    cuts, rate = np.asarray(model.get_xdata()), later["y"].mean()
+    np.testing.assert_allclose(model.get_ydata(), [*map(benefit, cuts)], atol=1e-12)
+    np.testing.assert_allclose(everyone.get_ydata(), rate - (1 - rate) * cuts / (1 - cuts), atol=1e-12)
+
+
+def test_table_one_is_by_outcome_and_by_sample(pima):
+    _, main, data, later = pima
+    parts = [data, data.query("type == 'No'"), data.query("type == 'Yes'"), later]
+    shown = {row[0]: row[1:] for row in rows(main, "baseline")}
+    assert [figures(cell) for cell in shown["Glucose (mg/dl)"]] == [
+        part["glu"].quantile([0.5, 0.25, 0.75]).round().tolist() for part in parts
+    ]
+    assert shown["Diabetes"][::3] == ["68 (34%)", "109 (33%)"]
+    assert rows(main, "flow")[1:] == [["Used to develop the model", "200", "68"], ["Scored in the Holdout sample", "332", "109"]]
+
+
+def test_every_performance_figure_has_an_interval_near_the_textbook_one(pima):
+    _, main, _, later = pima
+    shown = {row[0]: row[1:] for row in rows(main, "accuracy")}
+    assert {len(figures(cell)) for cells in shown.values() for cell in cells if cell != "–"} == {3}
+    errors = (later["risk"] - later["y"]) ** 2
+    reach = 1.96 * errors.sem()
+    assert figures(shown["Brier score"][-1]) == pytest.approx(errors.mean() + np.array([0, -reach, reach]), abs=reach / 5)
+    assert figures(shown["Observed / expected"][-1])[0] == round(later["y"].sum() / later["risk"].sum(), 3)
+
+
+def test_the_calibration_curve_is_a_spline_refit(pima):
+    result, _, _, later = pima
+    curve, logit = result._assessment.accuracy.calibration["holdout"], sm.families.links.Logit()
+    knots = np.quantile(z := logit(later["risk"]), [0.05, 0.35, 0.65, 0.95]).tolist()
+    formula = f"y ~ 0 + cr(z, knots={knots[1:3]}, lower_bound={knots[0]}, upper_bound={knots[3]})"
+    fit = smf.glm(formula, later.assign(z=z), family=sm.families.Binomial()).fit()
+    expected = fit.get_prediction(pd.DataFrame({"z": logit(curve["predicted"])})).summary_frame()
+    np.testing.assert_allclose(curve[["observed", "low", "high"]], expected.drop(columns="mean_se"), atol=1e-4)
+
+
+def test_the_brief_has_no_statistical_term(pima, tmp_path):
+    lay = [words(page(result, tmp_path, "brief")) for result in (pima[0], ss.stepwise("weight ~ .", ss.datasets.fish()))]
+    jargon = r"\b(odds|AUC|AIC|R²|p =|interval|coefficient|regression|resample|bootstrap|deviation|calibrat|fold)"
+    assert re.findall(jargon, " ".join(lay), re.IGNORECASE) == []
+    assert "goes most closely with glu" in lay[0]
+
+
+@pytest.mark.parametrize(("table", "outcome"), [("wa_churn", "churn"), ("ames", "Sale_Price")])
+def test_the_brief_takes_two_pages_and_the_report_eight(table, outcome, tmp_path):
+    result = ss.stepwise(f"{outcome} ~ . - rownames", real("modeldata", table))
+    result.validate(2, "bootstrap")
+    for template, most in {"brief": 2, "analyst": 8}.items():
+        assert len(pypdf.PdfReader(result.report(tmp_path / "a.pdf", template)).pages) <= most
+
+
+def test_a_table_has_the_cells_of_the_document_in_every_format(pima):
+    result, main, *_ = pima
+    expected = rows(main, "effect-table")
+    html = lxml.html.fromstring(result.table("effects", "html", **NAMES))
+    assert [[*map(words, row)] for row in html.findall("tbody/tr")] == expected
+    markdown = result.table("effects", **NAMES).replace("\\", "").splitlines()
+    assert [[" ".join(cell.split()) for cell in line.split("|")[1:-1]] for line in markdown[4:-2]] == expected
+    latex = result.table("effects", "latex", **NAMES)
+    assert all(f" & {row[1]} & {row[2]} & " in latex for row in expected) and r"\toprule" in latex
+    assert result.methods(**NAMES) == words(main.get_element_by_id("methods-paragraph"))
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed")
+def test_every_table_compiles_with_booktabs_alone_and_names_stay_text(tmp_path):
+    names = [*awkward.HOSTILE, "β_1 ~ 50% ^ [x]"]
+    frame = awkward.normal(400, [*names, "x"]).assign(g=list("abcd") * 100)
+    frame = awkward.with_outcome(frame, frame[names].sum(axis=1) + 2 * frame["x"] * (frame["g"] == "b") + frame["x"] ** 2, binary=True)
+    frame.loc[:3, "x"] = np.nan
+    formula = "y ~ . - x - g + cr(x, df=3, constraints='center') * g"
+    result = ss.stepwise(formula, frame, holdout=0.25, signs={"`#import x`": "-"})
+    result.validate(5, challengers=["ridge"])
+    tables = [result.table(name, "latex", policy={"max_vif": 5}) for name in TABLES]
+    preamble = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    (tmp_path / "t.tex").write_text(preamble + "\\clearpage\n".join(tables) + r"\end{document}", encoding="utf-8")
+    made = subprocess.run(["pdflatex", "-halt-on-error", "t.tex"], cwd=tmp_path, capture_output=True, stdin=subprocess.DEVNULL)
+    assert made.returncode == 0, made.stdout[-1500:]
+    assert b"Float too large" not in made.stdout
+    text = text_of(tmp_path / "t.pdf").replace(" ", "")
+    assert all(name in text for name in ("<script>alert(1)</script>", "#importx", "{{7*7}}", "50%"))
+    assert "<script" not in result.table("steps", "html") and r"\<script\>" in result.table("steps")
+
+
+@pytest.mark.parametrize(
+    ("ask", "message"),
+    [
+        (lambda result: result.table("step"), "Did you mean 'steps'"),
+        (lambda result: result.table("steps", "rtf"), "'latex'"),
+        (lambda result: result.table("psi"), "no table 'psi'"),
+        (lambda result: result.table("optimism", validation=None), "no table 'optimism'"),
+        (lambda result: result.methods(labels={"fod": "Food"}), "Did you mean 'food'"),
+        (lambda result: result.plot("effects", unit={}), "Did you mean 'units'"),
+    ],
+)
+def test_a_bad_request_says_what_would_work(ask, message):
+    with pytest.raises(ss.StepwiseError, match=message):
+        ask(ss.stepwise("weight ~ .", ss.datasets.fish()))
+
+
+def test_a_plot_takes_labels_and_units(pima):
+    assert "Glucose (mg/dl)" in [ax.get_xlabel() for ax in pima[0].plot("effects", **NAMES).axes]
+
+
+def test_the_command_line_takes_the_question_labels_and_units(tmp_path):
+    ss.datasets.fish().to_csv(tmp_path / "fish.csv", index=False)
+    (tmp_path / "c.toml").write_text('[report]\nlabels = {weight = "Mass"}')
+    flags = ["--question", "Why so heavy?", "--labels", "food=Food, daily", "--units", "weight=g", "--rows", "fish"]
+    files = ["--config", str(tmp_path / "c.toml"), "-o", str(tmp_path / "b.html"), "--template", "brief"]
+    assert command(["run", str(tmp_path / "fish.csv"), "weight ~ .", "--no-validate", *flags, *files]) == 0
+    text = text_of(tmp_path / "b.html")
+    assert "Why so heavy?" in text and "Food, daily" in text and re.search(r"200 fish .* Mass, averaged [\d,]+ g", text)
