@@ -27,7 +27,7 @@ def test_a_flag_and_a_small_step_give_get_margeff():
 
 @pytest.mark.parametrize(("model", "weighting"), [("logit", "freq_weights"), ("ols", "weights")])
 def test_interactions_splines_and_weights_give_a_plain_loop(model, weighting):
-    data, formula = simulated(1, 80), f"{RESPONSES[model]} ~ a * h + bs(d, df=4) + b"
+    data, formula = simulated(1, 80), f"{RESPONSES[model]} ~ a * h + bs(d, knots=[0]) + b"
     data = data.assign(f=1 + (data.index % 9 == 0))
     found = drivers(formula, data, **{weighting: "f"})
     family = sm.families.Binomial() if model == "logit" else sm.families.Gaussian()

@@ -118,10 +118,10 @@ def test_a_table_has_the_cells_of_the_document_in_every_format(pima):
 def test_every_table_compiles_with_booktabs_alone_and_names_stay_text(tmp_path):
     names = [*awkward.HOSTILE, "β_1 ~ 50% ^ [x]"]
     frame = awkward.normal(400, [*names, "x"]).assign(g=list("abcd") * 100)
-    frame = awkward.with_outcome(frame, frame[names].sum(axis=1) + 2 * frame["x"] * (frame["g"] == "b") + frame["x"] ** 2, binary=True)
+    frame = awkward.with_outcome(frame, frame[names].sum(axis=1) + 2 * frame["x"] * (frame["g"] == "b") + frame["x"] ** 2 - 1, binary=True)
     frame.loc[:3, "x"] = np.nan
     formula = "y ~ . - x - g + cr(x, df=3, constraints='center') * g"
-    result = ss.stepwise(formula, frame, holdout=0.25, signs={"`#import x`": "-"})
+    result = ss.stepwise(formula, frame, holdout=0.25, signs={"`#import x`": "-"}, include=["g", "cr(x, df=3, constraints='center')", "cr(x, df=3, constraints='center'):g"])
     result.validate(5, challengers=["ridge"])
     tables = [result.table(name, "latex", policy={"max_vif": 5}) for name in TABLES]
     preamble = r"\documentclass{article}\usepackage{booktabs}\begin{document}"

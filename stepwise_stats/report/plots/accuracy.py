@@ -38,7 +38,7 @@ def smooth_calibration(run: Run, canvas: Canvas) -> None:
         below.stairs(counts / max(counts.max(), 1e-300), edges, fill=True, color=FAINT)
         below.set(yticks=[], xlabel="Predicted", xlim=ax.get_xlim())
         ax.set_xticks([])
-        below.xaxis.set_major_locator(MaxNLocator(6 - len(curves), steps=[1, 2, 5, 10]))
+        below.xaxis.set_major_locator(MaxNLocator(7 - len(curves) if run.data.has_events else 5, steps=[1, 2, 5, 10]))
         for axis in (ax.yaxis, below.xaxis) if run.data.has_events else ():
             in_percent(axis)
     axes[0].set_ylabel("Observed")

@@ -18,7 +18,7 @@ from stepwise_stats.report.views.data import Data
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.report.views.scoring import glosses, polynomial
 
-_DIGITS, _SPLINE_DIGITS, _MOST_SLOPES = 4, 7, 8
+_DIGITS, _KNOT_DIGITS, _MOST_SLOPES = 4, 7, 8
 
 
 def _plain(addend: Addend) -> bool:
@@ -87,7 +87,7 @@ class Equation:
         if weight != 1 or not any(part.factor.levels or isinstance(part.factor.tree, Spline) for part in parts):
             pieces.insert(0, numbers.plain(weight, digits))
         splines = [part for part in parts if isinstance(part.factor.tree, Spline) and not part.factor.levels]
-        return [" × ".join(pieces), *(line for part in splines for line in self._pieces(part))]
+        return [" × ".join(pieces), *(line for part in splines for line in self._pieces(part, digits + 1))]
 
     def _text(self, part: Part[Transform], digits: int, in_product: bool) -> str:
         transform, tree = part.factor, part.factor.tree
@@ -97,7 +97,7 @@ class Equation:
             text = text if isinstance(tree, Input | Bins) else f"by {tree.text(self._name)}, {text}"
             return f"({text})" if in_product else text
         if isinstance(tree, Spline):
-            knots = ", ".join(literal(float(f"{knot:.{_SPLINE_DIGITS}g}")) for knot in np.unique(tree.knots))
+            knots = ", ".join(literal(float(f"{knot:.{_KNOT_DIGITS}g}")) for knot in np.unique(tree.knots))
             return f"a curve in x = {tree.arguments[0].text(self._name)}, with knots at {knots}"
         text = f"[{tree.text(self._name)}]" if tree.type == "truth" else operand_text(tree, self._name)
         return text if transform.width == 1 else f"column {part.column + 1} of {text}"
@@ -111,14 +111,14 @@ class Equation:
     def _name(self, node: Node) -> str | None:
         return self._names.column(node.ref.column) if isinstance(node, Input) and node.fill is None else None
 
-    def _pieces(self, part: Part[Transform]) -> list[str]:
+    def _pieces(self, part: Part[Transform], digits: int) -> list[str]:
         spline = part.factor.tree
         assert isinstance(spline, Spline)
-        breaks, origins = ([float(f"{v:.{_SPLINE_DIGITS}g}") for v in own] for own in (spline.breaks, spline.origins))
+        breaks, origins = ([float(f"{v:.{_KNOT_DIGITS}g}") for v in own] for own in (spline.breaks, spline.origins))
         starts, ends = ["", *(f"{literal(v)} ≤ " for v in breaks)], [*(f" < {literal(v)}" for v in breaks), ""]
         return [
             f"for {f'{start}x{end}' if breaks else 'any x'}, with t = x {'+' if origin < 0 else '−'} "
-            f"{literal(abs(origin))}: {polynomial(own.tolist(), _SPLINE_DIGITS) or 0}"
+            f"{literal(abs(origin))}: {polynomial(own.tolist(), digits) or 0}"
             for start, end, origin, own in zip(
                 starts, ends, origins, spline.coefficients[..., part.column].T, strict=True
             )

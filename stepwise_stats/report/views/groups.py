@@ -114,6 +114,7 @@ class _Part(NamedTuple):
     counts: np.ndarray
     """How often each row of the frame counts here, which may be never."""
     y: np.ndarray
+    by_outcome: bool = False
 
 
 class Baseline:
@@ -127,8 +128,9 @@ class Baseline:
         if data.has_events:
             response, column = design.response, design.scope.response.refs[0].column
             for y, level in enumerate([*response.others[:1], response.event] if response.events else []):
-                label = f"{names.response}: {names.level(column, level)}"
-                self._parts.append(whole._replace(label=label, counts=training.counts * (training.y == y)))
+                shown = names.level(column, level)
+                label = ("No event", "Event")[y] if shown in ("0", "1") else f"{names.response}: {shown}"
+                self._parts.append(whole._replace(label=label, counts=training.counts * (training.y == y), by_outcome=True))
         for name, held in samples.holdouts.items():
             self._parts.append(_Part(sample_label(name), held.frame, samples.scored[name].counts, held.y))
         self.heads = [(part.label, int(part.counts.sum())) for part in self._parts]
@@ -136,7 +138,7 @@ class Baseline:
     @property
     def outcome(self) -> list[str]:
         if self._data.has_events:
-            return [_share(part.y == 1, part.counts) for part in self._parts]
+            return [_share(part.y == 1, part.counts) * (not part.by_outcome) for part in self._parts]
         quartiles = (_quartiles(self._data.natural(part.y), part.counts) for part in self._parts)
         return ["{} ({} to {})".format(*numbers.rounded(own)) for own in quartiles]
 
