@@ -92,7 +92,9 @@ def _number(text):
 def _rounds_to(value, text):
     """Whether `text` is `value` to its last digit that is not a trailing zero of a whole number."""
     whole, _, decimals = text.replace(",", "").partition(".")
-    unit = 10.0 ** (-len(decimals) if decimals else min(len(whole) - len(whole.rstrip("0")), len(whole.lstrip("−")) - 2))
+    unit = 10.0 ** (
+        -len(decimals) if decimals else min(len(whole) - len(whole.rstrip("0")), len(whole.lstrip("−")) - 2)
+    )
     return abs(value - _number(text)) <= 0.501 * (unit if decimals else max(unit, 1))
 
 
@@ -146,7 +148,9 @@ class Reader:
         comparison, _, rest = said.removeprefix(name).partition(": ")
         if points := re.findall(f"({_NUMBER})%? at ({_NUMBER})", rest):
             return self.curve(name, points, said)
-        sides, (adjusted, *alone) = self.sides(name, comparison.removeprefix(", ")), re.findall(_CHANGE, rest)
+        if not (changes := re.findall(_CHANGE, rest)):
+            return self.expect(False, f"no figure can be read in: {said}")
+        sides, (adjusted, *alone) = self.sides(name, comparison.removeprefix(", ")), changes
         self.change(self.fit, sides, adjusted, said)
         for match in alone:
             own = [term for term in self.result.selected if set(re.findall(r"\w+", term)) & set(self.data) == {name}]
@@ -169,6 +173,8 @@ class Reader:
         column, ends = self.data[name], [_number(text) for text in re.findall(_NUMBER, label)]
         if not pd.api.types.is_numeric_dtype(column):
             return column == label
+        if label.startswith("over"):
+            return column.between(*[*ends, np.inf][:2], inclusive="neither")
         if label.startswith(("under", "before")):
             return column < ends[0]
         if len(ends) == 1:
@@ -188,7 +194,8 @@ def check(package, table, formula, folder):
     data = (data if "~ ." in formula else data[[c for c in data if c in re.findall(r"\w+", formula)]]).dropna()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        result = ss.stepwise(formula, data)
+        outcomes = data[re.findall(r"\w+", formula.partition("~")[0])[-1]]
+        result = ss.stepwise(formula, data, event=outcomes.max() if outcomes.nunique() == 2 else None)
         reader = Reader(result, data)
         analyst, brief = (
             lxml.html.fromstring(result.report(folder / "page.html", name, validation=None).read_text(encoding="utf-8"))

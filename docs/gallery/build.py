@@ -138,7 +138,8 @@ def fish():
 
 
 TEACHING = ("handout", "exercise", "key")
-JOBS = {birthwt: ("analyst",), hitters: ("analyst",), credit: ("regulatory",), hald: TEACHING, fish: TEACHING}
+JOBS = {birthwt: ("analyst", "paper"), hitters: ("analyst",), credit: ("regulatory", "brief")}
+JOBS |= {hald: TEACHING, fish: TEACHING}
 PICTURES = {"analyst": ("hitters", 1), "regulatory": ("credit", 1), "handout": ("hald", 2)}
 
 

@@ -6,13 +6,15 @@ import re
 import textwrap
 import unicodedata
 from collections.abc import Callable, Mapping
-from itertools import groupby
+from itertools import accumulate, groupby
+
+import numpy as np
 
 from stepwise_stats.report.writers.numbering import caption_of
 from stepwise_stats.report.writers.tree import Node
 
-# Past these, a float would leave the page: rows, and characters across.
-_MOST_LINES, _MOST_ACROSS = 42, 78
+# What a page of the article class holds: lines, and characters across in small and in smaller type.
+_MOST_LINES, _ACROSS, _SMALL_ACROSS = 40, 72, 84
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -80,69 +82,79 @@ def _latex_text(text: str) -> str:
     return re.sub(r"(?<!\\)\$\$", "${}$", "".join(pieces)).replace("--", "-{}-")
 
 
-def _latex(node: Node) -> str:
+def _latex(node: Node, wraps: bool = False) -> str:
     wrappers = {"em": r"\emph{@}", "strong": r"\textbf{@}", "code": r"\texttt{@}"}
-    wrappers |= {"sub": r"\textsubscript{@}", "sup": r"\textsuperscript{@}"}
+    wrappers |= {"sub": r"\textsubscript{@}", "sup": r"\textsuperscript{@}", "br": r"\newline @" if wraps else " @"}
     return _squeezed(_inline(node, _latex_text, wrappers))
 
 
-def _latex_row(row: Node) -> str:
-    cells = []
-    for cell in row.elements:
-        text = _latex(cell)
+def _latex_row(row: Node, wrapping: list[bool]) -> str:
+    cells, wraps = [], False
+    for cell, place in zip(row.elements, accumulate((cell.span for cell in row.elements), initial=0), strict=False):
+        wraps = wrapping[place] and cell.span == 1
+        text = _latex(cell, wraps)
         text = rf"\textbf{{{text}}}" if text and (row.has("chosen") or row.has("group")) else text
-        text = rf"\quad {text}" if cell.has("indent") else text
-        if cell.tag == "th" and cell.has("num") and len(lines := _heading_lines(cell)) > 1:
-            text = r"\begin{tabular}[b]{@{}r@{}}" + r"\\".join(map(_latex_text, lines)) + r"\end{tabular}"
-        cells.append(text if cell.span == 1 else rf"\multicolumn{{{cell.span}}}{{l}}{{{text}}}")
-    return " & ".join(cells) + r" \\"
+        text = r"\raggedright " * wraps + r"\quad " * cell.has("indent") + text
+        if cell.tag == "th" and not wraps and len(lines := _heading_lines(cell)) > 1:
+            stacked = r"\\".join(map(_latex_text, lines))
+            text = rf"\begin{{tabular}}[b]{{@{{}}{_alignment(cell)}@{{}}}}{stacked}\end{{tabular}}"
+        cells.append(text if cell.span == 1 else rf"\multicolumn{{{cell.span}}}{{@{{}}l}}{{{text}}}")
+    # Within \raggedright, \\ would end a line and not the row.
+    return " & ".join(cells) + (r" \tabularnewline" if wraps else r" \\")
+
+
+def _alignment(head: Node) -> str:
+    return "r" if head.has("num") else "l"
 
 
 def _heading_lines(cell: Node) -> list[str]:
-    return [line for part in cell.text.split("\n") for line in textwrap.wrap(part, 14, break_long_words=False)]
+    return [line for part in cell.text.split("\n") for line in textwrap.wrap(part, 20, break_long_words=False)]
 
 
-def _widths(table: Node) -> list[int]:
-    """In characters, of each column's longest cell."""
+def _widths(table: Node) -> tuple[np.ndarray, np.ndarray]:
+    """In characters: what each column would take on one line, and what it gets."""
     heads = table.rows("thead")[-1].elements
-    widths = [max(map(len, _heading_lines(head)), default=1) for head in heads]
-    for row in (row for row in table.rows("tbody") if len(row.elements) == len(heads)):
-        widths = [max(width, len(_squeezed(cell.text))) for width, cell in zip(widths, row.elements, strict=True)]
-    return widths
+    texts = [
+        [_squeezed(c.text) for c in row.elements] for row in table.rows("tbody") if len(row.elements) == len(heads)
+    ]
+    columns = [[*_heading_lines(head), "", *(row[place] for row in texts)] for place, head in enumerate(heads)]
+    whole = np.array([max(map(len, column)) for column in columns])
+    words = [max(len(word) for text in column for word in text.split(" ")) + 2 for column in columns]
+    least = np.where([head.has("num") for head in heads], whole, np.minimum(whole, np.maximum(words, 12)))
+    spare, wanted = max(0, _SMALL_ACROSS - 2 * len(heads) - least.sum()), np.sqrt(whole - least)
+    return whole, np.minimum(whole, least + spare * wanted / max(wanted.sum(), 1))
 
 
-def latex(table: Node) -> str:
-    """It needs booktabs and nothing else, so a long table goes on in further floats."""
-    heads, widths, caption = table.rows("thead")[-1].elements, _widths(table), caption_of(table)
-    crowded = sum(widths) + 2 * len(widths) > _MOST_ACROSS
-    across = _MOST_ACROSS * (1.12 if crowded else 1)
-    wrapping = [crowded and not head.has("num") and width > 12 for head, width in zip(heads, widths, strict=True)]
-    roots = [width**0.5 * wraps for width, wraps in zip(widths, wrapping, strict=True)]
-    room = across - 2 * len(widths) - sum(width for width, wraps in zip(widths, wrapping, strict=True) if not wraps)
-    given = [min(w, max(12, room * root / sum(roots))) if root else w for w, root in zip(widths, roots, strict=True)]
-    columns = "".join(
-        rf"p{{{width / across:.2f}\linewidth}}" if wraps else "r" if head.has("num") else "l"
-        for head, width, wraps in zip(heads, given, wrapping, strict=True)
-    )
+def _floats(rows: list[Node], widths: np.ndarray) -> list[list[Node]]:
     floats: list[list[Node]] = [[]]
-    used = 0.0
-    for row in table.rows("tbody"):
-        lines = (
-            max(math.ceil(len(_squeezed(c.text)) / w / c.span) for c, w in zip(row.elements, given, strict=False)) or 1
-        )
+    used = 0
+    for row in rows:
+        cells = zip(row.elements, widths.clip(1), strict=False)
+        lines = max(sum(math.ceil(len(_squeezed(t)) / w / c.span) for t in c.text.split("\n")) for c, w in cells) or 1
         if used + lines > _MOST_LINES and floats[-1]:
             floats, used = [*floats, []], 0
         floats[-1].append(row)
         used += lines
-    text = []
-    for place, rows in enumerate(floats):
-        title = rf"\caption{{{_latex(caption)}}}\label{{tab:{table.attributes['id']}}}" if caption else ""
-        tabular = [rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}", r"\toprule", *map(_latex_row, table.rows("thead"))]
-        tabular += [r"\midrule", *map(_latex_row, rows), r"\bottomrule", r"\end{tabular}"]
-        notes = [rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {_latex(note)}}}" for note in _notes(table)]
-        text += [r"\begin{table}[htbp]", r"\emph{Continued.}\par" if place else title, r"\smallskip\centering"]
-        text += [r"\footnotesize\setlength{\tabcolsep}{4pt}" if crowded else r"\small", *tabular]
-        text += [*(notes if rows is floats[-1] else []), r"\end{table}"]
+    return floats
+
+
+def latex(table: Node) -> str:
+    """It needs booktabs and nothing else, so a long table goes on in further floats."""
+    (whole, given), caption, (head,) = _widths(table), caption_of(table), table.rows("thead")
+    wrapping = (given < whole).tolist()
+    columns = "".join(
+        rf"p{{{width / _SMALL_ACROSS:.2f}\linewidth}}" if wraps else _alignment(cell)
+        for cell, width, wraps in zip(head.elements, given, wrapping, strict=True)
+    )
+    size = r"\footnotesize\setlength{\tabcolsep}{4pt}" if (whole + 3).sum() > _ACROSS else r"\small"
+    title = rf"\caption{{{_latex(caption)}}}\label{{tab:{table.attributes['id']}}}" if caption else ""
+    notes = [rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {_latex(note)}}}" for note in _notes(table)]
+    floats, text = _floats(table.rows("tbody"), given), []
+    for rows in floats:
+        text += [r"\begin{table}[htbp]", title if rows is floats[0] else r"\emph{Continued.}\par"]
+        text += [rf"\smallskip\centering{size}", rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}"]
+        text += [r"\toprule", _latex_row(head, wrapping), r"\midrule", *(_latex_row(row, wrapping) for row in rows)]
+        text += [r"\bottomrule", r"\end{tabular}", *(notes if rows is floats[-1] else []), r"\end{table}"]
     return "\n".join(text) + "\n"
 
 

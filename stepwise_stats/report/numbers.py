@@ -156,7 +156,7 @@ def rounded(values: Iterable[Any], digits: int = 3) -> list[str]:
     if largest < 10**digits:
         return alike(numbers, digits)
     place = digits - 1 - math.floor(math.log10(largest))
-    return [significant(round(value, place), 1) if known(value) else ABSENT for value in numbers]
+    return [plain(round(value, place), digits) if known(value) else ABSENT for value in numbers]
 
 
 def apart(values: Iterable[Any], digits: int = 3) -> list[str]:

@@ -64,7 +64,10 @@ def test_table_one_is_by_outcome_and_by_sample(pima):
         part["glu"].quantile([0.5, 0.25, 0.75]).round().tolist() for part in parts
     ]
     assert shown["Diabetes"][::3] == ["68 (34%)", "109 (33%)"]
-    assert rows(main, "flow")[1:] == [["Used to develop the model", "200", "68"], ["Scored in the Holdout sample", "332", "109"]]
+    assert rows(main, "flow")[1:] == [
+        ["Used to develop the model", "200", "68"],
+        ["Scored in the Holdout sample", "332", "109"],
+    ]
 
 
 def test_every_performance_figure_has_an_interval_near_the_textbook_one(pima):
@@ -73,7 +76,9 @@ def test_every_performance_figure_has_an_interval_near_the_textbook_one(pima):
     assert {len(figures(cell)) for cells in shown.values() for cell in cells if cell != "–"} == {3}
     errors = (later["risk"] - later["y"]) ** 2
     reach = 1.96 * errors.sem()
-    assert figures(shown["Brier score"][-1]) == pytest.approx(errors.mean() + np.array([0, -reach, reach]), abs=reach / 5)
+    assert figures(shown["Brier score"][-1]) == pytest.approx(
+        errors.mean() + np.array([0, -reach, reach]), abs=reach / 5
+    )
     assert figures(shown["Observed / expected"][-1])[0] == round(later["y"].sum() / later["risk"].sum(), 3)
 
 
@@ -88,7 +93,9 @@ def test_the_calibration_curve_is_a_spline_refit(pima):
 
 
 def test_the_brief_has_no_statistical_term(pima, tmp_path):
-    lay = [words(page(result, tmp_path, "brief")) for result in (pima[0], ss.stepwise("weight ~ .", ss.datasets.fish()))]
+    lay = [
+        words(page(result, tmp_path, "brief")) for result in (pima[0], ss.stepwise("weight ~ .", ss.datasets.fish()))
+    ]
     jargon = r"\b(odds|AUC|AIC|R²|p =|interval|coefficient|regression|resample|bootstrap|deviation|calibrat|fold)"
     assert re.findall(jargon, " ".join(lay), re.IGNORECASE) == []
     assert "goes most closely with glu" in lay[0]
@@ -118,15 +125,25 @@ def test_a_table_has_the_cells_of_the_document_in_every_format(pima):
 def test_every_table_compiles_with_booktabs_alone_and_names_stay_text(tmp_path):
     names = [*awkward.HOSTILE, "β_1 ~ 50% ^ [x]"]
     frame = awkward.normal(400, [*names, "x"]).assign(g=list("abcd") * 100)
-    frame = awkward.with_outcome(frame, frame[names].sum(axis=1) + 2 * frame["x"] * (frame["g"] == "b") + frame["x"] ** 2 - 1, binary=True)
+    frame = awkward.with_outcome(
+        frame, frame[names].sum(axis=1) + 2 * frame["x"] * (frame["g"] == "b") + frame["x"] ** 2 - 1, binary=True
+    )
     frame.loc[:3, "x"] = np.nan
     formula = "y ~ . - x - g + cr(x, df=3, constraints='center') * g"
-    result = ss.stepwise(formula, frame, holdout=0.25, signs={"`#import x`": "-"}, include=["g", "cr(x, df=3, constraints='center')", "cr(x, df=3, constraints='center'):g"])
+    result = ss.stepwise(
+        formula,
+        frame,
+        holdout=0.25,
+        signs={"`#import x`": "-"},
+        include=["g", "cr(x, df=3, constraints='center')", "cr(x, df=3, constraints='center'):g"],
+    )
     result.validate(5, challengers=["ridge"])
     tables = [result.table(name, "latex", policy={"max_vif": 5}) for name in TABLES]
     preamble = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
     (tmp_path / "t.tex").write_text(preamble + "\\clearpage\n".join(tables) + r"\end{document}", encoding="utf-8")
-    made = subprocess.run(["pdflatex", "-halt-on-error", "t.tex"], cwd=tmp_path, capture_output=True, stdin=subprocess.DEVNULL)
+    made = subprocess.run(
+        ["pdflatex", "-halt-on-error", "t.tex"], cwd=tmp_path, capture_output=True, stdin=subprocess.DEVNULL
+    )
     assert made.returncode == 0, made.stdout[-1500:]
     assert b"Float too large" not in made.stdout
     text = text_of(tmp_path / "t.pdf").replace(" ", "")

@@ -97,7 +97,9 @@ def test_a_u_shape_is_told_as_one_with_its_joint_test_and_its_curve(smokers):
     said, fit = bullet(main, "bmi"), smf.logit(CURVE, data).fit(disp=0)
     points = re.findall(r"(\d+)% at (\d+\.?\d*\b)", said)
     assert "falls, then rises" in said and len(points) == 3
-    assert [int(risk) for risk, _ in points] == [round(100 * fit.predict(data.assign(bmi=float(x))).mean()) for _, x in points]
+    assert [int(risk) for risk, _ in points] == [
+        round(100 * fit.predict(data.assign(bmi=float(x))).mean()) for _, x in points
+    ]
     assert f"{result.adjusted.term_pvalue[result.adjusted.index.str.contains('bmi')].iloc[0]:.3f}" in said
     assert main.get_element_by_id("plot-effects") is not None
 
@@ -114,13 +116,17 @@ def test_a_basis_column_has_no_odds_ratio(smokers):
     _, result, main = smokers
     ratios = {row[0]: row[-1] for row in rows(main, "coefficients")}
     assert {ratio for name, ratio in ratios.items() if "bmi" in name} == {""} and ratios["age"]
-    widths = {line.split()[0][:3]: len(re.findall(r" -?\d\.\d+", line)) for line in result.summary().splitlines() if line}
+    widths = {
+        line.split()[0][:3]: len(re.findall(r" -?\d\.\d+", line)) for line in result.summary().splitlines() if line
+    }
     assert widths["cr("] == 4
 
 
 def test_the_equation_can_be_worked_from_the_page_knots_included(smokers):
     data, result, main = smokers
-    cells = {words(row[0]): [*map(str.strip, row[1].itertext())] for row in main.get_element_by_id("sum").findall("tbody/tr")}
+    cells = {
+        words(row[0]): [*map(str.strip, row[1].itertext())] for row in main.get_element_by_id("sum").findall("tbody/tr")
+    }
     assert "knots at" in cells["bmi"][0]
 
     def arithmetic(text):
@@ -129,18 +135,26 @@ def test_the_equation_can_be_worked_from_the_page_knots_included(smokers):
 
     for _, case in data.iloc[::200].iterrows():
         total = number(cells["Constant"][0]) + number(cells["age"][0].split(" × ")[0]) * case["age"]
-        total += number(dict(level.split(":") for level in cells["education"][0].split("; "))[str(int(case["education"]))])
-        for where, t, value in (re.fullmatch("for (.*), with t = (.*): (.*)", line).groups() for line in cells["bmi"][1:]):
+        total += number(
+            dict(level.split(":") for level in cells["education"][0].split("; "))[str(int(case["education"]))]
+        )
+        for where, t, value in (
+            re.fullmatch("for (.*), with t = (.*): (.*)", line).groups() for line in cells["bmi"][1:]
+        ):
             if eval(arithmetic(where), {"x": case["bmi"]}):
                 total += eval(arithmetic(value), {"t": eval(arithmetic(t), {"x": case["bmi"]})})
-        assert 1 / (1 + math.exp(-total)) == pytest.approx(result.predict(case.to_frame().T.infer_objects()).iloc[0], rel=2e-3)
+        assert 1 / (1 + math.exp(-total)) == pytest.approx(
+            result.predict(case.to_frame().T.infer_objects()).iloc[0], rel=2e-3
+        )
 
 
 def test_a_tiny_level_is_the_base_of_neither_the_effects_nor_the_equation(tmp_path):
     houses = real("modeldata", "ames")
     main = page(fixed("Sale_Price ~ Neighborhood", houses), tmp_path, validation=None)
     means = houses.groupby("Neighborhood")["Sale_Price"].mean()
-    assert means.index[0] == "Bloomington_Heights" and rows(main, "effect-table")[0] == ["Neighborhood, against North_Ames"]
+    assert means.index[0] == "Bloomington_Heights" and rows(main, "effect-table")[0] == [
+        "Neighborhood, against North_Ames"
+    ]
     constant, levels = (row[1] for row in rows(main, "sum"))
     assert number(constant) == pytest.approx(means["North_Ames"], abs=1) and "North_Ames: 0;" in levels
     assert f"Veenker: {means['Veenker'] - means['North_Ames']:,.0f}" in levels
@@ -148,7 +162,9 @@ def test_a_tiny_level_is_the_base_of_neither_the_effects_nor_the_equation(tmp_pa
 
 def test_a_rare_outcome_is_not_told_as_from_1_to_1_percent(tmp_path):
     frame = pd.DataFrame({"flag": [0, 0, 1, 1], "y": [0, 1, 0, 1], "n": [9930, 70, 9900, 100]})
-    assert "from 0.7% to 1.0%" in words(page(ss.stepwise("y ~ flag", frame, freq_weights="n"), tmp_path, validation=None))
+    assert "from 0.7% to 1.0%" in words(
+        page(ss.stepwise("y ~ flag", frame, freq_weights="n"), tmp_path, validation=None)
+    )
     assert numbers.percents([0.00004, 0.00009]) == ["0.004%", "0.009%"]
 
 
@@ -184,7 +200,9 @@ def test_observed_and_predicted_are_on_page_one_and_a_policy_can_bound_them(loan
     later = data[400:]
     observed, predicted = (np.average(values, weights=later["f"]) for values in (later["event"], result.predict(later)))
     assert rows(main, "summary-samples")[-1][4:6] == [f"{observed:.1%}", f"{predicted:.1%}"]
-    assert rows(main, "policy") == [["Observed over predicted", "≤ 1.1", f"{observed / predicted:.2f}", "Holdout", "Breached"]]
+    assert rows(main, "policy") == [
+        ["Observed over predicted", "≤ 1.1", f"{observed / predicted:.2f}", "Holdout", "Breached"]
+    ]
     assert f"predicted {predicted:.0%} on average, and {observed:.0%} was observed" in words(page(result, tmp_path))
     watched = result.monitor(later).report(tmp_path / "m.html", policy={"max_observed_to_predicted": 1.1})
     assert f"{observed / predicted:.3f}" in watched.read_text(encoding="utf-8")

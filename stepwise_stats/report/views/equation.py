@@ -10,7 +10,7 @@ import numpy as np
 from stepwise_stats.features.coding import Part
 from stepwise_stats.features.filling import MISSING_LEVEL
 from stepwise_stats.features.transform import Transform
-from stepwise_stats.features.tree import Bins, Input, Node, Spline, literal, operand_text
+from stepwise_stats.features.tree import Bins, Constant, Input, Node, Spline, literal, operand_text
 from stepwise_stats.model.fitted import FittedModel
 from stepwise_stats.model.frozen import Addend
 from stepwise_stats.report import numbers
@@ -19,6 +19,11 @@ from stepwise_stats.report.views.names import Names
 from stepwise_stats.report.views.scoring import glosses, polynomial
 
 _DIGITS, _KNOT_DIGITS, _MOST_SLOPES = 4, 7, 8
+
+
+def _short(value: Any) -> str:
+    """A knot, an edge or any other constant, to the digits that working by hand needs."""
+    return literal(float(f"{value:.{_KNOT_DIGITS}g}") if isinstance(value, float) else value)
 
 
 def _plain(addend: Addend) -> bool:
@@ -43,7 +48,9 @@ class Equation:
         """The name of each addend, and its value in one line or, for a spline, in a line for each piece. Where
         there are many plain slopes, they share a row."""
         rows = {place: (self._label(addend), self._lines(addend)) for place, addend in enumerate(self._addends)}
-        slopes = [place for place, addend in enumerate(self._addends) if _plain(addend) and not addend.parts[0].factor.levels]
+        slopes = [
+            place for place, addend in enumerate(self._addends) if _plain(addend) and not addend.parts[0].factor.levels
+        ]
         if len(slopes) <= _MOST_SLOPES:
             return list(rows.values())
         products = (f"{lines[0].partition(' ')[0]}\u00a0×\u00a0{label}" for label, lines in map(rows.pop, slopes))
@@ -97,7 +104,7 @@ class Equation:
             text = text if isinstance(tree, Input | Bins) else f"by {tree.text(self._name)}, {text}"
             return f"({text})" if in_product else text
         if isinstance(tree, Spline):
-            knots = ", ".join(literal(float(f"{knot:.{_KNOT_DIGITS}g}")) for knot in np.unique(tree.knots))
+            knots = ", ".join(_short(knot) for knot in np.unique(tree.knots))
             return f"a curve in x = {tree.arguments[0].text(self._name)}, with knots at {knots}"
         text = f"[{tree.text(self._name)}]" if tree.type == "truth" else operand_text(tree, self._name)
         return text if transform.width == 1 else f"column {part.column + 1} of {text}"
@@ -105,20 +112,29 @@ class Equation:
     def _level(self, transform: Transform, level: Any) -> str:
         tree = transform.tree
         if isinstance(tree, Bins):
-            return tree.containing(level).text(self._name)
+            low, high = tree.edges[tree.labels.index(level) :][:2]
+            after, before = ("<", "≤") if tree.closed_right else ("≤", "<")
+            start, end = (
+                f"{_short(low)} {after} " * bool(low > -np.inf),
+                f" {before} {_short(high)}" * bool(high < np.inf),
+            )
+            return start + tree.arguments[0].text(self._name) + end
         return self._names.level(tree.ref.column if isinstance(tree, Input) else "", level)
 
     def _name(self, node: Node) -> str | None:
-        return self._names.column(node.ref.column) if isinstance(node, Input) and node.fill is None else None
+        if isinstance(node, Input):
+            name = self._names.column(node.ref.column)
+            return name if node.fill is None else f"filled({name}, {_short(node.fill)})"
+        return _short(node.value) if isinstance(node, Constant) else None
 
     def _pieces(self, part: Part[Transform], digits: int) -> list[str]:
         spline = part.factor.tree
         assert isinstance(spline, Spline)
-        breaks, origins = ([float(f"{v:.{_KNOT_DIGITS}g}") for v in own] for own in (spline.breaks, spline.origins))
-        starts, ends = ["", *(f"{literal(v)} ≤ " for v in breaks)], [*(f" < {literal(v)}" for v in breaks), ""]
+        breaks, origins = [*map(_short, spline.breaks)], spline.origins
+        starts, ends = ["", *(f"{start} ≤ " for start in breaks)], [*(f" < {end}" for end in breaks), ""]
         return [
             f"for {f'{start}x{end}' if breaks else 'any x'}, with t = x {'+' if origin < 0 else '−'} "
-            f"{literal(abs(origin))}: {polynomial(own.tolist(), digits) or 0}"
+            f"{_short(abs(origin))}: {polynomial(own.tolist(), digits) or 0}"
             for start, end, origin, own in zip(
                 starts, ends, origins, spline.coefficients[..., part.column].T, strict=True
             )

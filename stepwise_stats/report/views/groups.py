@@ -59,6 +59,10 @@ def _by_range(variable: Variable, values: np.ndarray) -> Iterator[tuple[str, np.
         last = high - 1 if spread["whole"] else high
         if members.any() and np.ptp(values[members]) == 0:
             label = variable.amount(values[members][0])
+        elif low == distinct[1] and not spread["whole"]:
+            label = f"over {variable.amount(distinct[0])}" + (
+                f", under {variable.amount(high)}" if high < np.inf else ""
+            )
         elif low == -np.inf:
             label = f"{'before' if variable.is_year else 'under'} {variable.amount(high)}"
         elif high == np.inf:
@@ -130,7 +134,9 @@ class Baseline:
             for y, level in enumerate([*response.others[:1], response.event] if response.events else []):
                 shown = names.level(column, level)
                 label = ("No event", "Event")[y] if shown in ("0", "1") else f"{names.response}: {shown}"
-                self._parts.append(whole._replace(label=label, counts=training.counts * (training.y == y), by_outcome=True))
+                self._parts.append(
+                    whole._replace(label=label, counts=training.counts * (training.y == y), by_outcome=True)
+                )
         for name, held in samples.holdouts.items():
             self._parts.append(_Part(sample_label(name), held.frame, samples.scored[name].counts, held.y))
         self.heads = [(part.label, int(part.counts.sum())) for part in self._parts]

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from stepwise_stats.assess.assessment import Assessment
@@ -117,7 +118,8 @@ class Run:
     def groups_of_leading(self) -> list[Groups]:
         """The plain outcome by each of the few columns that matter most."""
         variables = (self.data.variables[name] for name in self.effects.importance)
-        return [Groups(variable) for variable in variables if variable.kind != "date"][:_MOST_GROUPED]
+        found = (Groups(variable) for variable in variables if variable.kind != "date")
+        return list(islice((groups for groups in found if len(groups.all) > 1), _MOST_GROUPED))
 
     @cached_property
     def rivals(self) -> Rivals:
