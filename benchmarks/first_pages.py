@@ -82,7 +82,7 @@ mosaicData SaratogaHouses price ~ livingArea + landValue + newConstruction + wat
 """
 JOBS = [tuple(line.split(maxsplit=2)) for line in _TABLES.strip().splitlines()]
 _NUMBER = r"−?[\d,]*\.?\d+"
-_CHANGE = rf"({_NUMBER})(%| times)? (higher|lower|as high)"
+_CHANGE = rf"((?:over )?{_NUMBER})(%| times)? (higher|lower|as high)"
 
 
 def _number(text):
@@ -125,7 +125,8 @@ class Reader:
         ratio = np.exp(after - before) if unit else None
         value = abs(after - before) if not unit else 100 * abs(ratio - 1) if unit == "%" else ratio
         self.expect((after > before) == (direction != "lower"), f"the direction is wrong in: {said}")
-        self.expect(_rounds_to(value, size), f"{size} should be {value:.6g} in: {said}")
+        holds = value > _number(size[5:]) if size.startswith("over") else _rounds_to(value, size)
+        self.expect(holds, f"{size} should be {value:.6g} in: {said}")
 
     def value(self, name, text):
         column = self.data[name]

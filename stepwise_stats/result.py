@@ -244,7 +244,7 @@ class StepwiseResult(Scoring):
         --------
         >>> import stepwise_stats as ss
         >>> table = ss.stepwise("y ~ x1 + x2", ss.datasets.hald()).table("equation", labels={"x1": "Aluminate"})
-        >>> "| Aluminate | 1.4683 × Aluminate |" in table
+        >>> "| Aluminate | 1.468 × Aluminate |" in table
         True
         """
         return self._excerpts(validation, content).table(name, format)

@@ -95,9 +95,9 @@ def _latex_row(row: Node, wrapping: list[bool]) -> str:
         text = _latex(cell, wraps)
         text = rf"\textbf{{{text}}}" if text and (row.has("chosen") or row.has("group")) else text
         text = r"\raggedright " * wraps + r"\quad " * cell.has("indent") + text
-        if cell.tag == "th" and not wraps and len(lines := _heading_lines(cell)) > 1:
-            stacked = r"\\".join(map(_latex_text, lines))
-            text = rf"\begin{{tabular}}[b]{{@{{}}{_alignment(cell)}@{{}}}}{stacked}\end{{tabular}}"
+        if not wraps and (cell.tag == "th" or cell.has("num")) and len(lines := _lines(cell)) > 1:
+            stacked, side = r"\\".join(map(_latex_text, lines)), "b" if cell.tag == "th" else "t"
+            text = rf"\begin{{tabular}}[{side}]{{@{{}}{_alignment(cell)}@{{}}}}{stacked}\end{{tabular}}"
         cells.append(text if cell.span == 1 else rf"\multicolumn{{{cell.span}}}{{@{{}}l}}{{{text}}}")
     # Within \raggedright, \\ would end a line and not the row.
     return " & ".join(cells) + (r" \tabularnewline" if wraps else r" \\")
@@ -107,17 +107,25 @@ def _alignment(head: Node) -> str:
     return "r" if head.has("num") else "l"
 
 
-def _heading_lines(cell: Node) -> list[str]:
-    return [line for part in cell.text.split("\n") for line in textwrap.wrap(part, 20, break_long_words=False)]
+def _lines(cell: Node) -> list[str]:
+    """A heading wraps by itself, and any other cell only where it has a break."""
+    parts = [_squeezed(part) for part in cell.text.split("\n")]
+    wrapped = (textwrap.wrap(part, 18, break_long_words=False) for part in parts)
+    return [line for lines in wrapped for line in lines] if cell.tag == "th" else parts
+
+
+def _stack_brackets(table: Node) -> None:
+    """Put each figure's bracket under it, which narrows the table."""
+    for cell in (cell for cell in table.find_all("td") if cell.has("num") and " (" in cell.text):
+        figure, _, rest = cell.text.partition(" (")
+        cell.children = [figure, Node("br"), f"({rest}"]
 
 
 def _widths(table: Node) -> tuple[np.ndarray, np.ndarray]:
     """In characters: what each column would take on one line, and what it gets."""
     heads = table.rows("thead")[-1].elements
-    texts = [
-        [_squeezed(c.text) for c in row.elements] for row in table.rows("tbody") if len(row.elements) == len(heads)
-    ]
-    columns = [[*_heading_lines(head), "", *(row[place] for row in texts)] for place, head in enumerate(heads)]
+    rows = [heads, *(row.elements for row in table.rows("tbody") if len(row.elements) == len(heads))]
+    columns = [["", *(line for row in rows for line in _lines(row[place]))] for place in range(len(heads))]
     whole = np.array([max(map(len, column)) for column in columns])
     words = [max(len(word) for text in column for word in text.split(" ")) + 2 for column in columns]
     least = np.where([head.has("num") for head in heads], whole, np.minimum(whole, np.maximum(words, 12)))
@@ -140,6 +148,8 @@ def _floats(rows: list[Node], widths: np.ndarray) -> list[list[Node]]:
 
 def latex(table: Node) -> str:
     """It needs booktabs and nothing else, so a long table goes on in further floats."""
+    if (_widths(table)[1] + 2).sum() > _SMALL_ACROSS + 1:
+        _stack_brackets(table)
     (whole, given), caption, (head,) = _widths(table), caption_of(table), table.rows("thead")
     wrapping = (given < whole).tolist()
     columns = "".join(

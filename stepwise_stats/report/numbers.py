@@ -155,8 +155,10 @@ def rounded(values: Iterable[Any], digits: int = 3) -> list[str]:
     largest = max((abs(value) for value in numbers if known(value)), default=0)
     if largest < 10**digits:
         return alike(numbers, digits)
-    place = digits - 1 - math.floor(math.log10(largest))
-    return [plain(round(value, place), digits) if known(value) else ABSENT for value in numbers]
+    # A small number beside a large one keeps two digits of its own.
+    step = 10 ** (math.floor(math.log10(largest)) + 1 - digits)
+    steps = (min(step, 10 ** math.floor(math.log10(max(abs(v), 10)) - 1)) if known(v) else 1 for v in numbers)
+    return [plain(round(v / own) * own, digits) if known(v) else ABSENT for v, own in zip(numbers, steps, strict=True)]
 
 
 def apart(values: Iterable[Any], digits: int = 3) -> list[str]:

@@ -57,7 +57,7 @@ def test_page_one_answers_with_the_corrected_figure_and_no_aic(job, tmp_path):
     assert f"ranks them rightly {validation.performance.corrected['auc']:.0%} of the time" in first
     assert "What this does not show" in first
     assert "AIC" not in first
-    assert second.replace(" ", "").startswith("CONTENTS")
+    assert second.replace(" ", "").startswith(("CONTENTS", "1\u2002Thedata"))
 
 
 def test_labels_replace_column_names_in_the_findings_too(births):

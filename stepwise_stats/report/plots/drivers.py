@@ -21,8 +21,8 @@ def in_percent(axis: Axis) -> None:
     axis.set_major_formatter(FuncFormatter(lambda share, _: f"{numbers.plain(100 * share, 3)}%"))
 
 
-def curves(run: Run, canvas: Canvas, most: int = 6) -> None:
-    drawn, data = run.effects.drawn[:most], run.data
+def curves(run: Run, canvas: Canvas) -> None:
+    drawn, data = run.effects.drawn, run.data
     if not drawn:
         return look.say(canvas.panels(0.8)[0], "The final model has no number to draw a curve along.")
     columns = 2 if len(drawn) == 4 else min(3, len(drawn))
@@ -52,9 +52,8 @@ def _level(run: Run) -> str:
     data = run.data
     if data.has_events:
         return "Average probability"
-    return f"{'Typical' if data.logged else 'Average'} {data.subject}" + f" ({data.subject_unit})" * bool(
-        data.subject_unit
-    )
+    unit = f" ({data.subject_unit})" if data.subject_unit else ""
+    return f"{'Typical' if data.logged else 'Average'} {data.subject}{unit}"
 
 
 def importance(run: Run, canvas: Canvas) -> None:
@@ -88,7 +87,7 @@ def groups(run: Run, canvas: Canvas) -> None:
     every = data.natural([group.mean for own in shown for group in own.all])
     for place, (ax, own) in enumerate(zip(axes, shown, strict=False)):
         means = [group.mean for group in own.all]
-        labels = [group.label for group in own.all]
+        labels = [group.label + f" (only {group.rows})" * (group.rows < min(30, data.used / 10)) for group in own.all]
         _bars(ax, labels, data.natural(means).tolist(), data.levels(means), [canvas.accent] * len(means))
         _make_room(ax, every.min(), every.max(), 0.5)
         ax.set_ylim(tall[place // columns] - 0.4, -0.6)

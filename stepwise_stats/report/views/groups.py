@@ -17,7 +17,8 @@ from stepwise_stats.report.views.names import Names
 from stepwise_stats.report.views.performance import sample_label
 
 _MOST_GROUPS, _MOST_LEVELS = 6, 8
-_SMALL = 0.02
+_SMALL, _HANDFUL = 0.02, 10
+_REST = "All others"
 
 
 class Group(NamedTuple):
@@ -42,7 +43,7 @@ def _by_level(variable: Variable, values: np.ndarray, most: int | None) -> Itera
         members = pd.Series(values).isin([level]).to_numpy()
         rest = rest & ~members
         yield variable.show(level), members
-    yield from [("All others", rest)] * bool(rest.any())
+    yield from [(_REST, rest)] * bool(rest.any())
 
 
 def _by_range(variable: Variable, values: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
@@ -95,11 +96,14 @@ class Groups:
                 label,
                 int(members.sum() if counts is None else counts[members].sum()),
                 float(np.average(design.y[members], weights=None if weights is None else weights[members])),
-                label == "All others",
+                label == _REST,
             )
             for label, members in [*parts, ("missing", pd.isna(values))]
             if members.any()
         ]
+        # A bar for a handful among many rows would be the longest or the shortest by chance.
+        telling = [group for group in groups if group.rows >= min(_HANDFUL, _SMALL * design.rows.nobs)]
+        groups = telling if len(telling) > 1 else groups
         return sorted(groups, key=lambda group: (group.is_rest, -group.mean)) if is_label else groups
 
     @property
@@ -166,13 +170,21 @@ class Baseline:
 
     def _cells(self, variable: Variable, part: _Part) -> dict[str, str]:
         values, cells = _values(variable, part.frame[variable.name]), {variable.label: ""}
-        if variable.kind == "label":
+        if variable.kind == "label" and (yes := _yes_of(variable)) is not None:
+            cells[variable.label] = _share(pd.Series(values).isin([yes]).to_numpy(), part.counts)
+        elif variable.kind == "label":
             cells |= {name: _share(members, part.counts) for name, members in _by_level(variable, values, self._most)}
         elif variable.kind == "number" and variable.spread.get("binary"):
             cells[variable.label] = _share(values == variable.spread[100], part.counts)
         elif variable.kind == "number" and variable.spread:
             cells[variable.label] = variable.quartiles(*_quartiles(values.astype(float), part.counts))
         return cells | {"missing": _share(pd.isna(values), part.counts)}
+
+
+def _yes_of(variable: Variable) -> Any:
+    """The level that means yes, if the only other means no."""
+    levels = {variable.show(level).casefold(): level for level in variable.shares}
+    return next((levels[yes] for yes, no in (("yes", "no"), ("true", "false")) if levels.keys() == {yes, no}), None)
 
 
 def _share(members: np.ndarray, counts: np.ndarray) -> str:

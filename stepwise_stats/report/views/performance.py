@@ -16,7 +16,7 @@ _IN_RESPONSE_UNITS = ("rmse", "mae")
 
 
 def show_measure(value: float, name: str) -> str:
-    return numbers.rounded([value], 4)[0] if name in _IN_RESPONSE_UNITS else numbers.fixed(value, 3)
+    return numbers.rounded([value], 4)[0] if name in _IN_RESPONSE_UNITS or abs(value) >= 10 else numbers.fixed(value, 3)
 
 
 def sample_label(name: str) -> str:
