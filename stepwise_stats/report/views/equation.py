@@ -123,7 +123,7 @@ class Equation:
 
     def _name(self, node: Node) -> str | None:
         if isinstance(node, Input):
-            name = self._names.column(node.ref.column)
+            name = node.ref.shown(self._names.column)
             return name if node.fill is None else f"filled({name}, {_short(node.fill)})"
         return _short(node.value) if isinstance(node, Constant) else None
 
