@@ -98,7 +98,24 @@ def test_the_brief_has_no_statistical_term(pima, tmp_path):
     ]
     jargon = r"\b(odds|AUC|AIC|R²|p =|interval|coefficient|regression|resample|bootstrap|deviation|calibrat|fold)"
     assert re.findall(jargon, " ".join(lay), re.IGNORECASE) == []
-    assert "goes most closely with glu" in lay[0]
+    assert "glu counts most in predicting" in lay[0]
+
+
+def test_a_small_study_is_called_thin_and_its_codes_and_counts_are_spelt_out(job, tmp_path):
+    result, content = job("birthwt")
+    assert result.adjusted.term_pvalue.min() > 0.05
+    assert "The evidence is thin" in words(page(result, tmp_path, "brief", **content))
+    assert "| Smoking (no = 0, yes = 1) |" in result.table("equation", **content)
+    once = (real("MASS", "birthwt")["ptl"] == 1).sum()
+    assert f"| &emsp;1 | {once} ({once / 189:.0%}) |" in result.table("baseline", **content)
+
+
+def test_the_brief_shows_the_extremes_of_many_levels_and_not_just_the_commonest(tmp_path):
+    houses = real("modeldata", "ames")
+    means = houses.groupby("Neighborhood")["Sale_Price"].agg(["mean", "size"]).query("size >= 0.02 * 2930")["mean"]
+    answer = page(ss.stepwise("Sale_Price ~ Neighborhood", houses), tmp_path, "brief", validation=None)
+    high, low = (f"{round(means[name], -3):,.0f} for {name}" for name in (means.idxmax(), means.idxmin()))
+    assert f"({high}, against {low})" in words(answer.get_element_by_id("answer"))
 
 
 @pytest.mark.parametrize(("table", "outcome"), [("wa_churn", "churn"), ("ames", "Sale_Price")])

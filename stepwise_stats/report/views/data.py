@@ -163,7 +163,9 @@ class Variable:
                 named = sorted(named, key=lambda item: -item[1])[:3]
             others = len(self.shares) - len(named)
             parts = [f"{self.show(level)}:\u00a0{numbers.percent(share)}" for level, share in named]
-            return "; ".join(parts + [f"{others:,} other levels"] * bool(others)) or "empty"
+            parts += [f"{others:,} other levels"] * bool(others)
+            parts += [f"missing:\u00a0{numbers.percent(1 - sum(self.shares.values()))}"] * self.has_missing_level
+            return "; ".join(parts) or "empty"
         spread = self.spread
         if not spread:
             return "empty"

@@ -85,7 +85,14 @@ class Equation:
 
     def _label(self, addend: Addend) -> str:
         columns = (dict.fromkeys(node.ref.column for node in part.factor.inputs) for part in addend.parts)
-        return " × ".join(", ".join(map(self._names.with_unit, own)) for own in columns) or "Constant"
+        return " × ".join(", ".join(map(self._coded_as, own)) for own in columns) or "Constant"
+
+    def _coded_as(self, column: str) -> str:
+        """With the numbers behind any names that the reader knows its values by."""
+        is_number = self._data.variables[column].kind == "number"
+        named = self._names.content.levels.get(column, {}) if is_number else {}
+        codes = ", ".join(f"{name} = {value}" for value, name in named.items())
+        return self._names.with_unit(column) + f" ({codes})" * bool(codes)
 
     def _lines(self, addend: Addend) -> list[str]:
         weight, parts = addend

@@ -83,28 +83,33 @@ class Groups:
 
     @cached_property
     def all(self) -> list[Group]:
-        variable, design = self.variable, self.variable.names.design
-        values, weights, counts = (
-            _values(variable, design.column(variable.name)),
-            design.rows.weights,
-            design.rows.counts,
-        )
-        is_label = variable.kind == "label"
-        parts = _by_level(variable, values, _MOST_GROUPS) if is_label else _by_range(variable, values.astype(float))
-        groups = [
-            Group(
-                label,
-                int(members.sum() if counts is None else counts[members].sum()),
-                float(np.average(design.y[members], weights=None if weights is None else weights[members])),
-                label == _REST,
-            )
-            for label, members in [*parts, ("missing", pd.isna(values))]
-            if members.any()
-        ]
+        variable = self.variable
+        design, is_label = variable.names.design, variable.kind == "label"
+        values = _values(variable, design.column(variable.name))
+        parts = self._telling_levels(values) if is_label else _by_range(variable, values.astype(float))
+        groups = [self._group(*part) for part in [*parts, ("missing", pd.isna(values))] if part[1].any()]
         # A bar for a handful among many rows would be the longest or the shortest by chance.
         telling = [group for group in groups if group.rows >= min(_HANDFUL, _SMALL * design.rows.nobs)]
         groups = telling if len(telling) > 1 else groups
         return sorted(groups, key=lambda group: (group.is_rest, -group.mean)) if is_label else groups
+
+    def _group(self, label: str, members: np.ndarray) -> Group:
+        design = self.variable.names.design
+        weights, counts = design.rows.weights, design.rows.counts
+        mean = np.average(design.y[members], weights=None if weights is None else weights[members])
+        return Group(
+            label, int(members.sum() if counts is None else counts[members].sum()), float(mean), label == _REST
+        )
+
+    def _telling_levels(self, values: np.ndarray) -> list[tuple[str, np.ndarray]]:
+        """All of a few levels. Of many, the highest and the lowest that are not small, and the rest together."""
+        sizeable = sum(share >= _SMALL for share in self.variable.shares.values())
+        parts = list(_by_level(self.variable, values, max(_MOST_GROUPS, sizeable + 1)))
+        if len(parts) <= _MOST_GROUPS:
+            return parts
+        named = sorted((part for part in parts if part[0] != _REST), key=lambda part: self._group(*part).mean)
+        ends = [*named[: _MOST_GROUPS // 2], *named[-_MOST_GROUPS // 2 :]]
+        return [*ends, (_REST, ~pd.isna(values) & ~np.any([members for _, members in ends], axis=0))]
 
     @property
     def extremes(self) -> list[Group]:
@@ -176,9 +181,20 @@ class Baseline:
             cells |= {name: _share(members, part.counts) for name, members in _by_level(variable, values, self._most)}
         elif variable.kind == "number" and variable.spread.get("binary"):
             cells[variable.label] = _share(values == variable.spread[100], part.counts)
+        elif variable.kind == "number" and (few := _few_values(variable)):
+            cells |= {variable.show(value): _share(values == value, part.counts) for value in few}
+            if (others := ~np.isin(values, few) & ~pd.isna(values)).any():
+                cells[_REST] = _share(others, part.counts)
         elif variable.kind == "number" and variable.spread:
             cells[variable.label] = variable.quartiles(*_quartiles(values.astype(float), part.counts))
         return cells | {"missing": _share(pd.isna(values), part.counts)}
+
+
+def _few_values(variable: Variable) -> list[int]:
+    """Those of a small count or a rating, whose quartiles would say little."""
+    spread = variable.spread
+    is_short = spread and spread["whole"] and spread[100] - spread[0] < 5
+    return list(range(int(spread[0]), int(spread[100]) + 1)) if is_short else []
 
 
 def _yes_of(variable: Variable) -> Any:

@@ -121,7 +121,7 @@ def glosses(model: FrozenModel) -> list[str]:
 def _quoted(node: Node) -> str | None:
     if not isinstance(node, Input) or node.fill is not None:
         return None
-    return node.ref.column if node.ref.column.isidentifier() else f"`{node.ref.column}`"
+    return node.ref.shown(lambda name: name if name.isidentifier() else f"`{name}`")
 
 
 def _letter(number: int) -> str:
