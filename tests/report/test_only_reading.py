@@ -4,7 +4,7 @@ import jinja2
 import pytest
 
 import stepwise_stats as ss
-from stepwise_stats.assess import assessment, calibration, diagnostics, validation, validation_figures
+from stepwise_stats.assess import accuracy, assessment, calibration, diagnostics, validation, validation_figures
 from stepwise_stats.assess.adjusting.adjustment import Adjustment
 from stepwise_stats.fitting import firth
 from stepwise_stats.report import plots
@@ -15,6 +15,8 @@ from tests.report import awkward
 FITTING = [
     (problem.Problem, "scorer"),
     (problem, "full_model"),
+    (accuracy, "make_scorer"),
+    (accuracy.Accuracy, "_bootstrap"),
     (Adjustment, "of_contrasts"),
     (Adjustment.term_pvalues, "func"),
     (firth, "refit"),
