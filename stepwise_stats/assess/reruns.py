@@ -106,6 +106,8 @@ class Reruns:
             return Batch()
         models, along = [procedure(training) for procedure in self.procedures.values()], training.along(self.steps)
         folds, scores, sizes = [], np.empty((len(usable), len(models) + self.steps)), np.empty(len(usable))
+        naive = self.resampler.naive_forecasts
+        baselines = training.baseline if naive is None else naive[usable]
         for lane in np.flatnonzero(training.sound).tolist():
             counts = held_out[usable[lane] - numbers.start]
             rows = np.flatnonzero(counts)
@@ -119,7 +121,7 @@ class Reruns:
             for some in linalg.blocks(range(lane * self.steps, (lane + 1) * self.steps), linalg.MODEST // data.rows):
                 stack = along.predictor(some, tested)
                 stack = stack if parts else np.concatenate([predictors, stack])
-                part, sizes[lane] = fold_score(name, tested.data.y, stack, given, training.baseline[lane], clusters)
+                part, sizes[lane] = fold_score(name, tested.data.y, stack, given, baselines[lane], clusters)
                 parts.append(part)
             scores[lane] = np.concatenate(parts)
         return replace(Batch.of(usable, training, scores=scores, size=sizes), folds=folds)

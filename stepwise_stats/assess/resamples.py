@@ -109,6 +109,19 @@ class Resampler:
         return np.unique(np.abs(before[:-1, None] / before[-1] - _ORIGINS).argmin(axis=0) + 1)
 
     @cached_property
+    def naive_forecasts(self) -> np.ndarray | None:
+        """What each fold's R² is set against in a time series: the mean of the past or its last value, whichever does
+        better over all folds. The mean alone is too easily beaten when the response wanders."""
+        data = self.problem.data
+        if self.periods is None or not self.problem.family.least_squares:
+            return None
+        weights = np.ones(data.rows) if data.weights is None else data.weights[0]
+        sizes, sums = (np.bincount(self.periods, own) for own in (weights, weights * data.y))
+        forecasts = np.array([sums.cumsum() / sizes.cumsum(), sums / sizes])[:, self.origins - 1]
+        later_sizes, later_sums = (own[::-1].cumsum()[::-1][self.origins] for own in (sizes, sums))
+        return forecasts[((forecasts - later_sums / later_sizes) ** 2 @ later_sizes).argmin()]
+
+    @cached_property
     def block_length(self) -> int | None:
         """How many consecutive periods a resample draws at a time. A wide panel is drawn by unit instead."""
         clusters = self.problem.data.clusters
