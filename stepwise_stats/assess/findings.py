@@ -208,6 +208,7 @@ _OTHERS = (
     data_findings.suspect_numbers,
     data_findings.sample_size,
     serial.uneven_periods,
+    traps.merged_noise,
     _target,
     _aliasing,
     _out_of_range,

@@ -15,6 +15,7 @@ from stepwise_stats.features.namespace import Namespace
 from stepwise_stats.features.preparing import Preparation
 from stepwise_stats.fitting.completion import Completion
 from stepwise_stats.fitting.data import ALL, Index, ModelData
+from stepwise_stats.messages import Message, Setting
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.options import Options
 from stepwise_stats.search.problem import Problem
@@ -53,20 +54,33 @@ class Recipe:
         return replace(self, frame=self.frame.iloc[rows])
 
     def lane(self, outer: Problem) -> Lane | None:
-        """For a problem of one lane. None if the transformer, or the search's set-up, fails on its rows."""
+        """For a problem of one lane. None if the search cannot be set up on the columns that its rows give."""
         data, options = outer.data, self.options
         counts = np.ones(data.rows) if data.counts is None else data.counts[0]
         y = data.y_of(ALL).ravel() + data.shift[-1]
         try:
-            made = Preparation.learn(options.prepare, self.frame, self.passed, counts, y, data.precision, options.seed)[
-                1
-            ]
-            # Gaps are filled, so that every sample has the same rows to score.
-            plain = replace(options, prepare=None, missing="flag", freq_weights=None)
-            made = made.drop(columns=[str(options.freq_weights)] * (options.freq_weights is not None))
+            _, made = Preparation.learn(
+                options.prepare, self.frame, self.passed, counts, y, data.precision, options.seed
+            )
+        except StepwiseError as error:
+            # Passing over the samples that it cannot handle would flatter the rest.
+            raise StepwiseError(
+                Message("In a fold or resample, {}", error.cause),
+                Message(
+                    "Let it take values that it was not fitted on, as handle_unknown does for an encoder; "
+                    "or write the report with {}.",
+                    Setting("validation", None),
+                ),
+            ) from error
+        # Gaps are filled, so that every sample has the same rows to score.
+        plain = replace(options, prepare=None, missing="flag", freq_weights=None)
+        made = made.drop(columns=[str(options.freq_weights)] * (options.freq_weights is not None))
+        try:
             design = build_design(self.formula, made, plain, self.namespace.names())
             problem = Problem.of(design, plain)
         except StepwiseError:
+            return None
+        if design.rows.count < data.rows:
             return None
         own = replace(data, _matrix=design.matrix, shift=design.shift, own=None, extra_df=None)
         return Lane(

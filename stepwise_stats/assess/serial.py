@@ -7,14 +7,14 @@ import numpy as np
 from scipy import special
 
 from stepwise_stats.assess.finding import Finding
-from stepwise_stats.features.timing import Timeline
+from stepwise_stats.features.timing import Timeline, ticks_of
 from stepwise_stats.messages import Message, Name, Setting
 from stepwise_stats.model.selection import Selection
 
 _FEWEST_PAIRS, _SIZEABLE, _STRONG = 10, 0.15, 0.5
 # The order of rows is looked at in every run, most of which are no series, so it needs more evidence.
 _LEVEL_IN_TIME, _LEVEL_IN_ROWS = 0.01, 0.001
-_QUICK_ROWS = 2000
+_QUICK_ROWS, _NEARLY_SORTED = 2000, 0.9
 
 
 class Serial(NamedTuple):
@@ -66,12 +66,17 @@ def timeline_of(selection: Selection) -> Timeline | None:
     return found if is_series or selection.options.cov_type == "HAC" else None
 
 
+def _share_one_way(y: np.ndarray) -> float:
+    """Of the steps from row to row, ties included."""
+    steps = np.diff(y)
+    return float(max(np.mean(steps >= 0), np.mean(steps <= 0)))
+
+
 def in_rows(selection: Selection, most: int | None = None) -> Serial | None:
     """Of the residuals in the order of the table, unless that is just the order of the response."""
     final, rows = selection.final, slice(most)
     y, data = selection.design.y[rows], selection.problem.data
-    steps = y[1:] - y[:-1]
-    if (steps.min() >= 0 or steps.max() <= 0) and not steps.all():
+    if _share_one_way(y) == 1 and not np.diff(y).all():
         return None
     predictor = (
         final.coef @ data.columns(slice(data.width))[:, rows] + data.shift[-1] if most else final.linear_predictor
@@ -119,16 +124,16 @@ def _finding(selection: Selection, found: Serial, along: Message, has_time: bool
     how = Message("Model the changes with diff(), offer a lag of the response, or use {}.", Setting("cov_type", "HAC"))
     if not has_time:
         how = Message(
-            "For a time series, give {}; for rows that are listed group by group, {}.",
-            Setting("time"),
-            Setting("cluster"),
+            "For a time series, give {}; for rows that are listed group by group, {}; if they are only sorted, {}.",
+            *(Setting("time"), Setting("cluster"), Setting("time", False)),
         )
     elif options.cluster is not None:
         how = Message(
             "Clusters do not allow for shocks that all share: offer C({}) or other terms that follow them.",
             options.time_column or "period",
         )
-    is_serious = is_strong and not selection.design.family.outcome.has_events
+    may_be_sorted = not has_time and _share_one_way(selection.design.y[:_QUICK_ROWS]) > _NEARLY_SORTED
+    is_serious = is_strong and not may_be_sorted and not selection.design.family.outcome.has_events
     return Finding("serial_correlation", "serious" if is_serious else "caution", Message("{} {}", fact, effect), how)
 
 
@@ -137,17 +142,11 @@ def uneven_periods(selection: Selection) -> Iterator[Finding]:
     design, name = selection.design, selection.options.time_column
     if name is None or not design.has_lags:
         return
-    times, cluster = design.source[name].dropna(), selection.options.cluster
-    if times.dtype.kind not in "fiuM" and not hasattr(times.array, "asi8"):
-        return
-    ticks = np.asarray(getattr(times.array, "asi8", times), float)
-    units = (
-        0 * ticks
-        if cluster is None
-        else design.source[str(cluster)][design.source[name].notna().to_numpy()].factorize()[0]
-    )
+    ticks, cluster = ticks_of(design.source[name], name), selection.options.cluster
+    units = np.zeros(len(ticks)) if cluster is None else design.source[str(cluster)].factorize()[0]
     order = np.lexsort([ticks, units])
-    steps = np.diff(ticks[order])[np.diff(units[order]) == 0]
+    steps = np.diff(ticks[order])[(np.diff(units[order]) == 0) & (units[order][1:] >= 0)]
+    steps = steps[~np.isnan(steps)]
     # Weekends and holidays are no gaps in a series of trading days.
     if len(steps) and 0 < (long := int((steps > 1.5 * np.median(steps)).sum())) < len(steps) / 6:
         fact = Message(

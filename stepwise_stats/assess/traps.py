@@ -1,4 +1,4 @@
-"""Work done by hand before the search, which makes its figures false without its knowing."""
+"""Ways in which the response gets into the columns or the weights, and makes the search's figures false."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -15,7 +15,7 @@ from stepwise_stats.messages import Message, Name, Setting, joined
 from stepwise_stats.model.selection import Selection
 
 _FEWEST_ROWS, _PROBED, _QUICK_ROWS = 30, 1000, 500_000
-_TOO_CLOSE, _TOO_ORDERLY = 1e-6, 1e-4
+_TOO_CLOSE, _TOO_ORDERLY, _LARGE_GROUP = 1e-6, 1e-4, 20
 
 
 def weights_follow_outcome(selection: Selection) -> Iterator[Finding]:
@@ -80,7 +80,8 @@ def _is_encoding(values: np.ndarray, y: np.ndarray, counts: np.ndarray | None) -
     known = np.isfinite(values)
     codes, values = pd.factorize(values[known], sort=True)
     y, counts = y[known], None if counts is None else counts[known]
-    if len(values) < 2 or (len(values) < 8 and not (values % 1).any() and np.ptp(np.diff(values)) == 0):
+    # Years and counters are no encodings, and the means of a balanced panel follow them as closely as one.
+    if len(values) < 2 or (not (values % 1).any() and np.mean(np.diff(values) == np.diff(values).min()) > 0.8):
         return False
     rows, weights = np.bincount(codes, counts), 1 if counts is None else counts
     means = np.bincount(codes, y * weights) / rows
@@ -88,8 +89,10 @@ def _is_encoding(values: np.ndarray, y: np.ndarray, counts: np.ndarray | None) -
     if not variances.sum() > 1e-20 * (y @ y) or np.ptp(means) < 1e-9 * np.sqrt(variances.max()):
         return False
     groups = variances.sum() ** 2 / (variances @ variances)
+    # A large group with one outcome has no weight of evidence of its own, and was given some other value.
+    telling = rows * ((variances > 0) | ((rows > 1) & (rows < _LARGE_GROUP)))
     for fitted, parameters in _encodings(values, means, rows, y):
-        misfit = (rows * (rows > 1)) @ (means - fitted) ** 2 / variances.sum()
+        misfit = telling @ (means - fitted) ** 2 / variances.sum()
         if (df := groups - parameters) >= 1 and misfit < 0.25 and special.chdtr(df, misfit * groups) < _TOO_CLOSE:
             return True
     with np.errstate(all="ignore"):
@@ -126,4 +129,34 @@ def encodes_response(selection: Selection, quick: bool = False) -> Iterator[Find
                 joined(map(Name, names)),
             ),
             Message("Offer the raw columns with {}, or encode them in {}.", Setting("bins", True), Setting("prepare")),
+        )
+
+
+def merged_noise(selection: Selection) -> Iterator[Finding]:
+    """Merging many labels by their rates gains far more than the bins are charged, so AIC lets such noise in."""
+    design, binning = selection.design, selection.design.binning
+    if binning is None:
+        return
+    weights = np.ones(design.rows.count) if design.rows.weights is None else design.rows.weights
+    rate, names = np.average(design.y, weights=weights), []
+    spread = (design.y - rate) ** 2 * weights * (weights if design.rows.is_sample else 1)
+    for term in selection.final.terms:
+        if (bins := design.evidence.get(term)) and bins.column.kind == "label":
+            codes = binning.cells[binning.replaced[term.factors[0]]].codes
+            rows, excess = (np.bincount(codes, own) for own in (weights, weights * (design.y - rate)))
+            pearson = (excess[rows > 0] ** 2 / rows[rows > 0]).sum() * weights.sum() / spread.sum()
+            labels = np.count_nonzero(rows)
+            names += [term.label] * bool(
+                labels > max(len(bins.labels), 6) and special.chdtrc(labels - 1, pearson) > 0.05
+            )
+    if names:
+        yield Finding(
+            "merged_noise",
+            "caution",
+            Message(
+                "The event rates of the labels of {} differ no more than chance would make them. Merging many labels "
+                "by those rates makes even noise look strong.",
+                joined(map(Name, names)),
+            ),
+            Message("Group the labels by what they mean beforehand, or use {}.", Setting("criterion", "bic")),
         )

@@ -94,7 +94,9 @@ def _add_run(parser: argparse.ArgumentParser) -> None:
 def _add_replay(parser: argparse.ArgumentParser) -> None:
     _add_record(parser)
     _add_data(parser)
-    add_flag(parser, next(option for option in fields(Options) if option.name == "holdout"))
+    for option in fields(Options):
+        if option.name in ("holdout", "prepare"):
+            add_flag(parser, option)
     _add_outputs(parser)
     _add_scoring(parser)
     _add_file_options(parser)

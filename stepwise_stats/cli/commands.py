@@ -68,12 +68,13 @@ def replay(given: dict[str, Any]) -> None:
     if "data" not in settings:
         raise StepwiseError("Give the record and then its data, as in: stepwise-stats replay run.json fish.csv")
     record, inputs = load(existing(Path(settings["record"]))), Inputs.of(settings)
-    _require_replayable(record, inputs, given)
+    resupplied = {"prepare": _imported(settings["prepare"])} if "prepare" in settings else {}
+    _require_replayable(record, inputs, given | resupplied)
     outputs = Outputs.of(settings, inputs.paths)
-    data, holdouts = inputs.read(record.formula, Options.of(record.options))
+    data, holdouts = inputs.read(record.formula, Options.of(record.options | resupplied))
     if len(holdouts) == len(record.holdout_fingerprints) == 1:
         holdouts = dict(zip(record.holdout_fingerprints, holdouts.values(), strict=True))
-    resupplied = {"holdout": holdouts} if holdouts else {}
+    resupplied |= {"holdout": holdouts} if holdouts else {}
     result = api.replay(settings["record"], data, bool(settings.get("trust")), **resupplied)
     print(result.summary().worded(as_typed))
     print(
@@ -85,11 +86,13 @@ def replay(given: dict[str, Any]) -> None:
 
 
 def _require_replayable(record: Record, inputs: Inputs, given: dict[str, Any]) -> None:
-    if objects := [name for name in record.not_recorded if name != "holdout"]:
+    if objects := [name for name in record.not_recorded if name not in ("holdout", "prepare")]:
         raise StepwiseError(
             f"The recorded run gave a Python object for {listing(objects)}. "
             "Replay it in Python, with stepwise_stats.replay, and give the object again."
         )
+    if "prepare" in record.not_recorded and "prepare" not in given:
+        raise StepwiseError("The recorded run had a transformer. Give it again: --prepare MODULE:NAME")
     recorded = list(record.holdout_fingerprints)
     if not recorded and (inputs.holdouts or "holdout" in given):
         raise StepwiseError("The recorded run read no holdout file. Leave --holdout out.")

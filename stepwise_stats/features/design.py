@@ -185,7 +185,7 @@ class Design:
         shift = f"{f'.groupby({panel[0]})' if panel else ''}.shift({ref.lag.periods})"
         times = self.source[ref.lag.time]
         periods = pd.Series(periods_of(times, ref.lag.time))
-        steps = periods.groupby(self.source[ref.lag.panel].array).diff() if ref.lag.panel else periods.diff()
+        steps = (periods.groupby(self.source[ref.lag.panel].factorize()[0]) if ref.lag.panel else periods).diff()
         if periods.min() >= 0 and not (steps < 0).any():
             return shift
         if pd.api.types.is_string_dtype(times):

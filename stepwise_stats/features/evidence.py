@@ -53,7 +53,7 @@ class Evidence(Node):
     @cached_property
     def labels(self) -> list[str]:
         stretches = [_stretch(*ends) for ends in self.stretches]
-        groups = [f"= {literal(own[0])}" if stretches else ", ".join(map(spelling, own)) for own in self.groups]
+        groups = ["= " * bool(stretches) + ", ".join(map(spelling, own)) for own in self.groups]
         labels = [*stretches, *groups, *[MISSING_LEVEL] * self.has_gaps]
         return labels if len(set(labels)) == len(labels) else [f"{n}: {own}" for n, own in enumerate(labels, start=1)]
 

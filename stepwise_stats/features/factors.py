@@ -32,6 +32,8 @@ class Lag(NamedTuple):
     periods: int
     time: str
     panel: str | None
+    sorts: bool = True
+    """Whether a database would sort those times rightly."""
 
     @property
     def columns(self) -> list[str]:

@@ -88,8 +88,8 @@ def _programme(problems: Problems, allowed: np.ndarray) -> tuple[np.ndarray, np.
     e, o = (totals[each[:, None], places] for totals in (problems.events, problems.others))
     e, o = e[:, :, None] - e[:, None], o[:, :, None] - o[:, None]
     is_bin = problems.is_bin(e, o)
-    e, o = e / problems.totals[:, 0, None, None], o / problems.totals[:, 1, None, None]
     with np.errstate(all="ignore"):
+        e, o = e / problems.totals[:, 0, None, None], o / problems.totals[:, 1, None, None]
         value = np.where(is_bin, (o - e) * np.log(o / e) - _LEAST_GAIN, -np.inf)
     best, previous = [value[:, :, 0]], [np.zeros(places.shape, int)]
     for _ in range(min(problems.max_bins.max(), sizes.max() - 1) - 1):

@@ -11,6 +11,7 @@ from stepwise_stats.features.identifiers import unfit_as
 from stepwise_stats.features.leakage import refuse_leaks
 from stepwise_stats.features.namespace import Namespace, visible_names
 from stepwise_stats.features.terms import Term, TermIndex
+from stepwise_stats.features.timing import sorts_in_time
 from stepwise_stats.formula import MAX_TERMS, expand, split, too_many_terms
 from stepwise_stats.options import Options
 
@@ -28,7 +29,11 @@ class Scope:
 def read_scope(formula: str, table: Table, options: Options, caller: Mapping[str, Any]) -> Scope:
     names = visible_names(caller)
     panel = None if options.cluster is None else str(options.cluster)
-    now = None if options.time_column is None else Lag(0, options.time_column, panel)
+    now = (
+        None
+        if (time := options.time_column) is None or time not in table
+        else Lag(0, time, panel, sorts_in_time(table[time], time))
+    )
     resolver = Resolver(dict.fromkeys(table.names), names, now)
     left, right = split(formula)
     response = _response(left, resolver)

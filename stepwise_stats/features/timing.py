@@ -87,6 +87,34 @@ def _places(values: np.ndarray, name: str) -> np.ndarray:
     return np.where([bool(text) for text in texts], places, -1)
 
 
+def ticks_of(column: pd.Series, name: str) -> np.ndarray:
+    """Times on an even scale, so that a skipped period shows. NaN for a gap, and for labels that have no scale.
+
+    >>> ticks_of(pd.Series(["2024Q4", "Q2 2025", None]), "quarter").tolist()
+    [24300.0, 24306.0, nan]
+    """
+    codes, distinct = pd.factorize(column)
+    texts = [str(value).strip() for value in distinct] if distinct.dtype.kind not in "fiumM" else []
+    if distinct.dtype.kind in "fiu" or hasattr(distinct.array, "asi8"):
+        ticks = np.asarray(getattr(distinct.array, "asi8", distinct), float)
+    elif all(map(_QUARTER.fullmatch, texts)):
+        numbers = np.array([sorted(map(int, re.findall(r"\d+", text))) for text in texts]).reshape(-1, 2)
+        ticks = 12.0 * numbers[:, 1] + numbers[:, 0] * [3 if "q" in text.lower() else 1 for text in texts]
+    elif dates.looks_like_dates(pd.Index(texts)):
+        ticks = np.asarray((dates.stamps_of(name, texts) - pd.Timestamp(0)).total_seconds())
+    else:
+        ticks = np.asarray(pd.to_numeric(pd.Index(texts), errors="coerce"), float)
+    return np.append(ticks, np.nan)[codes]
+
+
+def sorts_in_time(column: pd.Series, name: str) -> bool:
+    """Whether a database, which puts text in the order of the alphabet, would put these in the order of time."""
+    if column.dtype.kind in "fiumM":
+        return True
+    distinct = column.dropna().drop_duplicates()
+    return bool((np.diff(periods_of(distinct, name)[np.argsort([*map(str, distinct)])]) >= 0).all())
+
+
 def _no_order(name: str, what: str) -> StepwiseError:
     return StepwiseError(
         Message("{} holds {}, so the rows cannot be put in order.", Setting("time", name), what),

@@ -1,6 +1,7 @@
 """A frozen model as one SELECT. sqlglot does the quoting and the dialects, so no name or level is ever pasted in."""
 
 import math
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, reduce
 from typing import Any
@@ -10,7 +11,7 @@ from sqlglot import ErrorLevel, exp, parse_one
 from sqlglot.dialects.dialect import Dialects
 from sqlglot.errors import UnsupportedError
 
-from stepwise_stats.errors import StepwiseError, suggestion
+from stepwise_stats.errors import StepwiseError, StepwiseWarning, suggestion
 from stepwise_stats.features.coding import Part
 from stepwise_stats.features.evidence import Evidence
 from stepwise_stats.features.filling import MISSING_LEVEL
@@ -37,6 +38,10 @@ def to_sql(model: FrozenModel, table: str | Sequence[str], dialect: str, kind: s
     dialects = [known.value for known in Dialects if known.value]
     if dialect not in dialects:
         raise StepwiseError(Message("{} is not known.", Setting("dialect", dialect)), suggestion(dialect, dialects))
+
+    if unsorted := [lag.time for lag in model.lags if not lag.sorts]:
+        fact = f"{unsorted[0]} held text that a database would not sort in the order of time, which the lags need."
+        warnings.warn(StepwiseWarning(fact, "Store it there as a date or a number."), stacklevel=3)
 
     def written(part: Sql) -> str:
         return part.sql(dialect, copy=False, unsupported_level=ErrorLevel.RAISE)

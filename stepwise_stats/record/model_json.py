@@ -152,7 +152,7 @@ def _node_from_json(members: Json) -> Node:
         if reading not in get_args(Reading) or kind not in get_args(Kind):
             raise ValueError("an unknown kind of column")
         fill = None if fill is None else float(fill) if kind == "number" else _levels([fill])[0]
-        lag = members["lag"] and Lag(*map(checked, members["lag"], (int, str, str | None)))
+        lag = members["lag"] and Lag(*map(checked, members["lag"], (int, str, str | None, bool)))
         ref = ColumnRef(checked(members["column"], str), reading, checked(members["keeps_missing"], bool), lag)
         return Input(ref, kind, fill)
     if "choices" in members:

@@ -38,8 +38,11 @@ def yardstick_from_json(members: Json, model: FrozenModel) -> Yardstick:
         _figures(members["corrected"]),
         checked(members["roles"], dict[str, str]),
     )
+    # A term that was forced in but has no coefficient is a driver all the same.
+    drivers = [baseline.name for baseline in read.baselines[1:]]
     if (
-        sorted(baseline.name for baseline in read.baselines[1:]) != sorted(model.data_columns)
+        not set(model.data_columns) <= set(drivers)
+        or len(set(drivers)) < len(drivers)
         or read.baselines[0].kind != "number"
         or not {"nobs", "mean", *model.family.outcome.summary} <= read.performance.keys()
         or not read.roles.keys() <= {*ROLES}

@@ -174,9 +174,14 @@ def _alternatives(design: Design, options: Options) -> Iterator[np.ndarray]:
 
 def _periods(design: Design, options: Options) -> np.ndarray | None:
     """HAC errors need an order, so without `time` they take a lone date's, or else the rows' own."""
-    if design.rows.periods is None and options.cov_type == "HAC" and options.time is None and design.lone_date:
-        return design.lone_date.periods
-    return design.rows.periods
+    periods = design.rows.periods
+    if periods is None and options.cov_type == "HAC" and options.time is None and design.lone_date:
+        periods = design.lone_date.periods
+    if options.hac_lags and options.hac_lags >= (count := design.rows.count if periods is None else periods.max() + 1):
+        raise StepwiseError(
+            Message("{} spans all {:,} periods.", Setting("hac_lags", options.hac_lags), count), "Use fewer."
+        )
+    return periods
 
 
 def _bounds(options: Options, candidates: int, forced: int) -> tuple[int, int]:
