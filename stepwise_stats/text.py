@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from stepwise_stats.assess.adjusting.adjustment import CLASSICAL
@@ -15,7 +16,7 @@ from stepwise_stats.model.fitted import FittedModel
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.report import numbers
 from stepwise_stats.report.views.intervals import Intervals
-from stepwise_stats.report.views.model import of_curves
+from stepwise_stats.report.views.model import of_bins, of_curves
 from stepwise_stats.search.criteria import describe
 from stepwise_stats.search.log import Round
 from stepwise_stats.search.notes import Notes
@@ -38,10 +39,11 @@ def summary(assessment: Assessment, word: Wording = str) -> str:
     )
     intervals = Intervals(assessment, waits=False)
     terms = selection.selected if design.intercept else ["0", *selection.selected]
+    weighted = " with sampling weights" * design.rows.is_sample
     lines = [
         f"{_DIRECTIONS[selection.options.direction]} selection by {selection.criterion.label}: "
         f"{selection.problem.family.label} model of {response.label}{event}",
-        f"{counted(selection.nobs, 'row')}, {counted(len(design.candidates), 'candidate')}",
+        f"{counted(selection.nobs, 'row')}{weighted}, {counted(len(design.candidates), 'candidate')}",
         "",
         _steps(selection, assessment.steps),
         "",
@@ -108,7 +110,9 @@ def _coefficients(final: FittedModel, intervals: Intervals) -> str:
     classical = final.coefficients
     table = classical.assign(**pd.DataFrame(list(intervals.by_coefficient.values()), classical.index).filter(_ADJUSTED))
     if "odds_ratio" in table:
-        table["odds_ratio"] = table["odds_ratio"].mask(pd.Series(of_curves(final), table.index, bool))
+        table["odds_ratio"] = table["odds_ratio"].mask(np.logical_or(of_curves(final), of_bins(final)))
+        if any(of_bins(final)) and table["odds_ratio"].iloc[1:].isna().all():
+            del table["odds_ratio"]
     limits = {"ci_low": "2.5%", "ci_high": "97.5%"} if intervals.given else {}
     titles = {"estimate": "Estimate", **limits, "odds_ratio": "Odds ratio"}
     columns = {title: _cells(table[name], numbers.significant, 5) for name, title in titles.items() if name in table}
@@ -121,6 +125,8 @@ def _coefficients(final: FittedModel, intervals: Intervals) -> str:
 
 def _allowed_for(selection: Selection, intervals: Intervals) -> str:
     sentences = [intervals.note, intervals.surprises]
+    if any(of_bins(selection.final)):
+        sentences.insert(0, "A binned term's coefficient multiplies its weight of evidence, and alone would be -1.")
     if intervals.given and len(selection.rounds) > 1:
         sentences.append("The steps' p-values are classical." * (intervals.method != CLASSICAL))
     if intervals.lacking and selection.design.holdouts:

@@ -13,6 +13,9 @@ from scipy import special
 
 from stepwise_stats.assess.overlap import Overlap
 from stepwise_stats.errors import StepwiseWarning
+from stepwise_stats.features.coding import Part
+from stepwise_stats.features.drivers import Drivers
+from stepwise_stats.features.evidence import Evidence
 from stepwise_stats.features.terms import Term
 from stepwise_stats.features.tree import Input
 from stepwise_stats.fitting.protocol import Layout
@@ -46,27 +49,31 @@ class Margin:
 
 class Margins:
     def __init__(self, final: FittedModel) -> None:
-        self.final = final
+        self.final, self.table = final, Drivers(final.design)
 
     @cached_property
     def drivers(self) -> dict[str, "Driver"]:
         """Each column that the model reads, with its fit alone."""
-        overlap = Overlap(self.final.design, self.final.data_columns)
+        names = self.table.of(*self.final.terms)
+        overlap = Overlap(self.final.design, self.table, names)
         whole = _wald(self.final, np.flatnonzero(self.final.columns > 0))
-        return {name: Driver(self.final, name, overlap, whole) for name in self.final.data_columns}
+        return {name: Driver(self.final, self.table, name, overlap, whole) for name in names}
 
 
 class _Columns:
     """The columns of a model that read one column of the data."""
 
-    def __init__(self, model: FittedModel, name: str) -> None:
+    def __init__(self, model: FittedModel, table: Drivers, name: str) -> None:
         whole = model.frozen
-        reads = [any(node.ref.column == name for p in parts for node in p.factor.inputs) for parts in whole.columns]
-        self.model, self.name, self.places = model, name, np.flatnonzero(reads)
+        unlagged = {transform: table.unlagged(transform) for transform in whole.transforms}
+        columns = [tuple(Part(unlagged[part.factor], part.column) for part in parts) for parts in whole.columns]
+        refs = ([node.ref for part in parts for node in part.factor.inputs] for parts in columns)
+        reads = [any(ref.column == name and not ref.lag for ref in own) for own in refs]
+        self.model, self.name, self.places, self._table = model, name, np.flatnonzero(reads), table
         self.frozen = replace(
             whole,
             names=tuple(whole.names[place] for place in self.places),
-            columns=tuple(whole.columns[place] for place in self.places),
+            columns=tuple(columns[place] for place in self.places),
             coefficients=whole.coefficients[self.places],
         )
 
@@ -75,8 +82,7 @@ class _Columns:
         others = [name for name in self.frozen.data_columns if name != self.name]
         if np.ndim(value) == 0 and held.keys() >= set(others):
             rows = rows[:1]
-        design = self.model.design
-        frame = design.frame(others, design.rows.positions[rows])
+        frame = self._table.frame(others, self.model.design.rows.positions[rows])
         for name, own in (held | {self.name: value}).items():
             frame[name] = own
         with warnings.catch_warnings():
@@ -91,14 +97,20 @@ class _Columns:
 
 
 class Driver:
-    def __init__(self, final: FittedModel, name: str, overlap: Overlap, whole: float) -> None:
+    def __init__(self, final: FittedModel, table: Drivers, name: str, overlap: Overlap, whole: float) -> None:
         """`whole` is the Wald statistic of all the slopes."""
         self.final, self.name, self.cells, self._overlap = final, name, overlap.cells[name], overlap
-        self._own, self._whole = _Columns(final, name), whole
+        self._own, self._whole = _Columns(final, table, name), whole
+        self._table = table
         self.places = self._own.places
         """Of its coefficients, those of its interactions included."""
-        terms = [term for term in final.terms if term.columns == [name]]
-        self._alone = _Columns(_refitted(final, terms), name) if terms else None
+        terms = [term for term in final.terms if table.of(term) == [name]]
+        self._alone = _Columns(_refitted(final, terms), table, name) if terms else None
+
+    @property
+    def bins(self) -> Evidence | None:
+        """If the model reads it through them alone."""
+        return self._own.frozen.binned.get(self.name)
 
     @property
     def is_straight(self) -> bool:
@@ -208,7 +220,7 @@ class Driver:
         inverse = np.linalg.pinv(weighted.T @ own / np.outer(scale, scale)) / np.outer(scale, scale)
         carried: dict[Term, Any] = {}
         for column, estimate in zip(final.columns, final.estimates, strict=True):
-            if column and self.name not in (term := design.terms[final.problem.term_of[column]]).columns:
+            if column and self.name not in self._table.of(term := design.terms[final.problem.term_of[column]]):
                 carried[term] = carried.get(term, 0) + estimate * (design.matrix[:, column] @ weighted)
         return {term: inverse @ products for term, products in carried.items()}
 

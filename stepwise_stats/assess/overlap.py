@@ -13,6 +13,7 @@ import pandas as pd
 
 from stepwise_stats.features.columns import read
 from stepwise_stats.features.design import Design
+from stepwise_stats.features.drivers import Drivers
 
 _EXPECTED, _MOST_GROUPS, _ROWS_IN_A_PAIR = 5, 10, 10
 
@@ -27,10 +28,10 @@ class Cells:
     edges: np.ndarray
 
     @classmethod
-    def of(cls, design: Design, name: str) -> "Cells":
-        readings = [(ref, kind) for ref, kind in design.encoder.kinds.items() if ref.column == name]
+    def of(cls, design: Design, drivers: Drivers, name: str) -> "Cells":
+        readings = [(ref, kind) for ref, kind in drivers.kinds.items() if ref.column == name]
         ref, kind = max(readings, key=lambda reading: reading[1] == "label")
-        values = read(design.column(name), ref, kind).values
+        values = read(drivers.column(name), ref, kind).values
         if kind == "label":
             return cls(values.codes, values.categories.tolist(), np.arange(len(values.categories) - 1))
         numbers = values.astype(float) if kind == "number" else pd.Series(values).rank().to_numpy()
@@ -58,8 +59,8 @@ class Cells:
 
 
 class Overlap:
-    def __init__(self, design: Design, columns: list[str]) -> None:
-        self.cells = {name: Cells.of(design, name) for name in columns}
+    def __init__(self, design: Design, drivers: Drivers, columns: list[str]) -> None:
+        self.cells = {name: Cells.of(design, drivers, name) for name in columns}
         self._counts = design.rows.counts
 
     def barriers(self, name: str) -> dict[str, np.ndarray]:

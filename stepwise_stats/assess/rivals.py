@@ -111,10 +111,12 @@ def challengers(selection: Selection) -> list[Rival]:
         _tried(f"Search by {other.upper()}", partial(_under_rule, selection, criterion=other, **kept)),
         _tried("Search from the other end", partial(_from_other_end, selection)),
     ]
-    terms = [term for rival in rivals if rival.selection for term in rival.selection.final.terms]
+    # By label, since a rival with other bins has a design of its own.
+    used = {label for rival in rivals if rival.selection for label in rival.selection.selected}
     measure = selection.problem.family.outcome.measures[0]
     for rival in rivals:
         if rival.selection and selection.design.holdouts:
+            terms = [term for term in rival.selection.design.terms if term.label in used]
             try:
                 rival.holdouts = list(Samples(rival.selection, terms).performance[measure])[1:]
             except StepwiseError:  # A holdout need only have the columns of the path.

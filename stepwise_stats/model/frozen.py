@@ -244,13 +244,15 @@ class FrozenModel:
 
     def encode(self, frame: pd.DataFrame) -> np.ndarray:
         """New rows as (rows, coefficients), with NaN and a warning where one cannot be scored."""
-        rows = Rows.of_frame(frame)
+        return self.coded(Rows.of_frame(frame))
+
+    def coded(self, rows: Rows) -> np.ndarray:
         values = {transform: transform(rows) for transform in self.transforms}
         matrix = np.empty((rows.count, len(self.columns)), order="F")
         with np.errstate(all="ignore"):
             for column, parts in zip(matrix.T, self.columns, strict=True):
                 column[:] = product(parts, values)
-        Snags.of(rows).warn(stacklevel=3)
+        Snags.of(rows).warn(stacklevel=4)
         return _without(matrix, rows)
 
 

@@ -13,6 +13,7 @@ import jinja2
 from stepwise_stats.assess.assessment import Assessment
 from stepwise_stats.errors import StepwiseError, listing, nearest
 from stepwise_stats.features.design import Design
+from stepwise_stats.messages import Message, Setting
 from stepwise_stats.output import writable, write_whole
 from stepwise_stats.report import fonts, needs, plots
 from stepwise_stats.report.content import Content, read_content
@@ -44,10 +45,25 @@ class Request:
     def needs(self, design: Design) -> set[str]:
         """The parts of an assessment that the document reads. Content that does not fit the run fails first."""
         check_content(design, self.content)
+        _check_teachable(self.name, design)
         try:
             return needs.of_template(self.template.environment, self.source, design.family.name)
         except (jinja2.TemplateError, UnicodeDecodeError) as error:
             raise _faulty(self.name, error) from error
+
+
+def _check_teachable(template: Any, design: Design) -> None:
+    """Refuse a template whose calculations a student could not repeat on this run."""
+    if template in ("handout", "exercise", "key") and design.rows.is_sample:
+        fact = Message("its formulas by hand are not those of a fit with {}", Setting("sample_weights"))
+        advice = "Use 'analyst' or 'regulatory', or search without the weights."
+    elif template in ("exercise", "key") and (design.binning or design.prepared):
+        option = Setting("prepare" if design.prepared else "bins" if design.evidence else "min_iv")
+        fact = Message("a student cannot work out by hand what {} learns before the search", option)
+        advice = "Use 'handout', or search without it."
+    else:
+        return
+    raise StepwiseError(Message("The template {!r} does not suit this run: {}.", template, fact), advice)
 
 
 def check_content(design: Design, content: Content) -> Content:

@@ -15,7 +15,7 @@ CONTRASTS = "adjustment"
 _OF_EFFECTS = {"effects", "plot forest", "plot effects", "plot importance", "plot groups", "groups_of_leading"}
 # Each part that takes a fit, to the attributes and the kinds of plot that read it.
 _READERS = {
-    "findings": {"findings", "provenance"},
+    "findings": {"findings", "provenance", "intervals", "overstated", "policy"},
     ADJUSTED: {"final", "intervals", "policy", "plot refit", *_OF_EFFECTS},
     CONTRASTS: _OF_EFFECTS,
     "margins.drivers": _OF_EFFECTS,
@@ -23,7 +23,8 @@ _READERS = {
     "accuracy.intervals": {"limits", "corrected_limits"},
     "accuracy.calibration": {"plot smooth_calibration"},
     "samples.refit": {"refits", "refit", "plot refit"},
-    "diagnostics.tests": {"checks", "diagnostics"},
+    "diagnostics.tests": {"checks", "diagnostics", "serial_tests"},
+    "diagnostics.stationarity": {"stationarity"},
     "selection.final.term_tests": {"terms", "policy"},
     "selection.coefficient_path": {"plot coefficients"},
     "challengers": {"challengers", "distinct_challengers"},

@@ -12,7 +12,7 @@ from stepwise_stats.errors import StepwiseError, listing, nearest
 from stepwise_stats.messages import Message, Setting
 from stepwise_stats.report import needs
 from stepwise_stats.report.content import Content
-from stepwise_stats.report.plots import accuracy, checks, drivers, effects, resampling, search
+from stepwise_stats.report.plots import accuracy, checks, drivers, effects, resampling, scorecard, search, series
 from stepwise_stats.report.plots.canvas import Canvas
 from stepwise_stats.report.views.run import Run
 
@@ -23,7 +23,7 @@ class Kind:
     alt: str
     """What it shows, for a reader who cannot see it."""
     needs: str = ""
-    """"validation", "holdout" or "events"."""
+    """"validation", "holdout", "events", "bins" or "time"."""
 
 
 KINDS = {
@@ -35,6 +35,8 @@ KINDS = {
     "effects": Kind(drivers.curves, "The average prediction along each leading number, with its 95% band"),
     "importance": Kind(drivers.importance, "How much each factor weighs in the prediction"),
     "groups": Kind(drivers.groups, "The plain outcome in groups of each leading factor"),
+    "bins": Kind(scorecard.bins, "The rows and the event rate in each bin of each binned driver", "bins"),
+    "time": Kind(series.over_time, "The outcome and the fit over time, above the residuals", "time"),
     "smooth_calibration": Kind(accuracy.smooth_calibration, "Observed against predicted as a curve, over a histogram"),
     "decision": Kind(accuracy.decision, "The net benefit of acting on the model, at each threshold", "events"),
     "optimism": Kind(resampling.optimism, "Apparent and corrected performance, beside the full model's", "validation"),
@@ -77,6 +79,8 @@ def draw(run: Run, kind: str, ax: Axes | None = None, **settings: Any) -> Figure
         raise StepwiseError(Message("The plot {!r} needs a holdout. Give the search {}.", kind, Setting("holdout")))
     if entry.needs == "events" and not run.selection.problem.family.outcome.has_events:
         raise StepwiseError(f"The plot {kind!r} is for Logit. For OLS, try 'calibration' or 'residuals'.")
+    if entry.needs in ("bins", "time") and not (run.series if entry.needs == "time" else run.card.candidates):
+        raise StepwiseError(Message("The plot {!r} needs a search with {}.", kind, Setting(entry.needs)))
     canvas = Canvas(run.content.style, ax)
     entry.draw(run, canvas, **settings)
     return canvas.finish()

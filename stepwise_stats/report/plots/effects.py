@@ -44,8 +44,9 @@ def forest(run: Run, canvas: Canvas, rows: int = MOST_ROWS, marked: bool = False
         ax.plot(ends[:, 3], range(len(effects)), "o", color=MUTED, mfc="none", ms=4.6, mew=0.8, label="Unadjusted")
         look.legend(ax)
     look.list_down(ax, labels)
+    none_has_one = run.rule.options.learns_columns and not run.intervals.given
     for row, effect in enumerate(effects):
-        text = "{} (no interval)" if effect.no_interval else "{} ({} to {})"
+        text = "{}" if none_has_one else "{} (no interval)" if effect.no_interval else "{} ({} to {})"
         text = "no finite estimate" if effect.separated else text.format(*effect.printed)
         ax.text(1.03, row, text, transform=ax.get_yaxis_transform(), va="center", fontsize=TYPE, color=INK)
     unit = f" ({run.data.unit})" if run.data.unit and not run.effects.ratio else ""
@@ -53,7 +54,7 @@ def forest(run: Run, canvas: Canvas, rows: int = MOST_ROWS, marked: bool = False
     ax.set_xlabel(
         f"{run.effects.measure} {joint} {look.shorten(run.effects.outcome)}{unit}"
         + look.some_of(len(effects), len(run.effects.all), "clearest") * (rows == MOST_ROWS)
-        + _no_interval(effect.no_interval for effect in effects)
+        + _no_interval(effect.no_interval for effect in effects if not none_has_one)
     )
 
 

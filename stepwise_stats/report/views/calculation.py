@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from stepwise_stats.features.evidence import Evidence
 from stepwise_stats.features.tree import Input, Spline
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.report import numbers
@@ -157,19 +158,21 @@ class Lesson:
     def writes_equation(self) -> bool:
         """Whether the model is short, and each of its columns is something that a student could look up."""
         frozen = self._final.frozen
-        has_basis = any(isinstance(t.tree, Spline) or (t.width > 1 and not t.levels) for t in frozen.transforms)
+        has_basis = any(
+            isinstance(t.tree, Spline | Evidence) or (t.width > 1 and not t.levels) for t in frozen.transforms
+        )
         return 0 < len(frozen.columns) <= _MOST_ADDENDS and not has_basis and not self._final.diverging.any()
 
     @property
     def to_read(self) -> dict[str, Any] | None:
         """A coefficient whose column can change while the others stay: a number's for choice, or else a level's."""
         final, found = self._final, []
-        uses = Counter(column for term in final.terms for column in {r.column for f in term.factors for r in f.refs})
+        uses = Counter(column for term in final.terms for column in {r.shown() for f in term.factors for r in f.refs})
         for name, parts, diverges in zip(final.names, final.frozen.columns, final.diverging, strict=True):
-            if len(parts) != 1 or diverges:
+            if len(parts) != 1 or diverges or isinstance(parts[0].factor.tree, Evidence):
                 continue
             transform, coding = parts[0].factor, np.asarray(parts[0].column)
-            columns = {node.ref.column for node in transform.inputs}
+            columns = {node.ref.shown() for node in transform.inputs}
             others = [own[0].column for own in final.frozen.columns if len(own) == 1 and own[0].factor is transform]
             has_reference = (
                 bool(transform.levels)
@@ -179,7 +182,7 @@ class Lesson:
             )
             is_number = not transform.levels and transform.width == 1 and transform.tree.type != "truth"
             if (has_reference or is_number) and all(uses[column] == 1 for column in columns):
-                column = transform.tree.ref.column if isinstance(transform.tree, Input) else ""
+                column = transform.tree.ref.shown() if isinstance(transform.tree, Input) else ""
                 found.append({"name": name, "is_level": has_reference, "column": column})
         return min(found, key=lambda one: (one["is_level"], not one["column"]), default=None)
 

@@ -3,18 +3,20 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from stepwise_stats.assess.data_findings import outcome_among_lost
 from stepwise_stats.features.columns import read
+from stepwise_stats.features.evidence import Evidence
 from stepwise_stats.features.factors import ColumnRef
 from stepwise_stats.features.filling import MISSING_LEVEL, Fill
 from stepwise_stats.features.repeats import order_statistics
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.report import numbers
+from stepwise_stats.report.views.bins import bin_names, figure
 from stepwise_stats.report.views.names import Names
 
 _LEVELS_NAMED = 5
@@ -29,6 +31,18 @@ def percentiles(values: np.ndarray, counts: np.ndarray, ranks: tuple[int, ...]) 
     places = np.array(ranks) / 100 * (counts.sum() - 1)
     low, high = order_statistics(values, counts, [np.floor(places), np.ceil(places)])
     return low + (high - low) * (places % 1)
+
+
+class Bin(NamedTuple):
+    name: str
+    members: np.ndarray
+    """Which fitted rows it holds."""
+    rows: int
+    value: Any
+    """The middle one of those rows' values."""
+    woe: float
+    is_apart: bool
+    """Whether it holds a special code or the gaps."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +62,7 @@ class Variable:
     def _read(self) -> tuple[Any, np.ndarray]:
         """The values that are present, and how often each counts."""
         design = self.names.design
-        values = read(design.column(self.name), self.ref, self.kind).values  # type: ignore[arg-type]
+        values = read(self.names.drivers.column(self.name), self.ref, self.kind).values  # type: ignore[arg-type]
         present = ~np.asarray(pd.isna(values))
         counts = np.ones(len(values)) if design.rows.counts is None else design.rows.counts
         return values[present], counts[present]
@@ -104,10 +118,23 @@ class Variable:
             return None
         return round(share * self.names.design.rows.nobs)
 
-    def is_rare(self, value: Any) -> bool:
-        """Whether just a handful of the rows have it."""
-        rows = self.rows_at(value)
-        return rows is not None and rows < min(_HANDFUL, _RARE_SHARE * self.names.design.rows.nobs)
+    def binned(self, bins: Evidence) -> list[Bin]:
+        """The bins that hold rows. A stretch with one value in it goes by that value."""
+        values = read(self.names.drivers.column(self.name), self.ref, bins.column.kind).values
+        places, cells, found = bins.positions(values), pd.Series(np.asarray(values)), []
+        ordinary = len(bins.stretches) or len(bins.groups)
+        for place, name in enumerate(bin_names(bins, self.names.level, _LEVELS_NAMED - 1, self.names.unit(self.name))):
+            if len(own := cells[places == place]):
+                value = own.mode(dropna=False).iloc[0]
+                if place < len(bins.stretches):
+                    value = own.quantile(0.5, interpolation="lower")
+                    name = self.amount(value) if own.min() == own.max() else name
+                rows = int(figure(bins, "rows")[place])
+                found.append(Bin(name, places == place, rows, value, bins.woe[place], place >= ordinary))
+        return found
+
+    def is_handful(self, rows: int) -> bool:
+        return rows < min(_HANDFUL, _RARE_SHARE * self.names.design.rows.nobs)
 
     def at(self, rank: int) -> Any:
         """A round value near a percentile. For labels, the median is the commonest."""
@@ -203,7 +230,10 @@ class Data:
         split = isinstance(selection.options.holdout, float | np.floating)
         self.held_out = len(design.holdouts["holdout"]) if split else 0
         self.mean = float(np.average(design.y, weights=rows.weights))
-        self.events = round(self.mean * self.used)
+        self.events = round(np.average(design.y, weights=rows.counts) * self.used)
+        self.is_sample = rows.is_sample
+        self.lost_to_lags = bool(rows.missing) and rows.missing.keys() <= names.lagged.keys()
+        """Whether rows were lost only for want of earlier ones."""
         self.sd = math.sqrt(np.average((design.y - self.mean) ** 2, weights=rows.weights) / (1 - 1 / max(self.used, 2)))
         self.unit = names.unit(design.response.label)
         logarithm = design.response.logarithm
@@ -214,7 +244,9 @@ class Data:
         self.subject_unit = names.unit(self.logged) if self.logged else self.unit
         self.has_events = design.family.outcome.has_events
         self.candidates = names.terms(candidate.label for candidate in design.candidates)
-        self.parameters = len(design.names) - 1
+        extra = selection.problem.data.extra_df
+        self.parameters = len(design.names) - 1 + (0 if extra is None else int(extra[0].sum()))
+        """A binned term counts as one fewer than it has bins."""
 
     def natural(self, means: Any) -> np.ndarray:
         """Averages of the response on the reader's scale: those of a logarithm become geometric means."""
@@ -241,16 +273,35 @@ class Data:
 
     @cached_property
     def drivers(self) -> list[Variable]:
-        """The columns that the final model reads."""
-        return [self.variables[name] for name in self._selection.final.data_columns]
+        """The columns that the final model reads, where each lag or change counts as one."""
+        return [self.by_name[name] for name in self._names.drivers.of(*self._selection.final.terms)]
+
+    @cached_property
+    def by_name(self) -> dict[str, Variable]:
+        """The `variables`, and each lag or change."""
+        columns = (own.column for own in self._names.drivers.lagged.values())
+        return self.variables | {
+            c.ref.column: Variable(c.ref.column, self._names, c.ref, c.kind, None) for c in columns
+        }
 
     @property
     def drivers_first(self) -> list[Variable]:
-        return list(dict.fromkeys([*self.drivers, *self.variables.values()]))
+        return list(
+            dict.fromkeys(
+                [*map(self.variables.__getitem__, self._selection.final.data_columns), *self.variables.values()]
+            )
+        )
 
     @property
     def filled(self) -> list[Variable]:
         return [variable for variable in self.variables.values() if variable.fill and variable.fill.rows]
+
+    @property
+    def gaps_in_bins(self) -> list[tuple[str, int]]:
+        """Each binned column whose gaps have a bin, with how many training rows that holds."""
+        trees = (transform.tree for transform in self._selection.design.encoder.transforms.values())
+        binned = (tree for tree in trees if isinstance(tree, Evidence) and tree.has_gaps)
+        return [(self._names.with_unit(own.column.ref.shown()), int(figure(own, "rows")[-1])) for own in binned]
 
     @property
     def dictionary(self) -> list[dict[str, Any]]:
@@ -262,14 +313,9 @@ class Data:
                 "label": self._names.term(term.label),
                 "code": term.label,
                 "group": groups[term] if groups[term] != term.label else "",
-                "variable": self.variables[term.columns[0]] if len(term.columns) == 1 else None,
+                "variable": self.by_name[own[0]] if len(own := self._names.drivers.of(term)) == 1 else None,
                 "rationale": next(filter(None, map(rationale.get, keys)), ""),
             }
             for term in design.terms
             for keys in [[term.label, groups[term], *term.columns[: len(term.columns) == 1]]]
         ]
-
-    def cases(self, changes: list[dict[str, Any]]) -> pd.DataFrame:
-        """Made-up rows: the typical case, with each of these changes."""
-        typical = {variable.name: variable.at(50) for variable in self.drivers}
-        return pd.DataFrame([typical | change for change in changes], index=range(len(changes)))

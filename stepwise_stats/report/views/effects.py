@@ -16,6 +16,7 @@ import numpy as np
 from stepwise_stats.assess.assessment import Assessment
 from stepwise_stats.assess.margins import Margin, Unadjusted
 from stepwise_stats.errors import StepwiseError
+from stepwise_stats.features.evidence import Evidence
 from stepwise_stats.report import numbers
 from stepwise_stats.report.views.curves import Curve
 from stepwise_stats.report.views.data import Data, Variable
@@ -37,6 +38,8 @@ class Comparison(NamedTuple):
     """Given the other columns that are held at a value."""
     values: tuple[Any, ...] = ()
     sides: tuple[str, ...] = ()
+    sizes: tuple[int, ...] = ()
+    """The rows on each side, if those are bins."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +68,7 @@ class Effect:
     """The average prediction, over the `rows` for which the comparison can exist."""
     after: float
     rows: int
+    is_binned: bool
     depends_on: list[str]
     """The columns that change this effect."""
     on_few_rows: bool
@@ -113,9 +117,9 @@ class Effect:
         return not self.separated and bool(self.no_interval or self.direction_in_doubt or self.term_pvalue >= LEVEL)
 
     @property
-    def doubt(self) -> tuple[bool, bool, float]:
-        """Lowest for the clearest."""
-        return self.on_few_rows, self.unclear, -self.strength
+    def doubt(self) -> tuple[bool, bool, float, float]:
+        """Lowest for the clearest. The bins of a column share one coefficient, so there the largest comes first."""
+        return self.on_few_rows, self.unclear, -round(self.strength, 6), -self.size
 
     @property
     def size(self) -> float:
@@ -220,7 +224,7 @@ class Effects:
     @cached_property
     def varied(self) -> list[tuple[str, Effect]]:
         """The leading effects that depend on another column, at several values of it. Where, in words, comes first."""
-        variables, found = self._data.variables, []
+        variables, found = self._data.by_name, []
         pairs = [(effect, variables[name]) for effect in self.leading for name in effect.depends_on]
         for effect, partner in pairs[:_MOST_VARIED]:
             for value in _telling_values(partner):
@@ -233,8 +237,10 @@ class Effects:
     def _of(self, variable: Variable, held: dict[str, Any], only: str = "") -> Iterator[Effect]:
         """`held` has the columns that are set to a value, and `only` names the one comparison wanted."""
         final, driver, label = self._final, self._drivers[variable.name], self._names.column(variable.name)
-        comparisons = {"label": self._of_levels, "number": self._of_number}.get(variable.kind, lambda _: [])(variable)
-        if variable.fill and variable.fill.indicator:
+        compare: Callable[[Variable], list[Comparison]]
+        compare = {"label": self._of_levels, "number": self._of_number}.get(variable.kind, lambda _: [])
+        comparisons = self._of_bins(variable, driver.bins) if driver.bins else compare(variable)
+        if not driver.bins and variable.fill and variable.fill.indicator:
             comparisons.append(
                 Comparison("missing vs the median", partial(driver.between, variable.fill.value, np.nan))
             )
@@ -248,14 +254,18 @@ class Effects:
             return
         weights = np.array([margin.contrast for _, margin in margins])
         found, statistics = self._adjustment.of_contrasts(weights), final.contrasts(weights).statistic
-        shared = (column for term in final.terms if variable.name in term.columns for column in term.columns)
-        partners = [column for column in dict.fromkeys(shared) if column != variable.name]
+        read = self._names.drivers.of
+        shared = read(*(term for term in final.terms if variable.name in read(term)))
+        partners = [column for column in shared if column != variable.name]
         curve = None if driver.is_straight else self.curves.get(variable.name)
         for (comparison, margin), row, statistic in zip(margins, found.to_dict("records"), statistics, strict=True):
             change = np.nan if final.diverging[margin.contrast != 0].any() else row["estimate"]
             ends = self._on_scale(change, row["ci_low"], row["ci_high"])
             differs, through = self._disagreement(margin, change, statistic)
             sides = [(n, variable.show(v)) for v in comparison.values if (n := variable.rows_at(v)) is not None]
+            alone = self._on_scale(*margin.unadjusted[:3])
+            if driver.bins:  # The bins were fitted to this very association, so it has no interval.
+                sides, alone = list(zip(comparison.sizes, comparison.sides, strict=False)), (alone[0], np.nan, np.nan)
             yield Effect(
                 column=variable.name,
                 label=label,
@@ -274,10 +284,11 @@ class Effects:
                 before=margin.before,
                 after=margin.after,
                 rows=margin.rows,
+                is_binned=bool(driver.bins),
                 depends_on=partners,
-                on_few_rows=any(map(variable.is_rare, comparison.values)),
+                on_few_rows=any(variable.is_handful(rows) for rows, _ in sides),
                 few=min((side for side in sides if side[0] < min(_FEW, self._data.used / 10)), default=None),
-                unadjusted=Unadjusted(*self._on_scale(*margin.unadjusted[:3]), pvalue=margin.unadjusted.pvalue),
+                unadjusted=Unadjusted(*alone, pvalue=margin.unadjusted.pvalue),
                 differs=differs,
                 through=through,
                 curve=curve if curve and comparison.values and curve.bends_back else None,
@@ -290,7 +301,8 @@ class Effects:
 
     def _joint_pvalue(self, name: str) -> float:
         if name not in self._joint:
-            own, places = [term for term in self._final.terms if term.columns == [name]], self._drivers[name].places
+            own = [term for term in self._final.terms if self._names.drivers.of(term) == [name]]
+            places = self._drivers[name].places
             single = self._adjustment.term_pvalues[own[0].label] if len(own) == 1 else None
             self._joint[name] = self._adjustment.joint_pvalue(places) if single is None else single
         return self._joint[name]
@@ -319,6 +331,23 @@ class Effects:
         show = variable.show if plain else variable.amount
         margin = partial(self._drivers[variable.name].between, before, after, among=among)
         return Comparison(f"{show(after)} vs {show(before)}", margin, (before, after), (show(before), show(after)))
+
+    def _of_bins(self, variable: Variable, bins: Evidence) -> list[Comparison]:
+        """Each against the safest ordinary bin."""
+        found = variable.binned(bins)
+        base = max(found, key=lambda own: (not own.is_apart, not variable.is_handful(own.rows), own.woe))
+        between = self._drivers[variable.name].between
+        return [
+            Comparison(
+                f"{own.name} vs {base.name}",
+                partial(between, base.value, own.value),
+                (base.value, own.value),
+                (base.name, own.name),
+                (base.rows, own.rows),
+            )
+            for own in found
+            if own is not base
+        ]
 
     def _of_number(self, variable: Variable) -> list[Comparison]:
         spread, increment = variable.spread, self._names.content.increments.get(variable.name)

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from stepwise_stats.features.coding import Part
+from stepwise_stats.features.evidence import Evidence
 from stepwise_stats.features.filling import MISSING_LEVEL
 from stepwise_stats.features.transform import Transform
 from stepwise_stats.features.tree import Bins, Constant, Input, Node, Spline, literal, operand_text
 from stepwise_stats.model.fitted import FittedModel
 from stepwise_stats.model.frozen import Addend
 from stepwise_stats.report import numbers
+from stepwise_stats.report.views.bins import bin_names
 from stepwise_stats.report.views.data import Data
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.report.views.scoring import glosses, polynomial
@@ -29,13 +31,14 @@ def _short(value: Any) -> str:
 def _plain(addend: Addend) -> bool:
     """Whether it reads one column as it stands."""
     tree = addend.parts[0].factor.tree if len(addend.parts) == 1 else None
-    return isinstance(tree, Input) and tree.fill in (None, MISSING_LEVEL)
+    return isinstance(tree, Input) and tree.fill in (None, MISSING_LEVEL) and not tree.ref.lag
 
 
 class Equation:
     def __init__(self, final: FittedModel, names: Names, data: Data) -> None:
         self._final, self._names, self._data = final, names, data
         self.has_levels = any(transform.levels for transform in final.frozen.transforms)
+        self.has_bins = any(isinstance(transform.tree, Evidence) for transform in final.frozen.transforms)
         self.has_conditions = any(t.tree.type == "truth" and not t.levels for t in final.frozen.transforms)
 
     @property
@@ -84,12 +87,13 @@ class Equation:
         return found | {"": max(found.values())}
 
     def _label(self, addend: Addend) -> str:
-        columns = (dict.fromkeys(node.ref.column for node in part.factor.inputs) for part in addend.parts)
+        unlagged = (self._names.drivers.unlagged(part.factor) for part in addend.parts)
+        columns = (dict.fromkeys(node.ref.shown() for node in transform.inputs) for transform in unlagged)
         return " × ".join(", ".join(map(self._coded_as, own)) for own in columns) or "Constant"
 
     def _coded_as(self, column: str) -> str:
         """With the numbers behind any names that the reader knows its values by."""
-        is_number = self._data.variables[column].kind == "number"
+        is_number = column in self._data.variables and self._data.variables[column].kind == "number"
         named = self._names.content.levels.get(column, {}) if is_number else {}
         codes = ", ".join(f"{name} = {value}" for value, name in named.items())
         return self._names.with_unit(column) + f" ({codes})" * bool(codes)
@@ -97,11 +101,17 @@ class Equation:
     def _lines(self, addend: Addend) -> list[str]:
         weight, parts = addend
         digits = max(self._digits[label] for label in [part.factor.label for part in parts] or [""])
+        if len(parts) == 1 and isinstance(bins := parts[0].factor.tree, Evidence):
+            return [self._by_bin(bins, weight, digits)]
         pieces = [self._text(part, digits, len(parts) > 1) for part in parts]
         if weight != 1 or not any(part.factor.levels or isinstance(part.factor.tree, Spline) for part in parts):
             pieces.insert(0, numbers.plain(weight, digits))
         splines = [part for part in parts if isinstance(part.factor.tree, Spline) and not part.factor.levels]
         return [" × ".join(pieces), *(line for part in splines for line in self._pieces(part, digits + 1))]
+
+    def _by_bin(self, bins: Evidence, weight: float, digits: int) -> str:
+        values = zip(bin_names(bins, self._names.level), numbers.alike(weight * bins.woe, digits), strict=True)
+        return "; ".join(f"{name}:\u00a0{value}" for name, value in values)
 
     def _text(self, part: Part[Transform], digits: int, in_product: bool) -> str:
         transform, tree = part.factor, part.factor.tree
@@ -110,6 +120,8 @@ class Equation:
             text = "; ".join(f"{self._level(transform, level)}:\u00a0{numbers.plain(v, digits)}" for level, v in values)
             text = text if isinstance(tree, Input | Bins) else f"by {tree.text(self._name)}, {text}"
             return f"({text})" if in_product else text
+        if isinstance(tree, Evidence):
+            return f"({self._by_bin(tree, 1, digits)})"
         if isinstance(tree, Spline):
             knots = ", ".join(_short(knot) for knot in np.unique(tree.knots))
             return f"a curve in x = {tree.arguments[0].text(self._name)}, with knots at {knots}"

@@ -25,7 +25,7 @@ _EVERY_MOVE = 500
 
 def _needs_telling(note: Note) -> bool:
     """Whether the table's own figures could not show why a move is barred."""
-    return note.status == "not estimable" or note.constraint in ("signs", "max_vif")
+    return note.status == "not estimable" or note.constraint in ("signs", "max_vif", "one_of")
 
 
 @dataclass(frozen=True)

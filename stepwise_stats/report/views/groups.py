@@ -11,6 +11,7 @@ import pandas as pd
 
 from stepwise_stats.assess.samples import TRAINING, Samples
 from stepwise_stats.features.columns import read
+from stepwise_stats.features.evidence import Evidence
 from stepwise_stats.report import numbers
 from stepwise_stats.report.views.data import Data, Variable, percentiles
 from stepwise_stats.report.views.names import Names
@@ -80,14 +81,19 @@ class Groups:
     """The plain average of the outcome, by one column of the fitted rows."""
 
     variable: Variable
+    bins: Evidence | None = None
 
     @cached_property
     def all(self) -> list[Group]:
         variable = self.variable
         design, is_label = variable.names.design, variable.kind == "label"
-        values = _values(variable, design.column(variable.name))
-        parts = self._telling_levels(values) if is_label else _by_range(variable, values.astype(float))
-        groups = [self._group(*part) for part in [*parts, ("missing", pd.isna(values))] if part[1].any()]
+        values = _values(variable, variable.names.drivers.column(variable.name))
+        if self.bins:
+            parts = [(own.name, own.members) for own in variable.binned(self.bins)]
+        else:
+            known = self._telling_levels(values) if is_label else _by_range(variable, values.astype(float))
+            parts = [*known, ("missing", pd.isna(values))]
+        groups = [self._group(*part) for part in parts if part[1].any()]
         # A bar for a handful among many rows would be the longest or the shortest by chance.
         telling = [group for group in groups if group.rows >= min(_HANDFUL, _SMALL * design.rows.nobs)]
         groups = telling if len(telling) > 1 else groups

@@ -27,6 +27,11 @@ _REASONS = {
     adjustment.PERFECT_FIT: "the fit is perfect",
     adjustment.SEPARATION: "some cases are predicted perfectly",
 }
+FLAWS = {
+    "serial_correlation": "the residuals are serially correlated",
+    "encodes_response": "some columns were computed from the outcome",
+    "weights_follow_outcome": "sampling weights were counted as repeats",
+}
 _ABSENT = dict.fromkeys(("ci_low", "ci_high", "pvalue", "term_pvalue"), math.nan) | {"no_interval": ""}
 
 
@@ -42,6 +47,7 @@ class Intervals:
     def __init__(self, assessment: Assessment, waits: bool = True) -> None:
         """Unless the reader `waits`, those that would take long are put off."""
         self._adjustment, self._final = assessment.adjustment, assessment.selection.final
+        self._assessment = assessment
         self.put_off = not (waits or assessment.adjusts_quickly)
 
     @property
@@ -95,13 +101,23 @@ class Intervals:
         labels = [row["term"] for row in self._slopes]
         return self.given and (len(set(labels)) < len(labels) or self.has_margins)
 
+    @cached_property
+    def unsound(self) -> str:
+        """Why no interval or p-value of this run is valid, adjusted or not, if that is so."""
+        found = (own.code for own in self._assessment.findings if own.code in FLAWS and own.severity != "note")
+        return listing(FLAWS[code] for code in found)
+
+    @property
+    def warning(self) -> str:
+        return f"They are not valid here, because {self.unsound}." if self.unsound else ""
+
     @property
     def note(self) -> str:
         """What the figures allow for, or why there are none."""
         if self.put_off:
             return _PUT_OFF
         if self.given:
-            return _NOTES[self.method]
+            return " ".join(filter(None, [_NOTES[self.method], self.warning]))
         return f"There are no intervals or p-values, because {self.lacking}." if self.lacking else ""
 
     @property

@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 
 from stepwise_stats.assess.assessment import Assessment
+from stepwise_stats.features.evidence import Evidence
 from stepwise_stats.model.fitted import FittedModel
+from stepwise_stats.report.views.bins import trend
 from stepwise_stats.report.views.intervals import LEVEL, Intervals
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.report.views.rule import Rule
+from stepwise_stats.report.views.series import IN_TIME
 
 
 def of_curves(model: FittedModel) -> list[bool]:
@@ -19,11 +22,16 @@ def of_curves(model: FittedModel) -> list[bool]:
     keys = []
     for parts in model.frozen.columns:
         numeric = [part for part in parts if part.factor.levels is None]
-        read = [tuple(n.ref.column for n in part.factor.inputs if not n.ref.keeps_missing) for part in numeric]
+        read = [tuple(n.ref.shown() for n in part.factor.inputs if not n.ref.keeps_missing) for part in numeric]
         keys.append([*filter(None, read)])
         for key, part in zip(read, numeric, strict=True):
             pieces[key].add((part.factor.label, part.column))
     return [any(len(pieces[key]) > 1 for key in own) for own in keys]
+
+
+def of_bins(model: FittedModel) -> list[bool]:
+    """Which coefficients multiply a weight of evidence, whose unit means nothing to a reader."""
+    return [any(isinstance(part.factor.tree, Evidence) for part in parts) for parts in model.frozen.columns]
 
 
 class Final:
@@ -37,14 +45,14 @@ class Final:
     @cached_property
     def coefficients(self) -> list[dict[str, Any]]:
         """With the adjusted intervals and p-values. Each row keeps the others under `classical`."""
-        model = self._model
+        model, records = self._model, self._model.coefficients.to_dict("records")
         return [
             row
             | self._intervals.by_coefficient[name]
             | {"classical": row, "name": name, "label": self._names.coefficient(name), "separated": bool(separated)}
-            | {"of_a_curve": curved}
-            for name, row, separated, curved in zip(
-                model.names, model.coefficients.to_dict("records"), model.diverging, of_curves(model), strict=True
+            | {"of_a_curve": curved, "of_bins": binned}
+            for name, row, separated, curved, binned in zip(
+                model.names, records, model.diverging, of_curves(model), of_bins(model), strict=True
             )
         ]
 
@@ -91,13 +99,20 @@ class Final:
             values = self._model.coefficients["estimate"].reindex(coding.names[: len(coding.products)]).dropna()
             row |= {
                 "classical": dict(row),
+                "bins": 0,
                 "pvalue": pvalues.get(term.label, np.nan),
                 "label": self._names.term(term.label),
                 "expected": self._rule.expected_signs.get(term.label, ""),
                 "observed": "" if len(coding.products) > 1 or values.empty else "+" if values.iloc[0] > 0 else "−",
             }
+            if bins := self._model.design.evidence.get(term):
+                # A positive coefficient turns the bins' own trend round.
+                turned = {"+": "−", "−": "+", "peak": "valley", "valley": "peak", "": "reversed"}
+                own = trend(bins)
+                row["observed"] = turned.get(own, own) if row["observed"] == "+" else own
+                row["bins"] = len(bins.labels)
         return rows
 
     @cached_property
     def checks(self) -> list[dict[str, Any]]:
-        return self.diagnostics.tests.reset_index(names="name").to_dict("records")
+        return self.diagnostics.tests.drop(list(IN_TIME), errors="ignore").reset_index(names="name").to_dict("records")

@@ -16,6 +16,7 @@ from stepwise_stats.report import numbers
 from stepwise_stats.report.content import Content, Policy
 from stepwise_stats.report.views import policy
 from stepwise_stats.report.views.names import Names, _require_known
+from stepwise_stats.report.views.scorecard import grade_ranges
 from stepwise_stats.report.views.shifts import Shift
 from stepwise_stats.statistics import MEASURE_LABELS
 
@@ -47,6 +48,8 @@ class ModelNames(Names):
     def __init__(self, comparison: Comparison, origin: Origin, content: Content) -> None:
         self.content, self._response, self._by = content, comparison.model.response, comparison.periods.by
         self.labels = {name: label for name, label in (origin.labels | content.labels).items() if label}
+        inputs = (node for transform in comparison.model.transforms for node in transform.inputs)
+        self.lagged = {node.ref.shown(): node for node in inputs if node.ref.lag}
         known = [*origin.known, *comparison.columns, self._response.label]
         for key in ("labels", "units", "levels"):
             _require_known(key, getattr(content, key), known)
@@ -144,7 +147,24 @@ class Watch:
     def grades(self) -> list[dict[str, Any]]:
         """Over all periods with outcomes."""
         rows = self.comparison.pooled.grades.to_dict("index") if self.comparison.pooled else {}
-        return [row | {"label": self.shifts[0].bins[place]} for place, row in rows.items()]
+        labels = list(self.ranges) or self.shifts[0].bins
+        return [row | {"label": labels[place]} for place, row in rows.items()]
+
+    @cached_property
+    def ranges(self) -> dict[str, str]:
+        """What each of the owner's grades takes. Empty if there are none."""
+        return grade_ranges(self.comparison.model.rating)
+
+    @property
+    def grades_by_period(self) -> list[tuple[str, dict[str, dict[str, Any]]]]:
+        """Each period with outcomes, and the back-test of each of the owner's grades that has rows in it."""
+        grades = dict(enumerate(self.ranges))
+        outcomes = self.comparison.outcomes.items()
+        return [(self.labels[place], own.grades.rename(grades).to_dict("index")) for place, own in outcomes]
+
+    @property
+    def longest_lag(self) -> int:
+        return max((lag.periods for lag in self.comparison.model.lags), default=0)
 
     def shown(self, check: policy.Check) -> str:
         """To the decimals of its column, unless it takes more to tell the figure from its limit."""

@@ -1,8 +1,9 @@
 """The reader's names for columns, terms, levels and coefficients."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -10,28 +11,37 @@ import numpy as np
 from stepwise_stats.errors import StepwiseError, suggestion
 from stepwise_stats.features.coding import Part
 from stepwise_stats.features.design import Design
+from stepwise_stats.features.drivers import Drivers
 from stepwise_stats.features.factors import Factor
 from stepwise_stats.features.labels import spelling
 from stepwise_stats.features.terms import Term
-from stepwise_stats.features.tree import Bins, Call, Constant, Input, Spline
+from stepwise_stats.features.tree import Bins, Call, Constant, Input, Node, Spline
 from stepwise_stats.messages import Message, Name, Setting
 from stepwise_stats.report.content import Content
+from stepwise_stats.report.views import times
 
-# How a function of one column reads, with the column's name in the braces.
-_READINGS = {"log": "log {}", "log1p": "log(1 + {})", "log2": "log₂ {}", "log10": "log₁₀ {}", "sqrt": "√{}"}
-_READINGS |= {"square": "{} squared"}
 _OPTIONS = {
     "signs": "the signs",
     "max_vif": "the VIF cap",
+    "one_of": "the choice of one",
     "max_terms": "the maximum size",
     "min_terms": "the minimum size",
 }
 
 
 class Names:
+    period = "period"
+    """What a lag counts."""
+    lagged: Mapping[str, Node] = MappingProxyType({})
+    """The lags and changes that count as columns, by name."""
+
     def __init__(self, design: Design, content: Content) -> None:
         self.design, self.content = design, content
         self.labels = {name: label for name, label in (design.labels | content.labels).items() if label}
+        self.drivers = Drivers(design)
+        if lags := [ref for ref in (*design.scope.response.refs, *design.encoder.kinds) if ref.lag]:
+            self.period = times.period_of(design.source[lags[0].lag.time])  # type: ignore[union-attr]
+            self.lagged = {ref.shown(): Input(ref, "number") for ref in lags} | self.drivers.nodes
 
     def check(self) -> None:
         """Refuse a name that the data lacks, since its text would be lost in silence."""
@@ -41,37 +51,52 @@ class Names:
         for key in ("labels", "rationale"):
             _require_known(key, getattr(content, key), terms)
         for key in ("units", "increments", "levels"):
-            _require_known(key, getattr(content, key), columns)
+            _require_known(key, getattr(content, key), [*columns, *self.lagged])
         for column in content.levels.keys() & design.source.keys():
             found = [spelling(level) for level in design.source[column].dropna().unique()]
             _require_known(f"levels.{column}", content.levels[column], found)
 
     def column(self, name: str) -> str:
+        if name in self.lagged and name not in self.labels:
+            return self.over_time(self.lagged[name]) or name
         return self.labels.get(name, name)
+
+    def over_time(self, node: Node) -> str | None:
+        return times.in_words(node, self.column, self.period)
 
     def columns(self, names: Iterable[str]) -> list[str]:
         return [self.column(name) for name in names]
 
     def unit(self, name: str) -> str:
-        return self.content.units.get(name, "")
+        """A lag keeps its column's unit, and so does a plain change."""
+        units = self.content.units
+        match self.lagged.get(name) if name not in units else None:
+            case Input(ref):
+                return units.get(ref.column, "")
+            case Call("subtract", (Input(ref), Input(other))) if ref.column == other.column:
+                return {"%": "percentage points"}.get(unit := units.get(ref.column, ""), unit)
+        return units.get(name, "")
 
     def with_unit(self, name: str) -> str:
         label, unit = self.column(name), f" ({self.unit(name)})" if self.unit(name) else ""
         return label.removesuffix(unit) + unit
 
     def level(self, column: str, level: Any) -> str:
+        column = node.ref.column if isinstance(node := self.lagged.get(column), Input) else column
         return self.content.levels.get(column, {}).get(spelling(level), spelling(level))
 
     def factor(self, factor: Factor) -> str:
         if factor.label in self.labels:
             return self.labels[factor.label]
-        if factor.is_column or [ref.reading for ref in factor.refs] == ["levels"]:
+        if factor.is_column or [(ref.reading, ref.lag) for ref in factor.refs] == [("levels", None)]:
             return self.column(factor.refs[0].column)
         is_response = factor == self.design.scope.response
         transform = self.design.response.transform if is_response else self.design.encoder.transforms.get(factor)
+        if any(ref.lag for ref in factor.refs):
+            return (transform and self.over_time(transform.tree)) or factor.label
         match tree := transform and transform.tree:
-            case Call(function, (Input(ref),)) if function in _READINGS:
-                return _READINGS[function].format(self.column(ref.column))
+            case Call(function, (Input(ref),)) if function in times.READINGS:
+                return times.READINGS[function].format(self.column(ref.column))
             case Call("power", (Input(ref), Constant(3))):
                 return f"{self.column(ref.column)} cubed"
             case Spline() | Bins() if len(factor.refs) == 1:
@@ -122,7 +147,7 @@ class Names:
             for name, parts in zip(coding.names, coding.products, strict=False):
                 shown[name] = self._product(term, parts, name)
             for name, ref in zip(coding.names[len(coding.products) :], coding.indicators, strict=True):
-                shown[name] = f"{self.column(ref.column)}: missing"
+                shown[name] = f"{self.column(ref.shown())}: missing"
         return shown
 
     def coefficient(self, name: str) -> str:
@@ -146,6 +171,8 @@ class Names:
         """The reader's name for a term, column, coefficient or option that a message mentions."""
         if isinstance(part, Setting):
             return _OPTIONS.get(part.option, str(part))
+        if part.text in self.lagged:
+            return self.column(part.text)
         return self._terms.get(part.text) or self.labels.get(part.text) or self.coefficient(part.text)
 
     def in_message(self, message: Message | str) -> str:

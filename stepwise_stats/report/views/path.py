@@ -128,7 +128,7 @@ class Path:
         round_, log = selection.rounds[step - 1], self._log
         table = log.iloc[slice(*log["step"].searchsorted([step, step + 1]))]
         logged = round_.verdict.block != Block.DIRECTION
-        rank = round_.position.fits.rank[0] + np.where(round_.moves.adding, 1, -1) * round_.weighed.df
+        rank = self._size(step - 1) + np.where(round_.moves.adding, 1, -1) * round_.weighed.df
         deviance, nothing = round_.weighed.deviance[logged], np.empty((len(table), 0))
         fits = Fits(np.zeros(len(table), int), deviance, rank[logged], nothing, nothing)
         change = np.nan if self.by_pvalue else table["score"] - selection.steps["score"][step - 1]
@@ -140,6 +140,10 @@ class Path:
                 llf=Figures(selection.problem, fits).llf,
                 wanted=round_.verdict.qualifies[logged],
             )
+
+    def _size(self, step: int) -> int:
+        """The coefficients that a step's model is charged for."""
+        return Figures(self._selection.problem, self._selection.rounds[step].position.fits).rank[0]
 
     def move(self, row: dict[str, Any]) -> Move:
         row = row | {"label": self._names.move(row["action"], row["term"])}
@@ -158,7 +162,15 @@ class Path:
         now, fits = self.steps[step - 1], self._selection.rounds[step - 1].position.fits
         score = np.nan if self.by_pvalue else now["score"]
         stay = Move(
-            "none", "", "No change", score, np.nan, step > self.length, fits.rank[0], fits.deviance[0], now["llf"]
+            "none",
+            "",
+            "No change",
+            score,
+            np.nan,
+            step > self.length,
+            self._size(step - 1),
+            fits.deviance[0],
+            now["llf"],
         )
         better = [
             move.chosen or (not move.barred and move.change * (1 if self.higher_is_better else -1) > 0)
@@ -199,7 +211,7 @@ class Path:
         first: dict[str, tuple[int, Move]] = {}
         for step, round_ in enumerate(self._selection.rounds, start=1):
             verdict = round_.verdict
-            stopped = verdict.qualifies & np.isin(verdict.block, [Block.SIGN, Block.VIF])
+            stopped = verdict.qualifies & np.isin(verdict.block, [Block.SIGN, Block.VIF, Block.ONE_OF])
             if stopped.any():
                 for row in self.weighed(step)[stopped[verdict.block != Block.DIRECTION]].to_dict("records"):
                     move = self.move(row)

@@ -8,7 +8,10 @@ import pandas as pd
 
 from stepwise_stats.assess.accuracy import RATIO, observed_to_predicted
 from stepwise_stats.assess.samples import TRAINING, Samples
+from stepwise_stats.features.columns import Table
+from stepwise_stats.features.rows import read_weights
 from stepwise_stats.report import numbers
+from stepwise_stats.report.views import times
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.statistics import MEASURE_LABELS
 
@@ -42,12 +45,15 @@ class Performance:
     def _described(self, name: str) -> dict[str, Any]:
         scored, design = self.samples.scored[name], self._selection.design
         means = [scored.mean(values) if len(values) else np.nan for values in (scored.y, scored.prediction)]
+        weights = scored.row_weights
+        if name == TRAINING and design.rows.is_sample:  # The fit has them scaled to a mean of 1.
+            weights = np.asarray(read_weights(Table(design.frame()), self._selection.options))
         return {
             "label": sample_label(name),
             "rows": len(scored.y),
-            "weight": float(scored.row_weights.sum()),
+            "weight": float(weights.sum()),
             "events": int(np.count_nonzero(scored.y)),
-            "weighted_events": float(scored.row_weights @ scored.y),
+            "weighted_events": float(weights @ scored.y),
             "predicted": means[1],
             RATIO: float(observed_to_predicted(design.response, *means)),
             "dates": self._dates(name),
@@ -59,21 +65,21 @@ class Performance:
 
     @cached_property
     def date_column(self) -> str | None:
-        """The one column of dates that the run read, if there is just one."""
-        design = self._selection.design
-        dated = [name for name, column in design.source.items() if pd.api.types.is_datetime64_any_dtype(column.dtype)]
-        return dated[0] if len(dated) == 1 else None
+        """The option `time`; or else the one column of dates that the run read, if there is just one."""
+        source = self._selection.design.source
+        dated = [name for name, column in source.items() if pd.api.types.is_datetime64_any_dtype(column.dtype)]
+        return self._selection.options.time_column or (dated[0] if len(dated) == 1 else None)
 
     def _dates(self, name: str) -> str:
         """The first and the last of a sample."""
         design, column = self._selection.design, self.date_column
-        table = design.source if name == TRAINING else design.holdouts[name]
+        table = design.source if name == TRAINING else self.samples.holdouts[name].frame
         if column is None or column not in table:
             return ""
-        dates = table[column].iloc[design.rows.kept] if name == TRAINING else table[column]
-        if not pd.api.types.is_datetime64_any_dtype(dates.dtype) or dates.isna().all():
+        dates = design.column(column) if name == TRAINING else table[column]
+        if self._selection.options.time_column is None and dates.dtype.kind != "M":
             return ""
-        return " to ".join(dict.fromkeys(f"{date:%Y-%m-%d}" for date in (dates.min(), dates.max())))
+        return times.span(dates, times.period_of(design.column(column)))
 
     @property
     def training(self) -> dict[str, Any]:

@@ -35,6 +35,9 @@ _RESERVED = {
 }
 _SEARCHED = {"model", "event", "direction", "start", "criterion", "p_enter", "p_remove", "min_improvement", "include"}
 _SEARCHED |= {"exclude", "missing", "engine", "trace", "progress", "seed", "firth"}
+_SEARCHED |= {"scorecard", "grades"}
+_BEYOND_BASE_R = {"weights": "weights", "freq_weights": "freq_weights", "sample_weights": "sampling weights"}
+_BEYOND_BASE_R |= {"bins": "bins that are learnt from the outcome", "prepare": "a Python transformer"}
 
 
 class _NoEquivalentError(Exception):
@@ -57,8 +60,9 @@ class Translation:
 def translate(selection: Selection) -> Translation:
     design, options = selection.design, selection.options
     given = options.given()
-    unfit: list[str] = [name for name in ("weights", "freq_weights") if name in given]
-    unfit += ["a random holdout"] * isinstance(options.holdout, float)
+    unfit: list[str] = [words for name, words in _BEYOND_BASE_R.items() if name in given]
+    unfit += ["lags"] * design.has_lags
+    unfit += ["a random holdout" if options.time_column is None else "a holdout"] * isinstance(options.holdout, float)
     unfit += ["filled missing values"] * any(fill.rows for fill in design.encoder.fills.values())
     unfit += ["an empty column"] * bool(design.encoder.empty)
     if unfit:
@@ -79,7 +83,7 @@ def translate(selection: Selection) -> Translation:
     searches &= not selection.candidates["note"].astype(bool).any()
     forced = [term for candidate in design.candidates if candidate.forced is not None for term in candidate.terms]
     columns = [ref.column for ref in design.scope.response.refs] + [c for term in design.terms for c in term.columns]
-    columns += [] if options.cluster is None else [str(options.cluster)]
+    columns += options.role_columns
     sides = {"lower": forced, "upper": design.terms, "start": selection.model(0).terms}
     return Translation(
         searches=searches,

@@ -5,6 +5,7 @@ from typing import Any
 
 from stepwise_stats.assess.validation import Validation
 from stepwise_stats.model.frozen import Shrinkage
+from stepwise_stats.report.views import times
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.statistics import MEASURE_LABELS
 
@@ -18,6 +19,10 @@ class Resampled:
         self.method, self.folds, self.repeats = validation.method, validation.folds, validation.repeats
         self.resamples, self.failed, self.seed = len(validation.selections), validation.failed, validation.seed
         self.label = "Cross-validated" if self.method == "cv" else "Bootstrap-corrected"
+        self.in_time, self.block = validation.timeline is not None, validation.block_length
+        if validation.timeline:
+            self.label, self.period = "Walk-forward", times.period_of(validation.timeline.times)
+            self.time = names.column(validation.timeline.name)
 
     @cached_property
     def measures(self) -> dict[str, dict[str, Any]]:

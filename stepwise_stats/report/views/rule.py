@@ -5,7 +5,7 @@ from typing import Any
 
 from scipy import special
 
-from stepwise_stats.fitting.robust import LEVERAGE_POWERS
+from stepwise_stats.fitting.robust import LEVERAGE_POWERS, hac_lags
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.report import numbers
 from stepwise_stats.report.views.names import Names
@@ -30,24 +30,41 @@ class Rule:
             for c in design.candidates
             if c.label in (options.groups or ())
         }
-        self.expected_signs = {
-            design.scope.index.find(term, "signs").label: sign for term, sign in _signs(options.signs)
-        }
-        self.positive, self.negative = (
-            names.terms(term for term, sign in self.expected_signs.items() if sign == wanted) for wanted in "+−"
+        signs = {design.scope.index.find(term, "signs"): sign for term, sign in _signs(options.signs)}
+        binned = {term.label for term in design.evidence}
+        self.expected_signs = {term.label: sign for term, sign in signs.items() if sign != "any"}
+        self.positive, self.negative, self.rising, self.falling = (
+            names.terms(t for t, sign in self.expected_signs.items() if sign == wanted and (t in binned) == by_bins)
+            for by_bins in (False, True)
+            for wanted in "+−"
         )
+        self.freed = names.terms(term.label for term, sign in signs.items() if sign == "any" and term.label in binned)
+        self.holds_evidence = any(problem.signs[design.spans[term].start] for term in design.evidence)
+        """Whether a weight of evidence must keep the sign that it has alone."""
+        self.alternatives = [
+            names.terms(t if t in (options.groups or ()) else design.scope.index.find(t, "one_of").label for t in terms)
+            for terms in (options.one_of or {}).values()
+        ]
+        self.transformer = type(options.prepare).__name__
+        self.hac_lags = hac_lags(problem.data) if options.robust == "HAC" else None
         self.min_terms = problem.min_terms if options.min_terms is not None else None
         self.max_terms = problem.max_terms if options.max_terms is not None else None
         self.choose = describe(options.choose, options).label if isinstance(options.choose, str) else None
         self.choose_step = options.choose if is_count(options.choose) else None
-        self.cv = _folds(options.cv)
+        self.cv = _folds(options.cv, options.time_column is not None)
         self.enter_test, self.remove_test = (
             "robust" if options.robust else "F" if problem.family.estimates_dispersion else test or "lr"
             for test in (options.enter_test, options.remove_test)
         )
-        self.weights, self.freq_weights, self.cluster = (
+        self.weights, self.freq_weights, self.sample_weights, self.cluster, self.time = (
             None if column is None else names.column(str(column))
-            for column in (options.weights, options.freq_weights, options.cluster)
+            for column in (
+                options.weights,
+                options.freq_weights,
+                options.sample_weights,
+                options.cluster,
+                options.time_column,
+            )
         )
         self.at_aic_level = "aic" in (options.p_enter, options.p_remove)
         self.estimates_df = options.robust in LEVERAGE_POWERS
@@ -69,10 +86,12 @@ def _signs(signs: Mapping[str, str] | None) -> list[tuple[str, str]]:
     return [(term, sign.replace("-", "−")) for term, sign in (signs or {}).items()]
 
 
-def _folds(cv: Any) -> str:
+def _folds(cv: Any, in_time: bool) -> str:
     if cv is None:
         return ""
     if isinstance(cv, str):
         return "leave-one-out cross-validation"
+    if in_time and is_count(cv):
+        return f"testing on each of {cv} successive stretches of time, after training on all before it"
     own = repr(cv) if " at 0x" not in repr(cv) and len(repr(cv)) < 100 else type(cv).__name__
     return f"{cv}-fold cross-validation" if is_count(cv) else f"cross-validation on the folds of {own}"

@@ -8,6 +8,7 @@ from typing import Any
 
 from stepwise_stats.assess.assessment import Assessment
 from stepwise_stats.assess.finding import Finding, gravest_first
+from stepwise_stats.errors import listing
 from stepwise_stats.report.content import Content
 from stepwise_stats.report.views import policy, r_code
 from stepwise_stats.report.views.accuracy import Accuracy
@@ -17,7 +18,7 @@ from stepwise_stats.report.views.effects import Effects
 from stepwise_stats.report.views.equation import Equation
 from stepwise_stats.report.views.exercise import Exercise
 from stepwise_stats.report.views.groups import Baseline, Groups
-from stepwise_stats.report.views.intervals import Intervals
+from stepwise_stats.report.views.intervals import FLAWS, Intervals
 from stepwise_stats.report.views.model import Final
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.report.views.path import Path
@@ -26,7 +27,9 @@ from stepwise_stats.report.views.provenance import Provenance
 from stepwise_stats.report.views.resampled import Resampled
 from stepwise_stats.report.views.rivals import Rivals
 from stepwise_stats.report.views.rule import Rule
+from stepwise_stats.report.views.scorecard import Card
 from stepwise_stats.report.views.scoring import ScoringByHand
+from stepwise_stats.report.views.series import Series
 
 _MOST_GROUPED = 4
 _OF_HOLDOUTS = ("holdout_miscalibrated", "holdout_worse", "holdout_sign_flip", "holdout_drift")
@@ -95,6 +98,24 @@ class Run:
         return ScoringByHand(self.selection.final.frozen, self.data)
 
     @cached_property
+    def card(self) -> Card:
+        return Card(self.assessment.samples, self.names, self.scoring)
+
+    @cached_property
+    def series(self) -> Series | None:
+        """None unless the rows follow one another in time."""
+        diagnostics = self.assessment.diagnostics
+        return Series(diagnostics, diagnostics.timeline, self.names) if diagnostics.timeline else None
+
+    @property
+    def overstated(self) -> str:
+        """Why no figure of performance tells how the model will do on other rows, if that is so."""
+        codes = {finding.code for finding in self.assessment.findings if finding.severity != "note"}
+        # A validation in time allows for serial correlation, and one on random folds does not.
+        codes -= {"serial_correlation"} if self.series else set()
+        return listing(why for code, why in FLAWS.items() if code in codes)
+
+    @cached_property
     def equation(self) -> Equation:
         return Equation(self.selection.final, self.names, self.data)
 
@@ -117,8 +138,12 @@ class Run:
     @cached_property
     def groups_of_leading(self) -> list[Groups]:
         """The plain outcome by each of the few columns that matter most."""
-        variables = (self.data.variables[name] for name in self.effects.importance)
-        found = (Groups(variable) for variable in variables if variable.kind != "date")
+        variables = (self.data.by_name[name] for name in self.effects.importance)
+        found = (
+            Groups(variable, self.assessment.margins.drivers[variable.name].bins)
+            for variable in variables
+            if variable.kind != "date"
+        )
         return list(islice((groups for groups in found if len(groups.all) > 1), _MOST_GROUPED))
 
     @cached_property
@@ -129,7 +154,7 @@ class Run:
     def policy(self) -> list[policy.Check]:
         checks = policy.checks(self.content.policy, self.data, self.final, self.performance, self.resampled)
         # A term without a p-value cannot be said to meet a limit on it.
-        why = self.intervals.untested
+        why = self.intervals.untested or self.intervals.unsound
         return [
             replace(check, figure=math.nan, where=why)
             if why and check.name == "pvalue" and check.met is not False

@@ -9,12 +9,13 @@ import pandas as pd
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.features.coding import Part
 from stepwise_stats.features.evaluation import Rows
+from stepwise_stats.features.evidence import Evidence
 from stepwise_stats.features.filling import MISSING_LEVEL
 from stepwise_stats.features.labels import plain
 from stepwise_stats.features.transform import Transform
 from stepwise_stats.features.tree import Bins, Call, Input, Node, Spline, literal, operand_text
 from stepwise_stats.model.frozen import FrozenModel
-from stepwise_stats.report.views.data import Data
+from stepwise_stats.report.views.data import Data, Variable
 
 _POWERS = ["", *(f"\u00a0t{power}" for power in ["", *"²³⁴⁵⁶⁷"])]
 # What a reader could not be expected to know.
@@ -23,6 +24,8 @@ _GLOSSES = {
     "filled": "filled(x, v) is x, or v where x has no value",
     "where": "if(c, a, b) is a where c holds, and otherwise b",
     "remainder": "mod(a, b) is a − b × floor(a / b)",
+    "lag": "lag(x, k) is x as it was k periods earlier",
+    "woe": "woe(x) is the weight of evidence of the bin that holds x",
     "rint": "round takes a half to the even neighbour",
 }
 
@@ -61,22 +64,37 @@ class ScoringByHand:
         ]
 
     @cached_property
+    def _made_up(self) -> pd.DataFrame:
+        """Three cases, with a column for each lag that the model reads."""
+        refs = {node.ref.shown(): node.ref for transform in self._model.transforms for node in transform.inputs}
+        columns, gaps = {}, 0
+        for name, ref in refs.items():
+            variable, bins = self._data.variables[ref.column], self._model.binned.get(ref.column)
+            columns[name] = [_earlier(variable, rank, ref.lag.periods if ref.lag else 0) for rank in (50, 25, 75)]
+            if gaps < 2 and (bins.has_gaps if bins else variable.fill and variable.fill.rows and not ref.lag):
+                columns[name][-1], gaps = np.nan, gaps + 1
+        return pd.DataFrame(columns, index=range(3))
+
+    @property
+    def rows(self) -> Rows:
+        given = Rows.of_frame(self._made_up)
+        return Rows(
+            3, lambda node: given.column(Input(node.ref._replace(column=node.ref.shown(), lag=None), node.kind))
+        )
+
+    @cached_property
     def cases(self) -> dict[str, Any] | None:
         """Three made-up cases, as given, as coded and as scored. None if a transform refuses them."""
-        drivers, model = self._data.drivers, self._model
-        changes = [{variable.name: variable.at(rank) for variable in drivers} for rank in (50, 25, 75)]
-        for variable in [variable for variable in drivers if variable.fill and variable.fill.rows][:2]:
-            changes[-1][variable.name] = np.nan
-        frame = self._data.cases(changes)
+        model = self._model
         try:
-            sums = model.linear_predictor(Rows.of_frame(frame))
+            sums = model.linear_predictor(self.rows)
         except StepwiseError:
             return None
         if np.isnan(sums).any():
             return None
         return {
-            "inputs": [(name, [_shown(case[name]) for case in changes]) for name in frame.columns],
-            "coded": (model.encode(frame).T + 0.0).tolist(),
+            "inputs": [(name, list(map(_shown, values.astype(object)))) for name, values in self._made_up.items()],
+            "coded": (model.coded(self.rows).T + 0.0).tolist(),
             "sums": sums.tolist(),
             "predictions": model.family.mean(sums).tolist(),
         }
@@ -110,11 +128,23 @@ class ScoringByHand:
         return f"{operand_text(bare, _quoted)} = {literal(level)}"
 
 
+def _earlier(variable: Variable, rank: int, periods: int) -> Any:
+    """A typical value; and for a lag another one near it, so that no change is zero."""
+    value = variable.at(rank)
+    if not periods or variable.kind != "number" or not variable.spread or variable.spread["binary"]:
+        return value
+    step = variable.round(variable.spread["sd"] / 10) or 1
+    moved = variable.round(value + step * periods * (1 if rank == 25 else -1))
+    return min(max(moved, variable.spread[0]), variable.spread[100])
+
+
 def glosses(model: FrozenModel) -> list[str]:
     nodes = [node for transform in model.transforms for node in transform.tree.walk()]
     used = {{"isna": "missing", "fillna": "filled"}.get(n.function, n.function) for n in nodes if isinstance(n, Call)}
     for node in (node for node in nodes if isinstance(node, Input) and node.fill is not None):
         used.add("missing" if node.fill == MISSING_LEVEL else "filled")
+    used |= {"lag"} if model.lags else set()
+    used |= {"woe" for node in nodes if isinstance(node, Evidence)}
     return [gloss for name, gloss in _GLOSSES.items() if name in used]
 
 

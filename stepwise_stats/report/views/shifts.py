@@ -6,6 +6,7 @@ import numpy as np
 
 from stepwise_stats.assess.monitoring import Comparison
 from stepwise_stats.report import numbers
+from stepwise_stats.report.views.bins import bin_names
 from stepwise_stats.report.views.names import Names
 
 _MOST_BINS, _MOST_PERIODS = 24, 5
@@ -15,6 +16,7 @@ class Shift:
     def __init__(self, comparison: Comparison, place: int, names: Names, periods: list[str]) -> None:
         self._baseline, self._sizes = comparison.yardstick.baselines[place], comparison.sizes[place]
         self._family, self._names, self._periods = comparison.model.family, names, periods
+        self._evidence = comparison.model.binned.get(self._baseline.name) if place else None
         self.is_score, self.psi, self.shifted = not place, comparison.psi[place], comparison.shifted[place]
         self.label = names.column(self._baseline.name) if place else "Model score"
         self.with_unit = names.with_unit(self._baseline.name) if place else self.label
@@ -28,6 +30,9 @@ class Shift:
         baseline = self._baseline
         if self.is_score:
             return [*self._score_bins(), "Other values", "Not scored"]
+        if bins := self._evidence:
+            named = dict(zip(bins.labels, bin_names(bins, self._names.level), strict=True))
+            return [*(named.get(level, "In no bin") for level in baseline.bins), "In no bin", "Missing"]
         if baseline.kind == "label":
             others = "Rare or new levels" if baseline.training[-2] else "New levels"
             return [*(self._names.level(baseline.name, level) for level in baseline.bins), others, "Missing"]

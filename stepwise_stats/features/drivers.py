@@ -1,0 +1,85 @@
+"""What a model's effects are told by: its columns, where each lag or change counts as a column of its own.
+
+A column cannot be raised in one row alone once other rows lag it, but each lag can be.
+"""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from stepwise_stats.features.columns import Kind
+from stepwise_stats.features.design import Design
+from stepwise_stats.features.evaluation import Rows
+from stepwise_stats.features.evidence import Evidence
+from stepwise_stats.features.factors import ColumnRef, Factor
+from stepwise_stats.features.terms import Term
+from stepwise_stats.features.transform import Transform
+from stepwise_stats.features.tree import Bins, Input, Node, Spline
+
+
+class Lagged(NamedTuple):
+    node: Node
+    """What the factor computes from earlier rows, before any bins or curve."""
+    column: Input
+    """What stands in for that."""
+
+
+class Drivers:
+    def __init__(self, design: Design) -> None:
+        self._design = design
+
+    @cached_property
+    def lagged(self) -> dict[Factor, Lagged]:
+        found = {}
+        for factor, transform in self._design.encoder.transforms.items():
+            tree = transform.tree
+            node = tree.arguments[0] if isinstance(tree, Evidence | Spline | Bins) else tree
+            is_simple = node is not tree or (transform.width == 1 and not transform.is_opaque)
+            if any(ref.lag for ref in factor.refs) and is_simple and node.type in ("number", "label"):
+                ref = node.ref if isinstance(node, Input) else ColumnRef("")
+                ref = ref._replace(column=factor.label if node is tree else node.text(), lag=None)
+                found[factor] = Lagged(node, Input(ref, "label" if node.type == "label" else "number"))
+        return found
+
+    @cached_property
+    def nodes(self) -> dict[str, Node]:
+        """Of each lag or change, by its name."""
+        return {own.column.ref.column: own.node for own in self.lagged.values()}
+
+    @cached_property
+    def kinds(self) -> dict[ColumnRef, Kind]:
+        """Every way in which a driver is read."""
+        return self._design.encoder.kinds | {own.column.ref: own.column.kind for own in self.lagged.values()}
+
+    def of(self, *terms: Term) -> list[str]:
+        names: list[str] = []
+        for factor in (factor for term in terms for factor in term.factors):
+            refs = [self.lagged[factor].column.ref] if factor in self.lagged else factor.refs
+            names += [ref.column for ref in refs if not ref.lag]
+        return list(dict.fromkeys(names))
+
+    def unlagged(self, transform: Transform) -> Transform:
+        """The same transform, reading its driver."""
+        transforms, tree = self._design.encoder.transforms, transform.tree
+        for factor, (node, column) in self.lagged.items():
+            if transforms[factor] is transform:
+                return replace(transform, tree=column if node is tree else replace(tree, arguments=(column,)))  # type: ignore[type-var]
+        return transform
+
+    @cached_property
+    def _values(self) -> dict[str, pd.Series]:
+        rows = Rows.of_frame(self._design.frame(rows=slice(None)))
+        with np.errstate(all="ignore"):
+            return {name: pd.Series(np.asarray(rows.value(node))) for name, node in self.nodes.items()}
+
+    def column(self, name: str) -> pd.Series:
+        """On the fitted rows."""
+        return self._values[name].iloc[self._design.rows.kept] if name in self.nodes else self._design.column(name)
+
+    def frame(self, names: list[str], rows: Any) -> pd.DataFrame:
+        """`rows` are positions among all that were given."""
+        frame = self._design.frame([name for name in names if name not in self.nodes], rows)
+        return frame.assign(**{name: self._values[name].array[rows] for name in names if name in self.nodes})
