@@ -25,6 +25,8 @@ nav:
   - Walk-throughs:
       - An analyst's report: analyst.md
       - A regulated model: regulated.md
+      - A credit scorecard: scorecards.md
+      - A time series: time-series.md
       - A lecturer's handout: lecturer.md
   - Selection:
       - Choosing a rule: choosing.md

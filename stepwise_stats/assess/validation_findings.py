@@ -40,7 +40,7 @@ def _performance(validation: ValidationFigures) -> Iterator[Finding]:
         yield Finding(
             "no_gain_on_new_rows" if real else "no_better_than_noise",
             "caution" if real else "serious",
-            f"On new rows the search predicts no better than chance: {label} is {corrected:.3f}, against "
+            f"On held-out rows the search predicts no better than chance: {label} is {corrected:.3f}, against "
             f"{apparent:.3f} on the fitted rows."
             + " That fit is more than shuffles of the response reach, so the association may still be real."
             * real,
@@ -49,7 +49,7 @@ def _performance(validation: ValidationFigures) -> Iterator[Finding]:
         yield Finding(
             "large_optimism",
             "caution",
-            f"{label} falls from {apparent:.3f} on the fitted rows to {corrected:.3f} on new ones.",
+            f"{label} falls from {apparent:.3f} on the fitted rows to {corrected:.3f} on held-out ones.",
             "Quote the second.",
         )
     if full > max(corrected + _CLEARLY_WORSE * (apparent - chance), chance):

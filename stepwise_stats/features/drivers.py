@@ -33,15 +33,22 @@ class Drivers:
 
     @cached_property
     def lagged(self) -> dict[Factor, Lagged]:
-        found = {}
+        nodes: dict[Factor, Node] = {}
+        names: dict[str, str] = {}
         for factor, transform in self._design.encoder.transforms.items():
             tree = transform.tree
             node = tree.arguments[0] if isinstance(tree, Evidence | Spline | Bins) else tree
             is_simple = node is not tree or (transform.width == 1 and not transform.is_opaque)
-            if any(ref.lag for ref in factor.refs) and is_simple and node.type in ("number", "label"):
-                ref = node.ref if isinstance(node, Input) else ColumnRef("")
-                ref = ref._replace(column=factor.label if node is tree else node.text(), lag=None)
-                found[factor] = Lagged(node, Input(ref, "label" if node.type == "label" else "number"))
+            if any(ref.lag for ref in factor.refs) and is_simple and node.type != "date":
+                nodes[factor] = node
+                # Factors that compute the same thing share one driver, named as the formula spells it.
+                if node is tree:
+                    names.setdefault(node.text(), factor.label)
+        found = {}
+        for factor, node in nodes.items():
+            ref = node.ref if isinstance(node, Input) else ColumnRef("")
+            ref = ref._replace(column=names.get(node.text(), node.text()), lag=None)
+            found[factor] = Lagged(node, Input(ref, "number" if node.type == "number" else "label"))
         return found
 
     @cached_property

@@ -41,7 +41,7 @@ KINDS = {
     "decision": Kind(accuracy.decision, "The net benefit of acting on the model, at each threshold", "events"),
     "optimism": Kind(resampling.optimism, "Apparent and corrected performance, beside the full model's", "validation"),
     "validation": Kind(
-        search.out_of_sample, "Performance at each step, on the fitted rows and on new ones", "validation"
+        search.out_of_sample, "Performance at each step, on the fitted rows and on held-out ones", "validation"
     ),
     "inclusion": Kind(resampling.inclusion, "The share of resamples that chose each candidate", "validation"),
     "models": Kind(resampling.models, "The models that the resamples chose most often", "validation"),

@@ -67,12 +67,14 @@ class Run:
         return self._worded(self.assessment.validation_findings)
 
     def _worded(self, findings: list[Finding]) -> list[dict[str, Any]]:
+        # The level of a series drifts by nature.
+        prominent = set(_OF_HOLDOUTS) - ({"holdout_drift"} if self.names.lagged else set())
         return [
             {
                 "code": finding.code,
                 "severity": finding.severity,
                 "message": self.names.in_message(finding.fact),
-                "on_page_one": finding.severity == "serious" or finding.code in _OF_HOLDOUTS,
+                "on_page_one": finding.severity == "serious" or finding.code in prominent,
             }
             for finding in gravest_first(findings)
         ]

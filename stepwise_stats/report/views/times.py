@@ -15,6 +15,7 @@ from stepwise_stats.features.tree import Bins, Call, Constant, Input, Node, Spli
 # How a function of one column reads, with the column's name in the braces.
 READINGS = {"log": "log {}", "log1p": "log(1 + {})", "log2": "log₂ {}", "log10": "log₁₀ {}", "sqrt": "√{}"}
 READINGS |= {"square": "{} squared"}
+_BOUNDS = {"greater": "above", "greater_equal": "at least", "less": "below", "less_equal": "at most"}
 _DAYS = {"day": (1, 1), "week": (7, 7), "month": (28, 31), "quarter": (89, 92), "year": (365, 366)}
 _QUARTER = re.compile(r"(?i)\d{4}\W?Q\d|Q\d\W?\d{4}")
 
@@ -78,6 +79,8 @@ def in_words(node: Node, column: Callable[[str], str], period: str) -> str | Non
                 return READINGS[function].format(f"({inner})" if isinstance(argument, Call) else inner)
             case Call("multiply", (Constant(size), other) | (other, Constant(size))) if inner := read(other):
                 return f"{literal(size)} × {inner}"
+            case Call(function, (other, Constant(limit))) if function in _BOUNDS and (inner := read(other)):
+                return f"{inner} {_BOUNDS[function]} {literal(limit)}"
             case Call("subtract", (now, then)) if (inner := read(now)) and inner == read(then):
                 steps = back(then) - back(now)
                 return f"{f'{steps}-{period} ' * (steps > 1)}change in {inner}" if steps > 0 else None
