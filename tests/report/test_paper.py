@@ -155,7 +155,10 @@ def test_every_table_compiles_with_booktabs_alone_and_names_stay_text(tmp_path):
         include=["g", "cr(x, df=3, constraints='center')", "cr(x, df=3, constraints='center'):g"],
     )
     result.validate(5, challengers=["ridge"])
-    tables = [result.table(name, "latex", policy={"max_vif": 5}) for name in TABLES]
+    usual = [name for name, (file, _) in TABLES.items() if not file.startswith(("scorecard/", "series/"))]
+    tables = [result.table(name, "latex", policy={"max_vif": 5}) for name in usual]
+    card = ss.stepwise("y ~ . - x", frame.assign(t=range(400)), bins=True, grades=[0.5], time="t")
+    tables += [card.table(name, "latex") for name in TABLES if name not in usual]
     preamble = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
     (tmp_path / "t.tex").write_text(preamble + "\\clearpage\n".join(tables) + r"\end{document}", encoding="utf-8")
     made = subprocess.run(
