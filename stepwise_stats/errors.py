@@ -66,4 +66,6 @@ def in_sentence(label: str) -> str:
     >>> in_sentence("Adjusted R²"), in_sentence("Cross-validated AUC"), in_sentence("Cp")
     ('adjusted R²', 'cross-validated AUC', 'Cp')
     """
+    if label.startswith(("Gini", "Brier")):
+        return label
     return label[0].lower() + label[1:] if label[1:3].isalpha() and label[1:3].islower() and len(label) > 2 else label

@@ -14,6 +14,7 @@ from stepwise_stats.assess.finding import Finding, gravest_first
 from stepwise_stats.assess.grading import understated
 from stepwise_stats.assess.monitoring import Comparison, Outcomes
 from stepwise_stats.errors import counted
+from stepwise_stats.features.evaluation import Snag
 from stepwise_stats.messages import Message, Name, joined
 from stepwise_stats.model.frozen import Snags
 from stepwise_stats.statistics import MEASURE_LABELS
@@ -116,7 +117,13 @@ def _drift(comparison: Comparison) -> Iterator[Finding]:
 
 def _unscored(comparison: Comparison) -> Iterator[Finding]:
     snags = Snags(Counter({snag: int(rows.sum()) for snag, rows in comparison.snags.items()}), comparison.unseen)
-    if snags.unscored:
+    model = comparison.model
+    lags = {Snag("gap", n.ref.shown()) for transform in model.transforms for n in transform.inputs if n.ref.lag}
+    only_lags = all(snag in lags or snag.cause == "extrapolated" for snag in snags.rows)
+    if only_lags and 0 < snags.unscored <= max(lag.periods for lag in model.lags):
+        fact = Message("The lags leave {} at the start without a score.", counted(snags.unscored, "row"))
+        yield Finding("unscored_rows", "note", fact)
+    elif snags.unscored:
         total, many = comparison.nobs.sum(), comparison.unscored >= np.maximum(MANY_LOST * comparison.nobs, 10)
         fact = Message(
             "{:,} of {} could not be scored: {}.", snags.unscored, counted(total, "row"), joined(snags.causes())

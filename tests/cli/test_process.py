@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from stepwise_stats import datasets
 
 COMMAND = [sys.executable, "-m", "stepwise_stats.cli"]
@@ -36,15 +38,23 @@ def test_an_ascii_locale_neither_garbles_the_file_nor_stops_the_log(tmp_path):
     assert rb"temp\u00e9rature" in (tmp_path / "run.json").read_bytes()
 
 
-def test_the_examples_of_the_manual_run(cli):
-    page = (ROOT / "docs" / "command-line.md").read_text(encoding="utf-8")
+WRITTEN = {
+    "command-line": {"loans.html", "loans.docx", "scored.csv", "model.pdf", "summary.html", "applicants-scored.csv"},
+    "scorecards": {"model.pdf", "scored.csv", "monitoring.pdf"},
+    "time-series": {"model.pdf", "monitoring.pdf"},
+}
+
+
+@pytest.mark.parametrize("name", WRITTEN)
+def test_the_examples_of_the_manual_run(cli, name):
+    page = (ROOT / "docs" / f"{name}.md").read_text(encoding="utf-8")
+    variables = {}
     for language, block in re.findall(r"^```(\w+)\n(.*?)^```", page, re.MULTILINE | re.DOTALL):
         if language == "python":
-            exec(block, {})
+            exec(block, variables)
         elif language == "toml":
             Path("model.toml").write_text(block, encoding="utf-8")
         else:
             for line in block.replace("\\\n", "").splitlines():
                 cli(*shlex.split(line)[1:])
-    written = {"loans.html", "loans.docx", "scored.csv", "model.pdf", "summary.html", "applicants-scored.csv"}
-    assert written <= {path.name for path in Path().iterdir()}
+    assert WRITTEN[name] <= {path.name for path in Path().iterdir()}

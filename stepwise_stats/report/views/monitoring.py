@@ -91,6 +91,7 @@ class Watch:
         self._checks = checks_by_period(comparison, content.policy, [shift.label for shift in self.shifts])
         self.nobs, self.unscored = int(comparison.nobs.sum()), int(comparison.unscored.sum())
         self.training, self.corrected = comparison.yardstick.performance, comparison.yardstick.corrected
+        self.corrected = self.corrected | ({"gini": 2 * self.corrected["auc"] - 1} if "auc" in self.corrected else {})
         self.pooled = comparison.pooled.figures if comparison.pooled else None
         self.measures = {name: _SHORT.get(name, MEASURE_LABELS[name]) for name in self.family.outcome.summary}
         self.measure = self.family.outcome.measures[0]

@@ -1,0 +1,117 @@
+"""The documents of a time series, against statsmodels on lags that pandas takes."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from statsmodels.stats.diagnostic import acorr_breusch_godfrey
+from statsmodels.stats.stattools import durbin_watson
+from statsmodels.tsa.stattools import adfuller
+
+import stepwise_stats as ss
+from tests.report.reading import faults, number, page, rows, words
+
+QUARTERS = ss.datasets.quarters()
+LABELS = {"loss_rate": "Loss", "unemployment": "Jobless", "house_prices": "Prices", "gdp_growth": "Growth"}
+TERMS = {
+    "Loss 1 quarter earlier": QUARTERS["loss_rate"].shift(),
+    "Change in Jobless 1 quarter earlier": QUARTERS["unemployment"].diff().shift(),
+    "Change in log Prices 2 quarters earlier": np.log(QUARTERS["house_prices"]).diff().shift(2),
+    "Growth": QUARTERS["gdp_growth"],
+}
+X, Y = pd.DataFrame(TERMS)[3:81], QUARTERS["loss_rate"][3:81]
+FIT = sm.OLS(Y, sm.add_constant(X)).fit()
+
+
+@pytest.fixture(scope="module")
+def result():
+    formula = "loss_rate ~ lag(loss_rate) + lag(diff(unemployment)) + lag(diff(np.log(house_prices)), 2) + gdp_growth"
+    sets = {"jobless": ["diff(unemployment)", "lag(diff(unemployment))"]}
+    found = ss.stepwise(f"{formula} + diff(unemployment)", QUARTERS, time="quarter", holdout=0.2, one_of=sets)
+    found.validate(5)
+    return found
+
+
+@pytest.fixture(scope="module")
+def model(result, tmp_path_factory):
+    return page(result, tmp_path_factory.mktemp("series"), "regulatory", labels=LABELS)
+
+
+def test_each_lag_has_a_readable_name_and_an_effect_of_its_own(model):
+    effects = rows(model, "effect-table")
+    assert len(effects) == len(TERMS)
+    for comparison, alone, adjusted, _ in effects:
+        label, step = comparison.split(", per increase of ")
+        slopes = sm.OLS(Y, sm.add_constant(X[label])).fit().params[label], FIT.params[label]
+        printed = [number(cell.split()[0]) for cell in (alone, adjusted)]
+        np.testing.assert_allclose(printed, np.multiply(slopes, number(step)), atol=5.1e-4)
+
+
+def test_the_equation_and_the_worked_cases_read_the_lags(result, model):
+    given = {row[0]: np.array([*map(number, row[1:])]) for row in rows(model, "cases")}
+    columns = [
+        np.ones(3),
+        given["lag(loss_rate, 1)"],
+        given["lag(unemployment, 1)"] - given["lag(unemployment, 2)"],
+        np.log(given["lag(house_prices, 2)"] / given["lag(house_prices, 3)"]),
+        given["gdp_growth"],
+    ]
+    assert np.all(columns[2]) and np.all(columns[3])
+    np.testing.assert_allclose([*map(number, rows(model, "worked")[-1][1:])], FIT.params @ columns, rtol=1e-7)
+    assert "0.5467 × (lag(Jobless, 1) − lag(Jobless, 2))" in result.table("equation", labels=LABELS)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_the_checks_over_time_are_those_of_statsmodels(model):
+    text, (statistic, pvalue, *_) = words(model.get_element_by_id("serial-tests")), acorr_breusch_godfrey(FIT, 4)
+    assert f"Durbin-Watson statistic is {durbin_watson(FIT.resid):.2f}" in text
+    assert f"χ² = {statistic:.2f}, p = {pvalue:.4f}" in text
+    series = {"Loss": Y, **X, "Residuals": FIT.resid}
+    printed = {row[0]: number(row[1]) for row in rows(model, "stationarity")}
+    assert printed == pytest.approx({name: next(iter(adfuller(own))) for name, own in series.items()}, abs=0.0051)
+
+
+def test_samples_and_validation_are_told_as_they_were_made(result, model):
+    assert rows(model, "samples")[0] == ["Dates", "2000 Q4 to 2020 Q1", "2020 Q2 to 2024 Q4"]
+    text = result.methods(labels=LABELS)
+    phrases = ["The latest 20% of the rows", "tested on all that follows", "blocks of 6 consecutive quarters"]
+    phrases += ["At most one of these may be in the model: Change in Jobless; Change in Jobless 1 quarter earlier."]
+    assert [phrase for phrase in phrases if phrase not in text] == []
+    assert not re.search("(?i)random|cross-validat|missing values in", words(model))
+
+
+def test_the_plot_sets_the_actual_against_the_fitted_and_marks_the_holdout(result):
+    figure = result.plot("time")
+    actual, fitted, later, predicted = (line.get_ydata() for line in figure.axes[0].lines)
+    np.testing.assert_allclose([*actual, *later], QUARTERS["loss_rate"][3:])
+    np.testing.assert_allclose([*fitted, *predicted], FIT.predict(sm.add_constant(pd.DataFrame(TERMS)[3:])))
+    assert len(figure.axes[0].patches) == 1 and faults(figure) == []
+
+
+@pytest.mark.parametrize("dated", [True, False])
+def test_under_serial_correlation_no_interval_is_called_valid(dated, tmp_path):
+    frame = QUARTERS if dated else QUARTERS.drop(columns="quarter")
+    result = ss.stepwise("unemployment ~ oil_price + share_index", frame[:80], holdout=frame[80:])
+    warning = "not valid here, because the residuals are serially correlated"
+    for text in (" ".join(str(result).split()), result.table("effects"), result.methods(validation=None)):
+        assert warning in text
+    assert "still not valid" in result.table("refit")
+    assert "Not computed" in result.table("policy", policy={"max_pvalue": 0.5}, validation=None)
+    result.validate(5)
+    assert ("still overstated" in result.table("optimism")) != dated
+
+
+def test_the_handout_says_that_r_cannot_repeat_the_lags_and_newey_west_is_named(tmp_path):
+    result = ss.stepwise("loss_rate ~ diff(gdp_growth, 4)", QUARTERS, time="quarter", cov_type="HAC", hac_lags=2)
+    assert "Newey and West’s (HAC), over 2 lags" in result.methods(validation=None)
+    text = words(page(result, tmp_path, "handout", validation=None, labels=LABELS))
+    assert "No R code is given, because the run uses lags" in text and "4-quarter change in Growth" in text
+
+
+def test_monitoring_takes_the_first_rows_for_history(result):
+    findings = result.monitor(QUARTERS[80:]).findings.query("code == 'unscored_rows'")
+    assert findings[["severity", "message"]].to_numpy().tolist() == [
+        ["note", "The lags leave 3 rows at the start without a score."]
+    ]
