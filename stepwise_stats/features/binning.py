@@ -140,9 +140,8 @@ class Binning:
     def _membership(self) -> Any:
         from scipy.sparse import csc_array
 
-        codes = np.array([own.codes for own in self.cells], np.int32).T + self._width * np.arange(
-            len(self.cells), dtype=np.int32
-        )
+        codes = np.array([own.codes for own in self.cells], np.int32).T.copy()
+        codes += self._width * np.arange(len(self.cells), dtype=np.int32)
         starts = np.arange(len(codes) + 1) * len(self.cells)
         return csc_array((np.ones(codes.size), codes.ravel(), starts), (self._width * len(self.cells), len(codes)))
 

@@ -72,7 +72,7 @@ def _of_numbers(column: Column, settings: BinSettings, weights: np.ndarray | Non
         cuts = _fine_cuts(values[rest], None if weights is None else weights[rest])
     else:
         cuts = np.array(settings.cuts, float)
-    codes = _count_at_most(cuts, values)
+    codes = _count_at_most(cuts, values).astype(np.min_scalar_type(len(cuts) + len(apart)), copy=False)
     for cell, rows in enumerate(apart, start=len(cuts) + 1):
         codes[rows] = cell
     return codes, cuts, [(code,) for code in special], 0 if settings.cuts is not None else len(cuts) + 1
@@ -87,38 +87,42 @@ def _count_at_most(cuts: np.ndarray, values: np.ndarray) -> np.ndarray:
         own, some = codes[start : start + 2**15], values[start : start + 2**15]
         for cut in cuts.tolist():
             own += (some >= cut).view(np.uint8)
-    return codes.astype(np.int16)
+    return codes
 
 
 def _fine_cuts(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-    if weights is None:
-        ordered, so_far = np.sort(values), np.arange(len(values))
+    ordered = np.sort(values) if weights is None else values[order := np.argsort(values)]
+    rises = ordered[1:] > ordered[:-1]
+    if np.count_nonzero(rises) < _QUANTILES:
+        starts = np.flatnonzero(rises) + 1
     else:
-        order = np.argsort(values)
-        ordered, so_far = values[order], np.cumsum(weights[order]) - weights[order]
-    starts = np.flatnonzero(ordered[1:] > ordered[:-1]) + 1
-    if len(starts) >= _QUANTILES:
-        shares = np.arange(1, _QUANTILES) / _QUANTILES * (len(values) if weights is None else weights.sum())
+        so_far = None if weights is None else np.cumsum(weights[order])
+        shares = np.arange(1, _QUANTILES) / _QUANTILES * (len(values) if so_far is None else so_far[-1])
+        places = np.ceil(shares - 1e-9).astype(int) - 1 if so_far is None else so_far.searchsorted(shares - 1e-9)
+        first, end = ordered.searchsorted(ordered[places]), ordered.searchsorted(ordered[places], "right")
+        # A quantile within a row moves towards the middle, so that neither end's cell is too small.
+        inward = (shares > shares[-1] / 2) & ((end if so_far is None else so_far[end - 1]) > shares + 1e-9)
         # Where ties keep a cut from its quantile, both ends of the tie are offered.
-        after = so_far[starts].searchsorted(shares - 1e-9)
-        is_tied = np.diff(starts, prepend=0, append=len(values))[after] > 1
-        inward = np.where(
-            (shares > shares[-1] / 2) & (so_far[starts].take(after, mode="clip") > shares), after - 1, after
-        )
-        starts = starts[
-            np.unique(np.concatenate([inward, after[is_tied], after[is_tied] - 1]).clip(0, len(starts) - 1))
-        ]
+        tied = end - first > 1
+        starts = np.setdiff1d(np.concatenate([first[tied | inward], end[tied | ~inward]]), [0, len(values)])
     starts = starts[np.isfinite(ordered[starts])]
-    return np.array([*map(_shortest, ordered[starts - 1].tolist(), ordered[starts].tolist())])
+    return _shortest(ordered[starts - 1], ordered[starts])
 
 
-def _shortest(below: float, value: float) -> float:
-    """A number with few digits that is above `below` and at most `value`. Whole numbers are cut at their own values."""
-    if value.is_integer() and (value - below <= 1 or not np.isfinite(below)):
-        return value
-    middle = (below + value) / 2
-    tries = (float(f"{number:.{digits}g}") for digits in range(1, 17) for number in (value, middle))
-    return next((cut + 0.0 for cut in tries if below < cut <= value), value)
+def _shortest(below: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Numbers with few digits, above `below` and at most `values`. Whole numbers are cut at their own values.
+
+    >>> _shortest(np.array([-0.2, 0.281, 6, 1234.5]), np.array([0.0, 0.29, 7, 1507.2])).tolist()
+    [0.0, 0.29, 7.0, 1500.0]
+    """
+    with np.errstate(all="ignore"):
+        aims = np.stack([values, (below + values) / 2], axis=1)[:, None]
+        decimals = np.arange(16)[:, None] - np.floor(np.log10(np.abs(aims)))
+        up, down = 10.0 ** decimals.clip(0), 10.0 ** (-decimals).clip(0)
+        tries = (np.rint(aims * up / down) * down / up).reshape(len(values), 32)
+    fits = (below[:, None] < tries) & (tries <= values[:, None])
+    is_own = (values % 1 == 0) & ((values - below <= 1) | np.isinf(below))
+    return np.where(is_own | ~fits.any(axis=1), values, tries[np.arange(len(values)), fits.argmax(axis=1)]) + 0.0
 
 
 def _of_labels(column: Column, settings: BinSettings, weights: np.ndarray | None) -> _Cut:

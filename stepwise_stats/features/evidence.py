@@ -1,5 +1,6 @@
 """A binned column in a transform's tree: each row gets the weight of evidence of its bin."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -74,10 +75,6 @@ class Evidence(Node):
         """A row in no bin has no evidence either way."""
         return np.append(self.woe, 0.0)[self.positions(values)]
 
-    def table(self) -> pd.DataFrame:
-        table = pd.DataFrame({"bin": self.labels, **dict(zip(FIGURES, self.figures, strict=True))})
-        return table.astype({"rows": int, "events": int})
-
     def source(self, column: str, numpy: str) -> str:
         """The same numbers as code for a statsmodels formula."""
         exact = [*(f"{column}.isin({list(group)!r})" for group in self.groups), *[f"{column}.isna()"] * self.has_gaps]
@@ -87,6 +84,17 @@ class Evidence(Node):
 
     def _text(self, namer: Namer) -> str:
         return f"woe({self.column.text(namer)})"
+
+
+def bins_table(terms: Mapping[str, Evidence]) -> pd.DataFrame:
+    figures = dict(
+        zip(FIGURES, np.hstack([np.empty((len(FIGURES), 0)), *(own.figures for own in terms.values())]), strict=True)
+    )
+    names = {
+        "term": pd.Series([term for term, own in terms.items() for _ in own.labels], dtype=str),
+        "bin": pd.Series([label for own in terms.values() for label in own.labels], dtype=str),
+    }
+    return pd.DataFrame(names | figures | {name: figures[name].astype(int) for name in ("rows", "events")})
 
 
 def _stretch(low: float | None, high: float | None) -> str:

@@ -51,8 +51,8 @@ class Block(NamedTuple):
         """Each stretch of `lanes` that has the same columns, with those columns."""
         if self.data.own is None:
             return iter([(ALL, self.columns(which))])
-        edges = np.flatnonzero(np.diff(lanes, prepend=-1, append=-1)).tolist()
-        return ((slice(a, b), self.columns(which, lanes[a])) for a, b in pairwise(edges))
+        edges, own = [0, *(np.flatnonzero(lanes[1:] != lanes[:-1]) + 1).tolist(), len(lanes)], self.data.own
+        return ((slice(a, b), own[lanes[a]][which, self.rows]) for a, b in pairwise(edges) if a < b)
 
     def y(self, lanes: Index) -> np.ndarray:
         return self.data.y_of(lanes, self.rows)

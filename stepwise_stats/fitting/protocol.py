@@ -115,7 +115,7 @@ class Scorer(Protocol):
     """Each lane's model, with coefficients."""
 
     def weigh(self, moves: Moves, coefficients: bool) -> Fits:
-        """The model that each move leads to."""
+        """The model that each move leads to. Without `coefficients`, least squares has none and others rough ones."""
 
     def bound(self, moves: Moves) -> tuple[Fits, Fits] | None:
         """Those models with the lowest and the highest deviance they can have, if that is cheaper to know."""

@@ -9,7 +9,7 @@ import pandas as pd
 
 from stepwise_stats.errors import StepwiseError, counted
 from stepwise_stats.features.design import Design
-from stepwise_stats.features.evidence import FIGURES
+from stepwise_stats.features.evidence import bins_table
 from stepwise_stats.fitting.data import ModelData
 from stepwise_stats.messages import Message, Setting
 from stepwise_stats.model.fitted import FittedModel
@@ -87,12 +87,7 @@ class Selection:
     def bins(self) -> pd.DataFrame:
         design = self.design
         factors = design.binning.replaced if design.binning else {}
-        tables = {factor.label: design.encoder.transforms[factor].tree.table() for factor in factors}  # type: ignore[attr-defined]
-        if not tables:
-            return pd.DataFrame(
-                {"term": pd.Series(dtype=str), "bin": pd.Series(dtype=str)} | dict.fromkeys(FIGURES, np.empty(0))
-            )
-        return pd.concat(tables, names=["term"]).reset_index("term").reset_index(drop=True)
+        return bins_table({factor.label: design.encoder.transforms[factor].tree for factor in factors})  # type: ignore[misc]
 
     @cached_property
     def information_values(self) -> dict[str, float]:

@@ -67,7 +67,9 @@ def weigh(
     options = problem.options
     tests = (whole_log or criterion is None) and not tests_by_likelihood(problem)
     covariances = tests or options.max_vif is not None
-    coefficients = covariances or is_constrained(problem) or (criterion is not None and criterion.needs_coefficients)
+    # A fit that is iterated until its deviance is good has the right signs already.
+    for_signs = is_constrained(problem) and problem.family.least_squares
+    coefficients = covariances or for_signs or (criterion is not None and criterion.needs_coefficients)
     largest = int(position.fits.rank.max() + problem.layout.widths.max(initial=0)) if covariances else 0
     parts = []
     for some in linalg.blocks(max(1, len(moves.lanes)), linalg.MODEST // max(problem.data.width, largest**2)):

@@ -123,6 +123,7 @@ def test_honest_columns_and_evidence_from_other_rows_raise_no_alarm():
     loans = loans.assign(home=loans.Home.map(earlier.groupby("Home").bad.mean()))
     for formula, data in [
         ("bad ~ .", loans),
+        ("pop ~ year + lifeExp", real("gapminder", "gapminder")),
         (BIRTHWT, real("MASS", "birthwt")),
         ("dist ~ speed", real("datasets", "cars")),
     ]:

@@ -195,3 +195,14 @@ def test_many_labels_that_enter_on_their_merging_alone_are_a_finding():
 def test_what_cannot_apply_is_refused(options, said):
     with pytest.raises(ss.StepwiseError, match=said):
         ss.stepwise("default ~ income + housing + np.log(age)", ss.datasets.loans(200), **options)
+
+
+@pytest.mark.parametrize("rows", [1000, 1013])
+@pytest.mark.parametrize("end", [1, -1])
+def test_a_bin_at_either_end_can_be_as_small_as_the_limit_and_is_cut_at_a_short_number(rows, end):
+    x = np.random.default_rng(0).normal(size=rows)
+    ranks = (end * x).argsort().argsort()
+    frame = pd.DataFrame({"x": x, "y": 1 * np.where(ranks < 0.05 * rows, ranks % 10 > 0, ranks % 10 == 0)})
+    outer = bins_of(frame, {"max_bins": 2}).iloc[min(end, 0)]
+    assert outer.rows == np.ceil(0.05 * rows) == frame.eval(f"x {outer.bin}".replace("≥", ">=").replace("−", "-")).sum()
+    assert len(outer.bin) <= len("< -1.234")
