@@ -14,7 +14,7 @@ from stepwise_stats.model.selection import Selection
 _FEWEST_PAIRS, _SIZEABLE, _STRONG = 10, 0.15, 0.5
 # The order of rows is looked at in every run, most of which are no series, so it needs more evidence.
 _LEVEL_IN_TIME, _LEVEL_IN_ROWS = 0.01, 0.001
-_QUICK_ROWS, _NEARLY_SORTED = 2000, 0.9
+_QUICK_ROWS, _QUICK_DATES, _NEARLY_SORTED = 2000, 20_000, 0.9
 
 
 class Serial(NamedTuple):
@@ -85,9 +85,10 @@ def in_rows(selection: Selection, most: int | None = None) -> Serial | None:
 
 
 def serial_correlation(selection: Selection, quick: bool = False) -> Iterator[Finding]:
-    """`quick` reads only the top of a table that has no date."""
+    """`quick` wants only what is serious. It reads the top of a table that has no date, and no long one that has."""
     options, design, problem = selection.options, selection.design, selection.problem
-    if problem.is_perfect(selection.final.fit)[0]:
+    is_slow = len(design.dates) == 1 and design.rows.count > _QUICK_DATES
+    if (quick and (is_slow or design.family.outcome.has_events)) or problem.is_perfect(selection.final.fit)[0]:
         return
     timeline = timeline_of(selection)
     if timeline and options.time is None:

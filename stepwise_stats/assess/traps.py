@@ -1,7 +1,6 @@
 """Ways in which the response gets into the columns or the weights, and makes the search's figures false."""
 
 from collections.abc import Iterator
-from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from stepwise_stats.features.factors import ColumnRef
 from stepwise_stats.messages import Message, Name, Setting, joined
 from stepwise_stats.model.selection import Selection
 
-_FEWEST_ROWS, _PROBED, _QUICK_ROWS = 30, 1000, 500_000
+_FEWEST_ROWS, _PROBED, _QUICK_CELLS = 30, 1000, 200_000
 _TOO_CLOSE, _TOO_ORDERLY, _LARGE_GROUP = 1e-6, 1e-4, 20
 
 
@@ -43,24 +42,23 @@ def weights_follow_outcome(selection: Selection) -> Iterator[Finding]:
 def encoded_columns(selection: Selection, quick: bool = False) -> list[str]:
     """The columns whose values were computed from the mean response of the rows that share them.
 
-    `quick` looks only at the final model's columns, and not in a very long table.
+    `quick` looks only at the final model's columns, and in a long table only at the first few of those.
     """
     design = selection.design
-    if design.prepared or not _FEWEST_ROWS <= design.rows.count <= (_QUICK_ROWS if quick else np.inf):
+    if design.prepared or design.rows.count < _FEWEST_ROWS:
         return []
-    terms = selection.final.terms if quick else design.terms
-    refs = dict.fromkeys(ref for term in terms for ref in term.refs if not ref.lag)
-    samples, found = cache(lambda: list(_samples(selection))), []
-    for name in dict.fromkeys(
-        ref.column for ref in refs if ref.reading == "auto" and design.encoder.kinds[ref] == "number"
-    ):
-        probe = np.sort(
-            np.asarray(design.source[name].array[:_PROBED], float) if design.source[name].dtype.kind in "fiu" else []
-        )
-        if np.count_nonzero(probe[1:] == probe[:-1]) > len(probe) / 50:
-            values = design.source[name].to_numpy(float, na_value=np.nan)
-            found += [name] * any(_is_encoding(values[rows], y, counts) for rows, y, counts in samples())
-    return found
+    refs = (ref for term in (selection.final.terms if quick else design.terms) for ref in term.refs if not ref.lag)
+    numbers = dict.fromkeys(r.column for r in refs if r.reading == "auto" and design.encoder.kinds[r] == "number")
+    suspects = [name for name in numbers if _has_ties(design.source[name])]
+    suspects = suspects[: _QUICK_CELLS // design.rows.count if quick else None]
+    samples = [*_samples(selection)] if suspects else []
+    columns = ((name, design.source[name].to_numpy(float, na_value=np.nan)) for name in suspects)
+    return [name for name, own in columns if any(_is_encoding(own[rows], y, counts) for rows, y, counts in samples)]
+
+
+def _has_ties(column: pd.Series) -> bool:
+    probe = np.sort(np.asarray(column.array[:_PROBED], float) if column.dtype.kind in "fiu" else [])
+    return bool(np.count_nonzero(probe[1:] == probe[:-1]) > len(probe) / 50)
 
 
 def _samples(selection: Selection) -> Iterator[tuple[np.ndarray | slice, np.ndarray, np.ndarray | None]]:

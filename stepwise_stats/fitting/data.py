@@ -52,7 +52,8 @@ class Block(NamedTuple):
         if self.data.own is None:
             return iter([(ALL, self.columns(which))])
         edges, own = [0, *(np.flatnonzero(lanes[1:] != lanes[:-1]) + 1).tolist(), len(lanes)], self.data.own
-        return ((slice(a, b), own[lanes[a]][which, self.rows]) for a, b in pairwise(edges) if a < b)
+        part, owners = own[:, :, self.rows], lanes.tolist()
+        return ((slice(a, b), part[owners[a], which]) for a, b in pairwise(edges) if a < b)
 
     def y(self, lanes: Index) -> np.ndarray:
         return self.data.y_of(lanes, self.rows)
