@@ -38,11 +38,13 @@ def logged(formula: str, data: pd.DataFrame, **options: Any) -> ss.StepwiseResul
     return result
 
 
-def best_time(work: Callable[[], Any], budget: float = 2.0) -> tuple[float, Any]:
+def best_time(
+    work: Callable[[], Any], budget: float = 2.0, clock: Callable[[], float] = time.perf_counter
+) -> tuple[float, Any]:
     """The fastest of up to 15 runs that fit the budget in seconds, and the last result."""
     times: list[float] = []
     while not times or (len(times) < 15 and sum(times) < budget):
-        start = time.perf_counter()
+        start = clock()
         result = work()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times), result

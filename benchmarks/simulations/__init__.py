@@ -1,5 +1,6 @@
 """Each topic has a `TITLE`, and a `simulate(scale)` that yields `Row`s."""
 
+from math import inf
 from typing import NamedTuple
 
 
@@ -23,5 +24,8 @@ class Row(NamedTuple):
 
     def __str__(self) -> str:
         found = f"{self.found:{self.style}}" if self.kept else f"**{self.found:{self.style}}**"
-        upto = "or more" if self.high == float("inf") else f"to {self.high:{self.style}}"
-        return f"| {self.case} | {self.runs:,} | {self.low:{self.style}} {upto} | {found} |"
+        low, high = (f"{end:{self.style}}" for end in (self.low, self.high))
+        promised = (
+            f"{low} or more" if self.high == inf else f"{high} or less" if self.low == -inf else f"{low} to {high}"
+        )
+        return f"| {self.case} | {self.runs:,} | {promised} | {found} |"
