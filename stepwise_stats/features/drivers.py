@@ -80,7 +80,7 @@ class Drivers:
     def _values(self) -> dict[str, pd.Series]:
         rows = Rows.of_frame(self._design.frame(rows=slice(None)))
         with np.errstate(all="ignore"):
-            return {name: pd.Series(np.asarray(rows.value(node))) for name, node in self.nodes.items()}
+            return {name: _tidied(node, np.asarray(rows.value(node))) for name, node in self.nodes.items()}
 
     def column(self, name: str) -> pd.Series:
         """On the fitted rows."""
@@ -90,3 +90,11 @@ class Drivers:
         """`rows` are positions among all that were given."""
         frame = self._design.frame([name for name in names if name not in self.nodes], rows)
         return frame.assign(**{name: self._values[name].array[rows] for name in names if name in self.nodes})
+
+
+def _tidied(node: Node, values: np.ndarray) -> pd.Series:
+    """Without the rounding error of a subtraction, which would part changes that are equal."""
+    is_computed = values.dtype.kind == "f" and not isinstance(node, Input)
+    if is_computed and (largest := np.abs(values[np.isfinite(values)]).max(initial=0)):
+        values = values.round(10 - int(np.log10(largest)))
+    return pd.Series(values)

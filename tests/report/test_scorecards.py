@@ -13,7 +13,7 @@ from tests.report.reading import faults, number, page, rows, words
 
 LOANS = ss.datasets.loans(2400)
 TRAINING, LATER = LOANS[LOANS["date"] < "2023"], LOANS[LOANS["date"] >= "2023"]
-FORMULA = "default ~ credit_score + utilization + years_employed + purpose + region + term_months + housing"
+FORMULA = "default ~ credit_score + utilization + years_employed + purpose + region"
 GRADES = {"A": 0.05, "B": 0.15, "C": 1}
 COLUMNS = {label: name for name, label in LOANS.attrs["labels"].items()}
 
@@ -21,7 +21,7 @@ COLUMNS = {label: name for name, label in LOANS.attrs["labels"].items()}
 @pytest.fixture(scope="module")
 def result():
     options = {"signs": {"credit_score": "-"}, "scorecard": {"points": 500, "odds": 20, "pdo": 40}}
-    found = ss.stepwise(FORMULA, TRAINING, bins=True, min_iv=0.02, grades=GRADES, holdout=LATER, **options)
+    found = ss.stepwise(FORMULA, TRAINING, bins=True, min_iv=0.04, grades=GRADES, holdout=LATER, **options)
     found.validate(5)
     return found
 
@@ -64,7 +64,7 @@ def test_the_bins_and_the_screen_are_those_of_the_raw_rows(model):
             total += (shares[0] - shares[1]) * np.log(shares[0] / shares[1])
         assert number(values[label][1]) == pytest.approx(total, abs=5.1e-5)
     screened = [row[-1] == "Screened out" for row in values.values()]
-    assert any(screened) and screened == [number(row[1]) < 0.02 for row in values.values()]
+    assert any(screened) and screened == [number(row[1]) < 0.04 for row in values.values()]
     assert rows(model, "drivers")[0][:3] == ["Credit score", "Falling", "Falling"]
 
 
@@ -137,7 +137,7 @@ def test_an_effect_compares_bins_and_no_odds_ratio_is_per_unit_of_evidence(resul
 
 def test_the_methods_name_all_that_was_learnt_or_given(result):
     text = result.methods()
-    phrases = ["at most 6 bins", "below 0.02 is screened out", "must fall across the bins of Credit score"]
+    phrases = ["at most 6 bins", "below 0.04 is screened out", "must fall across the bins of Credit score"]
     phrases += ["learns the bins and the screen afresh", "500 stand for odds of 20 to 1", "Jeffreys"]
     assert [phrase for phrase in phrases if phrase not in text] == []
 

@@ -16,9 +16,9 @@ from tests.report.reading import faults, number, page, rows, words
 QUARTERS = ss.datasets.quarters()
 LABELS = {"loss_rate": "Loss", "unemployment": "Jobless", "house_prices": "Prices", "gdp_growth": "Growth"}
 TERMS = {
-    "Loss 1 quarter earlier": QUARTERS["loss_rate"].shift(),
-    "Change in Jobless 1 quarter earlier": QUARTERS["unemployment"].diff().shift(),
-    "Change in log Prices 2 quarters earlier": np.log(QUARTERS["house_prices"]).diff().shift(2),
+    "Loss one quarter earlier": QUARTERS["loss_rate"].shift(),
+    "Change in Jobless one quarter earlier": QUARTERS["unemployment"].diff().shift(),
+    "Change in log Prices two quarters earlier": np.log(QUARTERS["house_prices"]).diff().shift(2),
     "Growth": QUARTERS["gdp_growth"],
 }
 X, Y = pd.DataFrame(TERMS)[3:81], QUARTERS["loss_rate"][3:81]
@@ -77,7 +77,7 @@ def test_samples_and_validation_are_told_as_they_were_made(result, model):
     assert rows(model, "samples")[0] == ["Dates", "2000 Q4 to 2020 Q1", "2020 Q2 to 2024 Q4"]
     text = result.methods(labels=LABELS)
     phrases = ["The latest 20% of the rows", "tested on all that follows", "blocks of 6 consecutive quarters"]
-    phrases += ["At most one of these may be in the model: Change in Jobless; Change in Jobless 1 quarter earlier."]
+    phrases += ["At most one of these may be in the model: Change in Jobless; Change in Jobless one quarter earlier."]
     assert [phrase for phrase in phrases if phrase not in text] == []
     assert not re.search("(?i)random|cross-validat|missing values in", words(model))
 

@@ -11,11 +11,13 @@ from stepwise_stats.features.evidence import FIGURES, Evidence
 from stepwise_stats.features.tree import literal
 from stepwise_stats.report import numbers
 
+_YEARS = 1800, 2100
+
 
 def bin_names(bins: Evidence, level: Callable[[str, Any], str], most: int | None = None, unit: str = "") -> list[str]:
     """`level` names a level of a column. A bin lists its `most` first labels."""
     column = bins.column.ref.column
-    names = [_stretch(*ends, unit) for ends in bins.stretches]
+    names = [_stretch(*ends, unit) for ends in pairwise(["", *_cuts(bins.cuts.tolist()), ""]) if bins.stretches]
     if names:
         names += [f"code {level(column, code)}".replace("code -", "code −") for (code,) in bins.groups]
     else:
@@ -24,17 +26,23 @@ def bin_names(bins: Evidence, level: Callable[[str, Any], str], most: int | None
     return names if len(set(names)) == len(names) else bins.labels
 
 
-def _stretch(low: float | None, high: float | None, unit: str) -> str:
-    start, end = (numbers.with_unit(_cut(cut), unit) if cut is not None else "" for cut in (low, high))
-    if low is None:
+def _stretch(low: str, high: str, unit: str) -> str:
+    """An open end is empty."""
+    start, end = (cut and numbers.with_unit(cut, unit) for cut in (low, high))
+    if not low:
         return f"under {end}" if end else "any number"
     # A unit that follows its number is said once.
-    return f"{_cut(low) if start.startswith(_cut(low)) else start} to under {end}" if end else f"{start} or more"
+    return f"{low if start.startswith(low) else start} to under {end}" if end else f"{start} or more"
 
 
-def _cut(value: float) -> str:
-    """With every digit, since a row on a cut must find its bin. A year has no comma."""
-    return numbers.count(value) if value.is_integer() and 1e4 <= abs(value) < 1e15 else literal(value)
+def _cuts(cuts: list[float]) -> list[str]:
+    """With every digit, since a row on a cut must find its bin. Years have no comma."""
+    are_years = all(_YEARS[0] <= cut <= _YEARS[1] for cut in cuts)
+    return [literal(cut) if are_years or not 1e3 <= abs(cut) < 1e15 else _grouped(cut) for cut in cuts]
+
+
+def _grouped(cut: float) -> str:
+    return f"{cut:,}".removesuffix(".0").replace("-", "−")
 
 
 def figure(bins: Evidence, name: str) -> np.ndarray:

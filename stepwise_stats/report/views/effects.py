@@ -40,6 +40,7 @@ class Comparison(NamedTuple):
     sides: tuple[str, ...] = ()
     sizes: tuple[int, ...] = ()
     """The rows on each side, if those are bins."""
+    is_apart: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +70,8 @@ class Effect:
     after: float
     rows: int
     is_binned: bool
+    is_apart: bool
+    """Whether it is of the bin of a special code or of the gaps, which says less of the column than the others."""
     depends_on: list[str]
     """The columns that change this effect."""
     on_few_rows: bool
@@ -117,9 +120,9 @@ class Effect:
         return not self.separated and bool(self.no_interval or self.direction_in_doubt or self.term_pvalue >= LEVEL)
 
     @property
-    def doubt(self) -> tuple[bool, bool, float, float]:
+    def doubt(self) -> tuple[bool, bool, float, bool, float]:
         """Lowest for the clearest. The bins of a column share one coefficient, so there the largest comes first."""
-        return self.on_few_rows, self.unclear, -round(self.strength, 6), -self.size
+        return self.on_few_rows, self.unclear, -round(self.strength, 6), self.is_apart, -self.size
 
     @property
     def size(self) -> float:
@@ -285,6 +288,7 @@ class Effects:
                 after=margin.after,
                 rows=margin.rows,
                 is_binned=bool(driver.bins),
+                is_apart=comparison.is_apart,
                 depends_on=partners,
                 on_few_rows=any(variable.is_handful(rows) for rows, _ in sides),
                 few=min((side for side in sides if side[0] < min(_FEW, self._data.used / 10)), default=None),
@@ -344,6 +348,7 @@ class Effects:
                 (base.value, own.value),
                 (base.name, own.name),
                 (base.rows, own.rows),
+                own.is_apart,
             )
             for own in found
             if own is not base

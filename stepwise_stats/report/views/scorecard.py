@@ -108,19 +108,14 @@ class Card:
         ]
 
     @property
-    def settings(self) -> list[tuple[list[str], BinSettings]]:
-        """The usual settings, which name no column; then any others, each with the columns that have them."""
-        given, binning = self._selection.options.bins, self._selection.design.binning
-        if not given or not binning:
-            return []
-        given = given if isinstance(given, dict) else {}
-        usual = given.get(OTHERS)
-        own = {name: settings for name, settings in given.items() if name != OTHERS and settings not in (False, usual)}
-        return [([], BinSettings(**usual) if isinstance(usual, dict) else BinSettings())] + [
-            ([self._names.term(name)], BinSettings() if settings is True else BinSettings(**settings))
-            for name, settings in own.items()
-            if settings is not True or isinstance(usual, dict)
-        ]
+    def settings(self) -> list[tuple[str, dict[str, Any]]]:
+        """The usual settings, under no name; then each column that has others, with just those."""
+        given = self._selection.options.bins
+        given = {name: own for name, own in given.items() if own is not False} if isinstance(given, dict) else {}
+        whole = {name: vars(BinSettings(**({} if own is True else own))) for name, own in given.items()}
+        usual = whole.pop(OTHERS, vars(BinSettings()))
+        others = ((name, {k: v for k, v in own.items() if v != usual[k]}) for name, own in whole.items())
+        return [("", usual), *((self._names.term(name), own) for name, own in others if own)]
 
     @cached_property
     def _scorecard(self) -> Scorecard | None:

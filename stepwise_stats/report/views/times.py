@@ -6,7 +6,6 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from stepwise_stats.errors import counted
 from stepwise_stats.features.evidence import Evidence
 from stepwise_stats.features.labels import spelling
 from stepwise_stats.features.timing import periods_of
@@ -16,6 +15,7 @@ from stepwise_stats.features.tree import Bins, Call, Constant, Input, Node, Spli
 READINGS = {"log": "log {}", "log1p": "log(1 + {})", "log2": "log₂ {}", "log10": "log₁₀ {}", "sqrt": "√{}"}
 READINGS |= {"square": "{} squared"}
 _BOUNDS = {"greater": "above", "greater_equal": "at least", "less": "below", "less_equal": "at most"}
+_SPELT = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
 _DAYS = {"day": (1, 1), "week": (7, 7), "month": (28, 31), "quarter": (89, 92), "year": (365, 366)}
 _QUARTER = re.compile(r"(?i)\d{4}\W?Q\d|Q\d\W?\d{4}")
 
@@ -65,7 +65,7 @@ def back(node: Node) -> int:
 
 
 def in_words(node: Node, column: Callable[[str], str], period: str) -> str | None:
-    """Such as "Change in log GDP 2 quarters earlier". None if it is too intricate for that."""
+    """Such as "Change in log GDP two quarters earlier". None if it is too intricate for that."""
 
     def read(node: Node) -> str | None:
         match node:
@@ -89,4 +89,7 @@ def in_words(node: Node, column: Callable[[str], str], period: str) -> str | Non
     if (words := read(node)) is None:
         return None
     words = f"C{words[1:]}" if words.startswith("change in") else words
-    return f"{words} {counted(back(node), period)} earlier" if back(node) else words
+    if not (steps := back(node)):
+        return words
+    # In figures, it would run into a name such as M1.
+    return f"{words} {_SPELT[steps - 1] if steps <= len(_SPELT) else steps} {period}{'s' * (steps > 1)} earlier"
