@@ -1,6 +1,7 @@
 """The options of a search: every default, description and check, for the API, the CLI and the selector."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral
@@ -26,6 +27,7 @@ from stepwise_stats.settings import (
     settle,
     switch,
 )
+from stepwise_stats.settings import one_of as among
 from stepwise_stats.statistics import STATISTICS, criteria
 
 # Listed and not imported, so that `--help` loads no NumPy.
@@ -34,11 +36,11 @@ Direction = Literal["forward", "backward", "both"]
 EnterTest = Literal["lr", "score", "wald"]
 RemoveTest = Literal["lr", "wald"]
 Missing = Literal["auto", "drop", "raise", "flag"]
-CovType = Literal["HC0", "HC1", "HC2", "HC3", "CR1", "CR2", "cluster", "HAC", "survey"]
+CovType = Literal["HC0", "HC1", "HC2", "HC3", "CR0", "CR1", "CR2", "cluster", "HAC", "survey"]
 Engine = Literal["fast", "statsmodels"]
 Terms = Sequence[str] | Mapping[str, str]
 
-_CLUSTERED = ("CR1", "CR2", "cluster")
+_CLUSTERED = ("CR0", "CR1", "CR2", "cluster")
 P_ENTER, P_REMOVE = 0.05, 0.10
 AIC_LEVEL = math.erfc(1)
 """The p-value of a chi-square of 2 on one degree of freedom, at which AIC is indifferent to a column."""
@@ -48,7 +50,7 @@ CROSS_VALIDATED = [name for name, s in STATISTICS.items() if s.criterion and not
 WEIGHTS = ("weights", "freq_weights", "sample_weights")
 DATA_OPTIONS = (
     *("model", "event", "exclude", "missing", *WEIGHTS, "cluster", "time", "bins", "min_iv", "prepare"),
-    *("scorecard", "grades", "holdout", "seed"),
+    *("scorecard", "grades", "horizon", "holdout", "seed"),
 )
 
 
@@ -89,6 +91,21 @@ _signs = accepting(
 )
 
 
+_NOT_SUPPORTED = {
+    r"zip|zinb|zero|hurdle": "Zero-inflated and hurdle models are not supported. 'negbin' allows for many zeros.",
+    r"ordinal|ordered|polr|cumul": "Ordinal models are not supported. Model a level or above, as in I(y >= 3).",
+    r"multinom|mnl|nominal": "Multinomial models are not supported. Model one outcome, as in I(y == 'a').",
+    r"quasi.?poisson": "For a quasi-Poisson model, use 'poisson' with robust errors, or 'negbin'.",
+}
+
+
+def _model(name: str, value: Any) -> str:
+    for pattern, advice in _NOT_SUPPORTED.items():
+        if re.search(pattern, str(value), re.IGNORECASE):
+            raise StepwiseError(Message("{} is not valid.", Setting(name, value)), advice)
+    return among(MODELS)(name, value)
+
+
 def _at_least(least: int) -> Reader:
     return accepting(lambda v: is_number(v) and v >= least, f"a number, {least} or more")
 
@@ -113,8 +130,15 @@ def _groups(name: str, value: Any) -> dict[str, list[str]]:
 class Options:
     """What shapes a search. None means "not given", so that an option which cannot apply is noticed."""
 
-    model: str = setting("auto", MODELS, "The model; auto takes Logit for a two-valued response.")
+    model: str = setting(
+        "auto", _model, "The model; auto takes Logit for two values, Cox for Surv(), and otherwise OLS.", MODELS
+    )
     event: Any = setting(None, anything, "The modelled outcome. Needed unless the pair is 0/1, False/True or no/yes.")
+    horizon: float | None = setting(
+        None,
+        accepting(lambda v: is_number(v) and v > 0, "a time above 0", float),
+        "The time by which Cox gives risks; by default about the median.",
+    )
     direction: Direction = setting("both", get_args(Direction), "Whether terms may enter, leave or both.")
     start: str | Sequence[str] | None = setting(
         None, _start, 'The starting model: "full" or a list of terms. Otherwise empty, and full for backward.'
@@ -134,8 +158,12 @@ class Options:
     p_remove: float | Literal["aic"] | None = setting(
         None, _level, f"A term leaves above this p-value ({P_REMOVE} if not given); aic is AIC's level for its columns."
     )
-    enter_test: EnterTest | None = setting(None, get_args(EnterTest), "Logit's test for entry (lr if not given).")
-    remove_test: RemoveTest | None = setting(None, get_args(RemoveTest), "Logit's test for removal (lr if not given).")
+    enter_test: EnterTest | None = setting(
+        None, get_args(EnterTest), "The test for entry, where it is no F test (lr if not given)."
+    )
+    remove_test: RemoveTest | None = setting(
+        None, get_args(RemoveTest), "The test for removal, where it is no F test (lr if not given)."
+    )
     removals_first: bool = setting(False, switch, "Take any improving removal before an addition, as SAS does.")
     min_improvement: float = setting(
         0, _at_least(0), "A term enters if it gains more than this, and leaves if it costs less."
@@ -196,7 +224,7 @@ class Options:
     firth: bool | Literal["auto"] = setting(
         "auto",
         _firth,
-        "Whether Logit reports and predicts with Firth's finite estimates; auto does so under separation.",
+        "Whether to report and predict with Firth's finite estimates; auto does so under separation.",
     )
     holdout: Any = setting(
         None, _holdout, "Rows scored but never used to choose: a table, name to table, or a fraction."
@@ -291,6 +319,11 @@ class Options:
         """The columns that weigh, group or order the rows, and so are no candidates."""
         return [str(column) for column in (self.weight_column, self.cluster, self.time_column) if column is not None]
 
+    def suited(self, family: Any) -> "Options":
+        """With the defaults that depend on the family."""
+        defaults = family.default_options(self)
+        return Options.of(self.given() | defaults) if defaults else self
+
     def check_model(self, family: Any) -> None:
         """The checks that wait until the response has told which family this is."""
         usable = criteria(family.outcome.name)
@@ -300,17 +333,26 @@ class Options:
                 raise StepwiseError(
                     Message("{} does not apply to {}. Use {}.", Setting(option, value), family.label, offered)
                 )
-        if self.firth and not family.separable:
-            self._refuse(["firth"], f"mends separation, which {family.label} does not have")
-        if family.least_squares:
-            self._refuse(["enter_test", "remove_test"], "applies only to Logit; OLS uses F tests")
-        else:
+        for name, reason in family.refusals(self).items():
+            self._refuse([name], reason)
+        if self.firth and not family.has_firth:
+            lacks = (
+                f"has no estimates for {family.label}"
+                if family.separable
+                else f"mends separation, which {family.label} does not have"
+            )
+            self._refuse(["firth"], lacks)
+        if not family.outcome.is_timed:
+            self._refuse(["horizon"], "needs a time to an event, as in Surv(time, status) ~ x")
+        if family.estimates_dispersion:
+            self._refuse(["enter_test", "remove_test"], f"does not apply to {family.label}, which uses F tests")
+        if not family.least_squares:
             why = Message(
                 "holds precision weights, for OLS; repeat counts go in {}, and sampling weights in {}",
                 *map(Setting, WEIGHTS[1:]),
             )
             self._refuse(["weights"], why)
-        if not family.outcome.is_yes_or_no:
+        if not family.outcome.has_events:
             self._refuse(["bins", "min_iv", "grades"], f"needs a model of a yes/no outcome, and this is {family.label}")
         if not family.gives_log_odds:
             scaled = ["scorecard", *["grades"] * Rating.of(self).by_points]
@@ -398,7 +440,8 @@ class Options:
             )
         if self.cluster is not None and self.cov_type not in (*_CLUSTERED, "survey"):
             self._refuse(
-                ["cov_type"], Message("cannot be combined with {}, which takes 'CR2' or 'CR1'", Setting("cluster"))
+                ["cov_type"],
+                Message("cannot be combined with {}, which takes 'CR2', 'CR1' or 'CR0'", Setting("cluster")),
             )
         if self.robust:
             classical = [name for name in ("enter_test", "remove_test") if getattr(self, name) != "wald"]

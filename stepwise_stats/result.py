@@ -97,8 +97,15 @@ class StepwiseResult(Scoring):
 
     @property
     def model(self) -> str:
-        """Which model was fitted: "ols" or "logit"."""
-        return self._selection.design.family.name
+        """Which model was fitted, as the option `model` names it."""
+        return self._selection.design.family.model
+
+    @property
+    def dispersion(self) -> float:
+        """The final model's error variance for OLS, Pearson's dispersion for Gamma, and 1 / theta for the negative
+        binomial. 1 for the models that have none."""
+        final = self._selection.final
+        return float(final.curvature.dispersion[0] if final.fit.nuisance is None else 1 / final.fit.nuisance[0])
 
     @property
     def event(self) -> Any:

@@ -29,8 +29,8 @@ class Scoring:
     def _shrinkable(self) -> FrozenModel:
         return self._frozen
 
-    def _scorer(self, shrink: Any) -> FrozenModel:
-        return self._shrinkable.shrunk if switch("shrink", shrink) else self._frozen
+    def _scorer(self, shrink: Any, at: Any = None) -> FrozenModel:
+        return (self._shrinkable.shrunk if switch("shrink", shrink) else self._frozen).by(at)
 
     @property
     def _yardstick(self) -> Yardstick:
@@ -51,7 +51,7 @@ class Scoring:
         self._require_same_units(frame, self._frozen.given_columns)
         return Rows.of_frame(self._frozen.prepared(frame)), frame.index
 
-    def predict(self, data: Any, kind: str = "mean", shrink: bool = False) -> pd.Series:
+    def predict(self, data: Any, kind: str = "mean", shrink: bool = False, at: float | None = None) -> pd.Series:
         """Predictions, or probabilities of the event, on the index of `data`.
 
         A row that cannot be scored gets NaN, and a warning counts such rows by cause: a level that the model never
@@ -67,6 +67,8 @@ class Scoring:
         shrink : bool
             Multiply the slopes by the validated calibration slope, and refit the intercept. A result uses its latest
             `validate()`, or runs one; a record must have been saved after one.
+        at : float, optional
+            For a Cox model, the time by which the risk is given. The default is the option `horizon`.
 
         Examples
         --------
@@ -76,7 +78,7 @@ class Scoring:
         [80.07]
         """
         rows, index = self._rows(data)
-        prediction = self._scorer(shrink).predict(rows, kind)
+        prediction = self._scorer(shrink, at).predict(rows, kind)
         Snags.of(rows).warn()
         return pd.Series(prediction, index, name="prediction", copy=False)
 
@@ -127,6 +129,7 @@ class Scoring:
         kind: str = "mean",
         shrink: bool = False,
         reasons: int = 0,
+        at: float | None = None,
     ) -> str:
         """One SELECT of the table's columns and `prediction`, which is NULL where `predict` gives NaN.
 
@@ -136,7 +139,7 @@ class Scoring:
             Its name, as "loans" or "schema.loans"; or the parts of the name, if one holds a dot.
         dialect : str
             One of sqlglot's, such as "postgres", "duckdb", "sqlite", "snowflake", "bigquery" or "tsql".
-        kind, shrink
+        kind, shrink, at
             As for `predict`.
         reasons : int
             For a scorecard, add so many of `reasons`, and the points that each term costs.
@@ -149,7 +152,7 @@ class Scoring:
         """
         from stepwise_stats.model.sql import to_sql
 
-        return to_sql(self._scorer(shrink), table, dialect, kind, reasons and read_top("reasons", reasons))
+        return to_sql(self._scorer(shrink, at), table, dialect, kind, reasons and read_top("reasons", reasons))
 
     def monitor(self, data: Any, by: str | None = None, every: str | None = None) -> "Monitoring":
         """Compare new rows with the training rows: their drift, and once they have outcomes, the model's performance.

@@ -10,10 +10,12 @@ import pandas as pd
 
 from stepwise_stats.api import stepwise
 from stepwise_stats.errors import StepwiseError
+from stepwise_stats.families import family_named
 from stepwise_stats.files.extras import missing_extra
 from stepwise_stats.files.frames import as_frame
 from stepwise_stats.messages import Message, Setting
-from stepwise_stats.options import Options
+from stepwise_stats.options import MODELS, Options
+from stepwise_stats.settings import is_among
 
 try:
     from sklearn.base import BaseEstimator
@@ -46,10 +48,10 @@ class GivenSplits:
 
 
 class StepwiseSelector(SelectorMixin, BaseEstimator):
-    """Keep the columns that a stepwise search selects for an OLS or Logit model.
+    """Keep the columns that a stepwise search selects.
 
     Each column of `X` is one candidate, and a column of labels enters or leaves with all its levels. A `y` of two
-    values is modelled by Logit, and any other by OLS.
+    values is modelled by Logit, and any other by OLS, unless `model` names another.
 
     Parameters
     ----------
@@ -94,7 +96,7 @@ class StepwiseSelector(SelectorMixin, BaseEstimator):
         ]
     )
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, offset: Any = None, strata: Any = None) -> Self:
         """Run the search.
 
         Parameters
@@ -102,8 +104,12 @@ class StepwiseSelector(SelectorMixin, BaseEstimator):
         X : array or DataFrame of shape (rows, columns)
             The candidates. Rows with a gap are treated as `missing` says.
         y : array of shape (rows,)
-            The response.
+            The response. For a Cox model, scikit-survival's structured array, or with `model="cox"` two columns: the
+            time and the status.
+        offset, strata : array of shape (rows,), optional
+            What `offset()` and `strata()` would hold in a formula.
         """
+        parts = _response_columns(y, self.get_params(deep=False)["model"])
         validate_data(self, X, y, skip_check_array=True)
         if hasattr(X, "columns"):
             frame = as_frame(X).reset_index(drop=True)
@@ -111,14 +117,23 @@ class StepwiseSelector(SelectorMixin, BaseEstimator):
             checks = {"ensure_all_finite": "allow-nan", "ensure_min_samples": 2}
             frame = pd.DataFrame(validate_data(self, X, **checks), copy=False)
         names = list(getattr(self, "feature_names_in_", (f"x{position}" for position in range(frame.shape[1]))))
-        outcome = pd.Series(column_or_1d(y, warn=True)).infer_objects()
-        check_consistent_length(frame, outcome)
-        response = str(getattr(y, "name", None) or "y").replace("`", "")
-        while response in names:
-            response += "_"
-        frame = frame.set_axis(names, axis=1).assign(**{response: outcome})
+        frame = frame.set_axis(names, axis=1)
 
-        self.result_ = stepwise(f"`{response}` ~ .", frame, **self._options(outcome))
+        def added(name: Any, values: Any) -> str:
+            """Puts a column beside X, and gives its name for the formula."""
+            name, values = str(name).replace("`", ""), pd.Series(column_or_1d(values, warn=True)).infer_objects()
+            check_consistent_length(frame, values)
+            while name in frame:
+                name += "_"
+            frame[name] = values
+            return f"`{name}`"
+
+        left = ", ".join(added(*part) for part in parts)
+        outcome = frame.iloc[:, -1]
+        given = {"offset": offset, "strata": strata}
+        right = "".join(f" + {name}({added(name, values)})" for name, values in given.items() if values is not None)
+        formula = f"Surv({left}) ~ .{right}" if len(parts) > 1 else f"{left} ~ .{right}"
+        self.result_ = stepwise(formula, frame, **self._options(outcome))
         self.order_ = pd.Index(names).get_indexer(self.result_.selected)
         self.support_ = np.isin(np.arange(len(names)), self.order_)
         self.steps_ = self.result_.steps
@@ -139,7 +154,7 @@ class StepwiseSelector(SelectorMixin, BaseEstimator):
             )
         if isinstance(options["cv"], Iterable) and not hasattr(options["cv"], "split"):
             options["cv"] = GivenSplits(list(options["cv"]), len(outcome))
-        if options["event"] is None and options["model"] != "ols" and outcome[:100].nunique() <= 2:
+        if options["event"] is None and _may_have_events(options["model"]) and outcome[:100].nunique() <= 2:
             classes = outcome.dropna().unique().tolist()
             options["event"] = max(classes, key=_class_order) if len(classes) == 2 else None
         return options
@@ -154,6 +169,21 @@ class StepwiseSelector(SelectorMixin, BaseEstimator):
         tags.input_tags.allow_nan = self.get_params(deep=False)["missing"] != "raise"
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _response_columns(y: Any, model: Any) -> list[tuple[str, Any]]:
+    """One, or a time and a status."""
+    if fields := getattr(getattr(y, "dtype", None), "names", None):
+        return [(name, y[name]) for name in sorted(fields, key=lambda name: y[name].dtype.kind == "b")]
+    if is_among(model, MODELS[1:]) and family_named(model).outcome.is_timed:
+        if np.shape(y)[1:] != (2,):
+            raise StepwiseError("A Cox model needs a y of two columns: the time, and the status.")
+        return list((y if hasattr(y, "columns") else pd.DataFrame(y, columns=["time", "status"])).items())
+    return [(getattr(y, "name", None) or "y", y)]
+
+
+def _may_have_events(model: Any) -> bool:
+    return not is_among(model, MODELS[1:]) or family_named(model).outcome.has_events
 
 
 def _class_order(label: Any) -> Any:

@@ -89,9 +89,9 @@ def table_of(read: Reader) -> Reader:
     return read_table
 
 
-def setting(default: Any, read: Reader | Sequence[str], description: str = "") -> Any:
+def setting(default: Any, read: Reader | Sequence[str], description: str = "", choices: Sequence[str] = ()) -> Any:
     """A dataclass field. `read` may be the words to choose from, and `default` may be what makes one."""
-    choices = () if callable(read) else tuple(read)
+    choices = tuple(choices if callable(read) else read)
     metadata = {"read": read if callable(read) else one_of(choices), "choices": choices, "help": description}
     if callable(default):
         return field(default_factory=default, metadata=metadata)

@@ -8,8 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-CONTINUOUS, BINARY = ("continuous",), ("binary",)
-BOTH = CONTINUOUS + BINARY
+CONTINUOUS, BINARY, SURVIVAL = ("continuous",), ("binary",), ("survival",)
+OTHER_MEANS = ("count", "amount", "share")
+ANY = CONTINUOUS + BINARY + OTHER_MEANS + SURVIVAL
 
 
 @dataclass(frozen=True)
@@ -40,12 +41,12 @@ def _aic(fit: Any) -> Any:
 
 
 def _aicc(fit: Any) -> Any:
-    spare = fit.nobs - fit.parameters - 1
+    spare = fit.size - fit.parameters - 1
     return _aic(fit) + 2 * fit.parameters * (fit.parameters + 1) / (spare * (spare > 0) + 0.0)
 
 
 def _bic(fit: Any) -> Any:
-    return -2 * fit.llf + fit.rank * fit.log_nobs
+    return -2 * fit.llf + fit.rank * fit.log_size
 
 
 def _cp(fit: Any) -> Any:
@@ -60,11 +61,15 @@ def _adj_r2(fit: Any) -> Any:
     return 1 - fit.rss / fit.tss * (fit.nobs - fit.has_constant) / (fit.nobs - fit.rank)
 
 
+def _measure(name: str, label: str, outcomes: tuple[str, ...]) -> Statistic:
+    return Statistic(label, outcomes, lambda fit: fit.measured(name), True, penalised=False, needs_predictions=True)
+
+
 STATISTICS = {
-    "llf": Statistic("Log-likelihood", BOTH, lambda fit: fit.llf, True, 2, criterion=False),
-    "aic": Statistic("AIC", BOTH, _aic, decimals=2, magnitude=_of_rows),
-    "aicc": Statistic("AICc", BOTH, _aicc, decimals=2, logged=False, magnitude=_of_rows),
-    "bic": Statistic("BIC", BOTH, _bic, decimals=2, magnitude=_of_rows),
+    "llf": Statistic("Log-likelihood", ANY, lambda fit: fit.llf, True, 2, criterion=False),
+    "aic": Statistic("AIC", ANY, _aic, decimals=2, magnitude=_of_rows),
+    "aicc": Statistic("AICc", ANY, _aicc, decimals=2, logged=False, magnitude=_of_rows),
+    "bic": Statistic("BIC", ANY, _bic, decimals=2, magnitude=_of_rows),
     "r2": Statistic("R²", CONTINUOUS, lambda fit: 1 - fit.rss / fit.tss, True, penalised=False),
     "adj_r2": Statistic("Adjusted R²", CONTINUOUS, _adj_r2, True),
     "rmse": Statistic("RMSE", CONTINUOUS, _rmse, decimals=None, penalised=False, magnitude=lambda nobs: 0),
@@ -73,7 +78,9 @@ STATISTICS = {
     "adj_pseudo_r2": Statistic(
         "Adjusted pseudo R²", BINARY, lambda fit: 1 - (fit.llf - fit.rank) / fit.null_llf, True, criterion=False
     ),
-    "auc": Statistic("AUC", BINARY, lambda fit: fit.auc, True, penalised=False, needs_predictions=True),
+    "auc": _measure("auc", "AUC", BINARY),
+    "deviance_explained": _measure("deviance_explained", "Deviance explained", OTHER_MEANS),
+    "c_index": _measure("c_index", "C-index", SURVIVAL),
     "log_loss": Statistic("Log loss", BINARY, lambda fit: -fit.llf / fit.nobs, penalised=False, logged=False),
 }
 
@@ -82,6 +89,7 @@ MEASURE_LABELS = {name: statistic.label for name, statistic in STATISTICS.items(
     "brier": "Brier score",
     "gini": "Gini",
     "ks": "KS",
+    "observed_to_predicted": "Observed over predicted",
     "calibration_intercept": "Calibration intercept",
     "calibration_slope": "Calibration slope",
 }

@@ -27,19 +27,20 @@ _WIDTH = 100
 _SIGNS = {"add": "+ ", "remove": "- ", "start": "start"}
 _DIRECTIONS = {"forward": "Forward", "backward": "Backward", "both": "Two-way"}
 _ADJUSTED = ["ci_low", "ci_high", "pvalue", "term_pvalue"]
-_IN_STEP_TABLE = ("aic", "bic", "adj_r2", "auc")
+_IN_STEP_TABLE = ("aic", "bic", "adj_r2", "auc", "deviance_explained", "c_index")
 
 
 def summary(assessment: Assessment, word: Wording = str) -> str:
     selection = assessment.selection
     design, response = selection.design, selection.design.response
-    event = f" = {response.event}" if response.events else ""
+    event = f" = {response.event}" if response.events and not response.duration else ""
     chosen = (
         f" The final model is that of step {selection.chosen_step}." if selection.options.choose is not None else ""
     )
     intervals = Intervals(assessment, waits=False)
     terms = selection.selected if design.intercept else ["0", *selection.selected]
     weighted = " with sampling weights" * design.rows.is_sample
+    terms = [*terms, *(special.label for special in design.scope.specials)]
     lines = [
         f"{_DIRECTIONS[selection.options.direction]} selection by {selection.criterion.label}: "
         f"{selection.problem.family.label} model of {response.label}{event}",
@@ -109,12 +110,13 @@ def _steps(selection: Selection, steps: pd.DataFrame) -> str:
 def _coefficients(final: FittedModel, intervals: Intervals) -> str:
     classical = final.coefficients
     table = classical.assign(**pd.DataFrame(list(intervals.by_coefficient.values()), classical.index).filter(_ADJUSTED))
-    if "odds_ratio" in table:
-        table["odds_ratio"] = table["odds_ratio"].mask(np.logical_or(of_curves(final), of_bins(final)))
-        if any(of_bins(final)) and table["odds_ratio"].iloc[1:].isna().all():
-            del table["odds_ratio"]
+    for ratio in table.filter(like="_ratio"):
+        table[ratio] = table[ratio].mask(np.logical_or(of_curves(final), of_bins(final)))
+        if any(of_bins(final)) and table[ratio].iloc[1:].isna().all():
+            del table[ratio]
     limits = {"ci_low": "2.5%", "ci_high": "97.5%"} if intervals.given else {}
-    titles = {"estimate": "Estimate", **limits, "odds_ratio": "Odds ratio"}
+    ratios = {name: name.replace("_", " ").capitalize() for name in table if name.endswith("_ratio")}
+    titles = {"estimate": "Estimate", **limits, **ratios}
     columns = {title: _cells(table[name], numbers.significant, 5) for name, title in titles.items() if name in table}
     if intervals.given:
         columns["p-value"] = _pvalues(table["pvalue"])

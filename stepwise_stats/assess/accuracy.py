@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from stepwise_stats.assess.calibration import measure_named
 from stepwise_stats.assess.samples import Samples
 from stepwise_stats.assess.scored import Scored
 from stepwise_stats.features.response import Response
@@ -19,6 +18,7 @@ from stepwise_stats.fitting.covariance import Curvature
 from stepwise_stats.fitting.data import ModelData
 from stepwise_stats.fitting.glm import make_scorer
 from stepwise_stats.fitting.inference import Inference
+from stepwise_stats.fitting.measuring import measure_named
 from stepwise_stats.fitting.protocol import Layout
 from stepwise_stats.outcomes.measures import average
 
@@ -52,7 +52,10 @@ class Accuracy:
         return found
 
     def _bootstrap(self, scored: Scored) -> dict[str, np.ndarray]:
-        family, random = self._design.family, np.random.default_rng(self._samples.selection.options.seed)
+        family, random = (
+            self._samples.selection.final.family,
+            np.random.default_rng(self._samples.selection.options.seed),
+        )
         names = dict.fromkeys([*family.outcome.measures, "calibration_intercept", "calibration_slope"])
         sizes = scored.counts if scored.groups is None else np.ones(scored.groups.max() + 1)
         total = int(np.clip(_CELLS / len(scored.y), _FEWEST_RESAMPLES, _MOST_RESAMPLES))
@@ -62,9 +65,10 @@ class Accuracy:
             weights = scored.row_weights * (times if scored.groups is None else times[:, scored.groups])
             predictor = np.tile(scored.predictor, (len(batch), 1))
             for name in names:
-                draws[name].append(measure_named(family, name)(scored.y, predictor, weights))
+                draws[name].append(measure_named(family, name, scored.exposure)(scored.response, predictor, weights))
             means = (average(values, weights) for values in (scored.y, scored.prediction))
-            draws[RATIO].append(observed_to_predicted(self._design.response, *means))
+            if RATIO not in names:
+                draws[RATIO].append(observed_to_predicted(self._design.response, *means))
         return {name: np.concatenate(values) for name, values in draws.items()}
 
     @cached_property
@@ -75,22 +79,34 @@ class Accuracy:
 
     def _smoothed(self, scored: Scored) -> pd.DataFrame | None:
         """The response refitted on a restricted cubic spline of the linear predictor."""
-        family, options = self._design.family, self._samples.selection.options
+        family, options = self._samples.selection.final.family, self._samples.selection.options
         ends = np.quantile(scored.predictor, [0.005, 0.995])
         if np.ptp(scored.y) == 0 or len(scored.y) < 10 or np.ptp(ends) <= 1e-9 * np.abs(ends).max():
             return None
         along, grid = (scored.predictor - ends[0]) / np.ptp(ends), np.linspace(0, 1, 60)
         knots = np.unique(np.quantile(along, _KNOTS[int(scored.counts.sum() >= 100)]).round(6))
-        matrix = np.asfortranarray(np.column_stack([_restricted_cubic(along, knots), scored.y]))
+        matrix = np.asfortranarray(np.column_stack([_restricted_cubic(along, knots), scored.response]))
         counts = None if options.freq_weights is None else scored.counts[None]
         precision = scored.weights if counts is None else None
-        data = ModelData(matrix, np.zeros(matrix.shape[1]), counts, precision, scored.groups)
+        data = ModelData(
+            matrix,
+            np.zeros(matrix.shape[1]),
+            counts,
+            precision,
+            scored.groups,
+            exposure=scored.exposure._replace(offset=None, strata=None),
+        )
         layout = Layout(np.array([-1, *[0] * (matrix.shape[1] - 2)]), True)
         fit = make_scorer(family, data, layout, np.ones((1, 1), bool)).current
         curvature = Curvature.of(family, data, fit)
         robust = "CR1" if scored.groups is not None else "HC1" if options.robust else None
         basis = _restricted_cubic(grid, knots)
         found = Inference(curvature, curvature, robust).contrasts(basis[:, curvature.columns[0]], basis @ fit.coef[0])
+        if not family.by_row:
+            level = family.levels(data, fit.lanes, data.predictor(fit.coef))[0, 0]
+            found = found._replace(
+                estimate=found.estimate + level, ci_low=found.ci_low + level, ci_high=found.ci_high + level
+            )
         columns = {"predicted": ends[0] + grid * np.ptp(ends), "observed": found.estimate}
         columns |= {"low": found.ci_low, "high": found.ci_high}
         return pd.DataFrame({name: family.mean(values) for name, values in columns.items()})

@@ -27,6 +27,12 @@ ValidationSource = Validation | Callable[[], Validation] | None
 _VERIFYING_BUDGET = 3e8
 
 
+def _cost(selection: Selection) -> int:
+    """statsmodels loops over a Cox model's events, and a nuisance parameter takes several fits."""
+    family = selection.design.family
+    return (1 if family.by_row else 100) * (1 if family.nuisance is None else 8)
+
+
 class Assessment:
     """Each part is worked out on first use, and kept."""
 
@@ -111,6 +117,6 @@ class Assessment:
         """Each step refitted in statsmodels; or if that would take long, some steps and the final one."""
         selection = self.selection
         steps, widest = len(selection.rounds), max(round_.position.fits.rank[0] for round_ in selection.rounds)
-        affordable = int(_VERIFYING_BUDGET / (selection.design.rows.count * max(widest, 10) ** 2))
+        affordable = int(_VERIFYING_BUDGET / (selection.design.rows.count * max(widest, 10) ** 2 * _cost(selection)))
         some = {*np.linspace(0, steps - 1, min(steps, affordable)).round().astype(int).tolist(), selection.chosen_step}
         return verify(selection, sorted(some))

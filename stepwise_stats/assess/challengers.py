@@ -36,6 +36,7 @@ def as_procedures(challengers: Any, design: Design, units: np.ndarray | None, se
         if isinstance(challenger, str) and challenger not in PENALTIES:
             procedures[name] = _Given(_existing_predictor(design, challenger))
             continue
+        _require_fittable(name, challenger, design)
         try:
             from sklearn.compose import ColumnTransformer
         except ImportError:
@@ -56,6 +57,21 @@ def as_procedures(challengers: Any, design: Design, units: np.ndarray | None, se
     return procedures
 
 
+def _require_fittable(name: str, challenger: Any, design: Design) -> None:
+    family, column = design.family, "a column of an existing model's predictions"
+    if not design.exposure.is_empty:
+        lacks = "times to an event" if family.outcome.is_timed else "offset"
+        raise StepwiseError(
+            f"The challenger {name!r} would not see the {lacks}.",
+            f"Give {column}{' of the risk by the horizon' * family.outcome.is_timed}.",
+        )
+    if isinstance(challenger, str) and not (family.least_squares or family.outcome.has_events):
+        raise StepwiseError(
+            f"scikit-learn has no cross-validated {challenger} for a {family.label} model.",
+            f"Give an estimator such as PoissonRegressor or GammaRegressor, or {column}.",
+        )
+
+
 def named(challengers: Any) -> dict[str, Any]:
     """Name to challenger. Text that is given alone, or in a list, is its own name."""
     if isinstance(challengers, str | list | tuple):
@@ -72,9 +88,15 @@ def named(challengers: Any) -> dict[str, Any]:
     return {str(name): challenger for name, challenger in (challengers or {}).items()}
 
 
+def _are_chances(family: Family) -> bool:
+    return family.outcome.name in ("binary", "share", "survival")
+
+
 def _as_predictor(family: Family, prediction: np.ndarray, nobs: int) -> np.ndarray:
     """A probability of 0 or 1, as a forest gives, counts as that of half a row."""
-    if family.outcome.has_events:
+    if not family.least_squares and not _are_chances(family):
+        prediction = np.maximum(prediction, 1e-6 * np.abs(prediction).mean())
+    if _are_chances(family):
         prediction = np.where(
             (prediction > 0) & (prediction < 1), prediction, prediction.clip(0.5 / nobs, 1 - 0.5 / nobs)
         )
@@ -102,9 +124,9 @@ def _existing_predictor(design: Design, name: str) -> np.ndarray:
     series = design.source[name] if name in design.source else design.table[name]
     column = read(series.iloc[design.rows.kept], ColumnRef(name))
     values = np.asarray(column.values, float) if column.kind == "number" else np.full(design.rows.count, np.nan)
-    low, high = (0, 1) if design.family.outcome.has_events else (-1e150, 1e150)
+    low, high = (0, 1) if _are_chances(design.family) else (-1e150 * design.family.least_squares, 1e150)
     if wrong := int((~((values >= low) & (values <= high))).sum()):
-        what = "probability from 0 to 1" if design.family.outcome.has_events else "number"
+        what = "probability from 0 to 1" if high == 1 else "number" if low else "number from 0 up"
         raise StepwiseError(
             f"The challenger {name!r} holds no {what} in {counted(wrong, 'row')} of those used.",
             "Give the existing model's prediction for every row, or leave those rows out of the search.",
@@ -167,7 +189,7 @@ class _Estimator:
         is_lasso = self.challenger == "lasso"
         if self.family.outcome.has_events:
             model = _penalised_logit(is_lasso, splits, len(y)).fit(x, y, sample_weight=weights)
-            return lambda new: model.decision_function(scaler.transform(new))
+            return lambda new: _as_predictor(self.family, model.predict_proba(scaler.transform(new))[:, 1], len(self.y))
         # The lasso finds its own grid of penalties.
         ridge = {"l1_ratio": 0, "alphas": np.logspace(-4, 2, 2 * _PENALTIES_TRIED)}
         model = linear_model.ElasticNetCV(cv=splits, **({"l1_ratio": 1} if is_lasso else ridge))

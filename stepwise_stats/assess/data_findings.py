@@ -25,7 +25,7 @@ _LEFT_OUT = {
 def outcome_among_lost(selection: Selection) -> float:
     """The mean response in the rows dropped for missing values; NaN if none of them has one."""
     design = selection.design
-    columns = [*(ref.column for ref in design.scope.response.refs), *filter(None, [selection.options.weight_column])]
+    columns = [*(ref.column for ref in design.given_refs), *filter(None, [selection.options.weight_column])]
     lost = design.frame(None if design.has_lags else columns, design.rows.lost)
     try:
         y = design.response_of(lost)
@@ -45,7 +45,13 @@ def rows_lost(selection: Selection) -> Iterator[Finding]:
             "Missing values in {} cost {:,} of {} ({:.1%}).", culprits, lost, counted(rows.total, "row"), share
         )
         if not np.isnan(among_lost := outcome_among_lost(selection)):
-            what = "event rate" if design.response.events else Message("mean of {}", Name(design.response.label))
+            what = (
+                "share with the event"
+                if design.response.duration
+                else "event rate"
+                if design.response.events
+                else Message("mean of {}", Name(design.response.label))
+            )
             style, among_kept = ".1%" if design.response.events else ".4g", np.average(design.y, weights=rows.weights)
             fact = Message(
                 "{} The {} is {:{s}} in those and {:{s}} in the rest.", fact, what, among_lost, among_kept, s=style
@@ -67,7 +73,12 @@ def rows_lost(selection: Selection) -> Iterator[Finding]:
 
 def response_coding(selection: Selection) -> Iterator[Finding]:
     response = selection.design.response
-    if response.events:
+    if response.duration:
+        event = f"{response.transform.label} = {response.event}"
+        horizon = f"Risks are given by {response.duration.label} = {selection.design.exposure.horizon:,g}."
+        advice = Message("{} sets another time.", Setting("horizon")) if selection.options.horizon is None else ""
+        yield Finding("event", "note", f"The modelled event is {event}, and other rows are censored. {horizon}", advice)
+    elif response.events:
         how = (
             f"{response.label} has two values, so the model is {response.family.label}. "
             if selection.options.model == "auto"
@@ -154,14 +165,8 @@ def _suspicion(label: str, values: np.ndarray) -> str | None:
 def sample_size(selection: Selection) -> Iterator[Finding]:
     problem, nobs = selection.problem, selection.nobs
     coefficients = problem.data.width - 1 + (0 if problem.data.extra_df is None else problem.data.extra_df.sum())
-    effective, unit, code = float(nobs), "rows", "few_rows"
-    if problem.family.outcome.has_events:
-        events = problem.data.events[0]
-        effective, unit, code = (
-            min(events, nobs - events),
-            "events" if 2 * events <= nobs else "non-events",
-            "few_events",
-        )
+    effective, unit = problem.family.outcome.limiting(problem.data.events[0], nobs)
+    code = "few_rows" if unit == "rows" else "few_events"
     if effective < _ROWS_PER_COEFFICIENT * coefficients:
         yield Finding(
             code,

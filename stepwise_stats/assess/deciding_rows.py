@@ -22,7 +22,9 @@ class DecidingRows(NamedTuple):
 
 def deciding_rows(selection: Selection, reruns: Reruns, tests: Batch) -> DecidingRows | None:
     """Only the loss that comes of being left out counts: an odd response is missed by any fit, and blames no column."""
-    data, family, final = selection.problem.data, selection.problem.family, selection.final
+    data, family, final = selection.problem.data, selection.final.family, selection.final
+    if not family.by_row:
+        return None
     fitted = family.loss(data.y, final.linear_predictor - data.shift[-1])
     loss, excess, worst, worst_fold = (
         np.zeros(data.rows),

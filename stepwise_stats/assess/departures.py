@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from stepwise_stats.assess.calibration import measure_named
 from stepwise_stats.assess.drift import Baseline
 from stepwise_stats.assess.scored import Error, Scored
 from stepwise_stats.families import Family
 from stepwise_stats.features.copies import find_copies, kept_together
+from stepwise_stats.fitting.calibration import calibration_intercept
 
 LEVEL, _LEVEL_OF_MEAN = 0.002, 0.005
 MANY_LOST = 0.10
@@ -44,11 +44,10 @@ def dependent_rows(columns: Iterable[Any], clusters: Any, counts: np.ndarray) ->
 def measured(family: Family, scored: Scored) -> dict[str, float]:
     """One sample's row of a table of performance."""
     names = [name for name in family.outcome.measures if name != "calibration_slope"]
-    weights = None if scored.weights is None else scored.weights[None]
     row = {"nobs": int(scored.counts.sum()), "mean": scored.mean(scored.y)}
-    row |= scored.discrimination() if "auc" in names else {}
+    row |= scored.discrimination() if "auc" in names else scored.concordance_figures() if "c_index" in names else {}
     for name in (name for name in (*names, "calibration_intercept", "calibration_slope") if name not in row):
-        row[name] = measure_named(family, name)(scored.y, scored.predictor[None], weights)[0]
+        row[name] = scored.measured(family, name)
     return row
 
 
@@ -67,8 +66,15 @@ def _level_fault(family: Family, scored: Scored, figures: Figures, training: Fig
         binomial = np.sqrt(scored.mean(family.variance(scored.predictor)) / rows)
         error = Error(max(error.size, binomial), error.df)
         fault = f"expects {expected * rows:,.0f} events, and there are {seen * rows:,.0f}"
+    elif family.outcome.is_timed:
+        large = _EVENTS_OFF * min(expected, 1 - expected)
+        error = Error(
+            max(error.size, np.sqrt(scored.mean(family.variance(scored.predictor)) / figures["nobs"])), error.df
+        )
+        fault = f"predicts a risk of {expected:.1%} by time {scored.exposure.horizon:,g}, and it is {seen:.1%}"
     else:
         large = _MEAN_OFF * training["rmse"]
+        large = large if family.least_squares else min(large, _EVENTS_OFF * expected)
         digits = int(np.clip(3 + np.log10(max(abs(seen), 1e-300) / max(abs(seen - expected), 1e-300)), 4, 15))
         digits = max(digits, len(f"{max(abs(seen), abs(expected)):.0f}"))
         fault = f"predicts a mean of {expected:,.{digits}g}, and it is {seen:,.{digits}g}"
@@ -81,11 +87,12 @@ def _slope_fault(family: Family, scored: Scored, figures: Figures, looks: int) -
         return ""
     # The score test of a slope of 1, once the level is right.
     predictor = scored.predictor + figures["calibration_intercept"]
-    centre = np.average(predictor, weights=scored.row_weights * family.weight(predictor))
-    scores = family.score(scored.y, predictor) * (predictor - centre)
+    terms = predictor - scored.exposure.offset_in()
+    terms = terms - np.average(terms, weights=scored.row_weights * family.weight(predictor))
+    scores = family.score(scored.y, predictor) * terms
     error = scored.error(scores)
-    if not family.estimates_dispersion:
-        information = scored.mean(family.weight(predictor) * (predictor - centre) ** 2)
+    if family.outcome.has_events or family.assumes_dispersion:
+        information = scored.mean(family.weight(predictor) * terms**2)
         error = Error(max(error.size, np.sqrt(information / figures["nobs"])), error.df)
     how = "the wrong way round" if slope < 0 else "too extreme" if slope < 1 else "too cautious"
     fault = f"makes predictions that are {how}: the calibration slope is {slope:.2f}, where 1 is right"
@@ -93,11 +100,15 @@ def _slope_fault(family: Family, scored: Scored, figures: Figures, looks: int) -
 
 
 def headline_error(family: Family, scored: Scored) -> Error:
-    """Of AUC, or of R²."""
+    """Of AUC, the C-index, or a share of the deviance such as R²."""
     if family.outcome.has_events:
         return scored.auc_error
-    unexplained, total = (scored.y - scored.prediction) ** 2, (scored.y - scored.mean(scored.y)) ** 2
+    if family.outcome.is_timed:
+        return scored.concordance[1]
     with np.errstate(all="ignore"):
+        null = np.zeros((1, len(scored.y))) + scored.exposure.offset_in()
+        null = null[0] + calibration_intercept(family, scored.y, null, scored.weights)
+        unexplained, total = family.loss(scored.y, scored.predictor), family.loss(scored.y, null)
         spread = np.float64(scored.mean(total))
         return scored.error((unexplained - total * scored.mean(unexplained) / spread) / spread)
 

@@ -6,9 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from stepwise_stats.assess.family_findings import Dispersion
+from stepwise_stats.assess.hazards import OVERALL, HazardChecks
 from stepwise_stats.assess.samples import TRAINING, Samples
 from stepwise_stats.assess.serial import timeline_of
 from stepwise_stats.assess.series import over_time, stationarity, tests_in_time
+from stepwise_stats.errors import StepwiseError
 from stepwise_stats.features.repeats import evenly_spaced
 from stepwise_stats.features.timing import Timeline
 
@@ -30,6 +33,12 @@ class Diagnostics:
         100,000 evenly spaced rows, or of Hosmer-Lemeshow for Logit. They assume independent rows, so the table is
         empty if rows are clustered, copied or sampled with weights, or number under 30. Jarque-Bera needs 50.
         A time series has Durbin-Watson and Breusch-Godfrey too.
+        Poisson has Dean and Lawless's test of overdispersion, and Cox that of proportional hazards.
+    proportional_hazards : DataFrame
+        For Cox, the test that each term's effect changes with time, as R's `cox.zph` gives it.
+    schoenfeld : DataFrame
+        For Cox, the scaled Schoenfeld residuals by the time of each event. Its `residuals` are the martingale
+        ones, and `standardized` the deviance residuals.
     stationarity : DataFrame
         For a time series, the ADF and KPSS tests of the response, each numeric final term and the residuals.
     over_time : DataFrame
@@ -42,8 +51,10 @@ class Diagnostics:
     @cached_property
     def residuals(self) -> pd.DataFrame:
         final, design = self.selection.final, self.selection.design
-        variance = final.problem.family.variance(final.linear_predictor)
-        leverage = np.minimum(final.curvature.leverage()[0] * final.problem.family.weight(final.linear_predictor), 1)
+        if design.family.outcome.is_timed:
+            return pd.DataFrame({"fitted": final.fitted, **self._hazards.residuals}, design.frame([]).index)
+        variance = final.family.variance(final.linear_predictor)
+        leverage = np.minimum(final.curvature.leverage()[0] * final.family.weight(final.linear_predictor), 1)
         residual = design.y - final.fitted
         precision = 1.0 if design.rows.precision is None or design.rows.is_sample else design.rows.precision
         with np.errstate(all="ignore"):
@@ -56,7 +67,13 @@ class Diagnostics:
 
     @cached_property
     def tests(self) -> pd.DataFrame:
-        tests = self._of_probabilities if self.selection.problem.family.outcome.has_events else self._of_errors
+        by_outcome = {
+            "continuous": self._of_errors,
+            "binary": self._of_probabilities,
+            "count": self._of_counts,
+            "survival": self._of_hazards,
+        }
+        tests = by_outcome.get(self.selection.problem.family.outcome.name, dict)
         applies = self.rows_are_independent and not self.selection.design.rows.is_sample
         rows = tests() if applies and self.selection.nobs >= _FEWEST_ROWS_TESTED else {}
         rows |= tests_in_time(self.selection, self.timeline) if self.timeline else {}
@@ -77,6 +94,30 @@ class Diagnostics:
     @property
     def rows_are_independent(self) -> bool:
         return self._samples.scored[TRAINING].groups is None
+
+    @cached_property
+    def _hazards(self) -> HazardChecks:
+        if not self.selection.design.family.outcome.is_timed:
+            raise StepwiseError("Checks of hazards need a Cox model, as in Surv(time, status) ~ x.")
+        return HazardChecks(self.selection.final)
+
+    @cached_property
+    def proportional_hazards(self) -> pd.DataFrame:
+        return self._hazards.tests
+
+    @cached_property
+    def schoenfeld(self) -> pd.DataFrame:
+        return self._hazards.over_time
+
+    def _of_hazards(self) -> dict[str, tuple[float, ...]]:
+        tests = self.proportional_hazards
+        return {"Proportional hazards": (*tests.loc[OVERALL], self.selection.nobs)} if len(tests) else {}
+
+    def _of_counts(self) -> dict[str, tuple[float, ...]]:
+        if not self.selection.final.family.assumes_dispersion:
+            return {}
+        found = Dispersion.of(self.selection.final)
+        return {"Overdispersion": (found.statistic, np.nan, found.pvalue, self.selection.nobs)}
 
     def _of_errors(self) -> dict[str, tuple[float, ...]]:
         from statsmodels.stats.diagnostic import het_breuschpagan

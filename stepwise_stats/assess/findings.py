@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from stepwise_stats.assess import data_findings, inference_findings, serial, traps
+from stepwise_stats.assess import data_findings, family_findings, inference_findings, serial, traps
 from stepwise_stats.assess.finding import Finding
 from stepwise_stats.assess.holdout_findings import holdout_findings
 from stepwise_stats.assess.missing_codes import missing_codes
@@ -18,17 +18,13 @@ from stepwise_stats.search.log import Block
 
 # For each kind of response that OLS can predict out of range: what it holds, the model for it, and how to get that.
 _BETTER_MODELS = {
-    "shares": (
-        "shares from 0 to 1",
-        "A fractional Logit",
-        "statsmodels fits one with GLM(family=Binomial()) and robust errors.",
-    ),
+    "shares": ("shares from 0 to 1", "A fractional Logit", Message("Use {}.", Setting("model", "logit"))),
     "percentages": (
         "percentages from 0 to 100",
         "A fractional Logit",
-        "statsmodels fits one to the shares with GLM(family=Binomial()) and robust errors.",
+        Message("Divide them by 100, and use {}.", Setting("model", "logit")),
     ),
-    "counts": ("counts", "A Poisson model", "statsmodels fits one with GLM(family=Poisson())."),
+    "counts": ("counts", "A Poisson model", Message("Use {} or 'negbin'.", Setting("model", "poisson"))),
 }
 
 
@@ -197,6 +193,7 @@ _MAY_BE_SERIOUS = (
     traps.weights_follow_outcome,
     data_findings.rows_lost,
     *inference_findings.MAY_BE_SERIOUS,
+    family_findings.overdispersion,
     _leak,
     _more_columns_than_rows,
     _unmet_demands,
@@ -209,6 +206,9 @@ _OTHERS = (
     data_findings.sample_size,
     serial.uneven_periods,
     traps.merged_noise,
+    family_findings.no_overdispersion,
+    family_findings.excess_zeros,
+    family_findings.changing_hazards,
     _target,
     _aliasing,
     _out_of_range,

@@ -15,9 +15,9 @@ _LEVEL = 0.01
 def by_group(scored: Scored, positions: np.ndarray) -> pd.DataFrame:
     """`nobs`, `predicted` and `observed`, indexed by the positions that occur."""
     groups, places = np.unique(positions, return_inverse=True)
-    total, predicted, observed = (np.bincount(places, scored.row_weights * v) for v in (1, scored.prediction, scored.y))
+    total, predicted = (np.bincount(places, scored.row_weights * v) for v in (1, scored.prediction))
     nobs = np.bincount(places, scored.counts).astype(int)
-    return pd.DataFrame({"nobs": nobs, "predicted": predicted / total, "observed": observed / total}, groups)
+    return pd.DataFrame({"nobs": nobs, "predicted": predicted / total, "observed": scored.observed_in(places)}, groups)
 
 
 def back_test(scored: Scored, positions: np.ndarray) -> pd.DataFrame:

@@ -32,7 +32,7 @@ def holdout_findings(samples: Samples) -> Iterator[Finding]:
 
 def _rows(samples: Samples, name: str) -> Iterator[Finding]:
     held = samples.holdouts[name]
-    if np.ptp(held.y) == 0:
+    if not held.varies:
         yield Finding("holdout_constant", "caution", f"The response does not vary in {name}, so it cannot be ranked.")
     if held.lost:
         total = held.lost + len(held.y)
@@ -53,12 +53,12 @@ def _rows(samples: Samples, name: str) -> Iterator[Finding]:
 
 def _calibration(samples: Samples, name: str) -> Iterator[Finding]:
     figures, training = (samples.performance.loc[sample] for sample in (name, TRAINING))
-    if fault := miscalibration(samples.selection.design.family, samples.scored[name], figures, training):
+    if fault := miscalibration(samples.selection.final.family, samples.scored[name], figures, training):
         yield Finding("holdout_miscalibrated", "caution", f"In {name}, the model {fault}.")
 
 
 def _performance(samples: Samples, name: str) -> Iterator[Finding]:
-    family = samples.selection.design.family
+    family = samples.selection.final.family
     measure, error = family.outcome.measures[0], headline_error(family, samples.scored[TRAINING])
     before, after = samples.performance.loc[[TRAINING, name], measure]
     if samples.selection.final.terms and is_far_worse(family, before, error, after, samples.scored[name]):

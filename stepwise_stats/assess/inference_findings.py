@@ -26,13 +26,13 @@ def separation(selection: Selection) -> Iterator[Finding]:
             "separation",
             "serious",
             Message(
-                "Separation: some rows are predicted perfectly through {}. {}; their terms were judged by the "
-                "likelihood ratio.",
+                final.family.outcome.separation + " {}; their terms were judged by the likelihood ratio.",
                 joined(map(Name, [name for name in names if name != "Intercept"] or names)),
                 "Such coefficients have no finite maximum-likelihood estimate, so the model’s estimates and "
                 "predictions are Firth’s"
                 if final.firth
-                else "Such coefficients have no finite estimate and no odds ratio",
+                else "Such coefficients have no finite estimate"
+                + f" and no {str(final.family.ratio).lower()}" * bool(final.family.ratio),
             ),
             "Merge rare levels, or check for a leak.",
         )
@@ -104,10 +104,10 @@ def sparse_levels(selection: Selection) -> Iterator[Finding]:
     by_likelihood = (
         tests_by_likelihood(problem) if options.by_pvalue else selection.criterion.penalised and options.cv is None
     )
-    if not (problem.family.outcome.has_events and by_likelihood):
+    rarer, cases = problem.family.outcome.limiting(problem.data.events[0], selection.nobs)
+    if cases == "rows" or not by_likelihood:
         return
-    events = problem.data.events[0]
-    widths, rarer = problem.layout.widths, min(events, selection.nobs - events)
+    widths = problem.layout.widths
     chosen = selection.position.inside[0] & ~problem.forced
     if len(wide := np.flatnonzero(chosen & (widths >= _MANY_COLUMNS) & (rarer < _EVENTS_PER_COLUMN * widths))):
         yield Finding(

@@ -20,6 +20,7 @@ from stepwise_stats.features.rows import read_weights
 from stepwise_stats.features.tree import Opaque
 from stepwise_stats.model.frozen import FrozenModel, Snags
 from stepwise_stats.options import Options
+from stepwise_stats.outcomes.exposure import Exposure
 
 
 @dataclass(frozen=True)
@@ -70,9 +71,12 @@ class Comparison:
 
         response = model.response
         # A record holds no more of the user's own code than the columns that it read.
-        self.lacks_code = any(isinstance(node, Opaque) and not node.code for node in response.transform.tree.walk())
+        self.lacks_code = any(
+            isinstance(node, Opaque) and not node.code for own in response.transforms for node in own.tree.walk()
+        )
         is_there = {*response.columns} <= {*table.names} and not self.lacks_code
         self._y = response.of(Rows.of_frame(frame)) if is_there else np.full(len(frame), np.nan)
+        self._exposure = model.exposing.of(Rows.of_frame(frame), response) if is_there else Exposure()
         known = ~np.isnan(self._y + self._predictor) & (self._counts > 0)
         members = (own[known[own]] for own in self.periods.members)
         self.outcomes = {period: self._outcomes(own) for period, own in enumerate(members) if len(own)}
@@ -115,7 +119,9 @@ class Comparison:
     def _outcomes(self, rows: np.ndarray) -> Outcomes:
         family, predictor, y = self.model.family, self._predictor[rows], self._y[rows]
         weights = None if self._weights is None else self._weights[rows]
-        scored = Scored(y, predictor, family.mean(predictor), weights, self._counts[rows], self._groups(rows))
+        scored = Scored.of(
+            family, y, self._exposure.take(rows), predictor, weights, self._counts[rows], self._groups(rows)
+        )
         figures = measured(family, scored)
         figures = {"nobs": figures["nobs"], "predicted": scored.mean(scored.prediction)} | figures
         if family.outcome.has_events and np.ptp(y) == 0:

@@ -14,6 +14,7 @@ import pandas as pd
 
 from stepwise_stats.fitting.completion import Completion
 from stepwise_stats.fitting.data import Index, ModelData
+from stepwise_stats.fitting.null import null_model
 from stepwise_stats.fitting.protocol import Fits
 from stepwise_stats.search.choosing import chosen_steps
 from stepwise_stats.search.log import Position, Stop
@@ -39,11 +40,15 @@ class Linear(NamedTuple):
     lanes: np.ndarray
     data: ModelData
     """What they were fitted on, which has the columns that each lane learnt."""
+    levels: np.ndarray | None = None
+    """What each model's baseline hazard adds to each row: (models, rows)."""
 
     def predictor(self, which: Index, tested: Tested) -> np.ndarray:
         if self.data.own is None:
-            return tested.data.predictor(self.coef[which])
-        return self.data.predictor(self.coef[which], self.lanes[which])[:, tested.rows]
+            predictor = tested.data.predictor(self.coef[which])
+        else:
+            predictor = self.data.predictor(self.coef[which], self.lanes[which])[:, tested.rows]
+        return predictor if self.levels is None else predictor + self.levels[which][:, tested.rows]
 
 
 class Rerun(NamedTuple):
@@ -104,10 +109,13 @@ class Training:
         inside, fits = self.choice
         return {"inside": inside, "n_terms": inside.sum(axis=1), "kept": fits.kept, "coef": self.coef}
 
-    def _linear(self, coef: np.ndarray) -> Models:
+    def _linear(self, coef: np.ndarray, only_ranks: bool = False) -> Models:
         """From the same number of models for each lane, in order."""
-        data = self.problem.data
-        return Linear(coef, np.arange(data.lanes).repeat(len(coef) // data.lanes), data)
+        family, data = self.problem.family, self.problem.data
+        lanes = np.arange(data.lanes).repeat(len(coef) // data.lanes)
+        return Linear(
+            coef, lanes, data, None if family.by_row or only_ranks else family.levels(data, lanes, data.predictor(coef))
+        )
 
     def final(self) -> Models:
         return self._linear(self.coef)
@@ -131,13 +139,12 @@ class Training:
         coef, others = self.coef[:, None].repeat(count, axis=1), steps != rerun.chosen[:, None]
         if others.any():
             coef[others] = self.predicting(*self.at(steps[others], np.nonzero(others)[0]))
-        return self._linear(coef.reshape(-1, coef.shape[2]))
+        return self._linear(coef.reshape(-1, coef.shape[2]), only_ranks=True)
 
     @cached_property
     def baseline(self) -> np.ndarray:
-        """The linear predictor of each lane's mean response."""
-        gram = self.problem.data.gram
-        return self.problem.family.link(gram[:, 0, -1] / gram[:, 0, 0])
+        """The intercept of each lane's model with no term."""
+        return null_model(self.problem.family, self.problem.data).intercept
 
 
 Procedure = Callable[[Training], Models]
@@ -184,7 +191,7 @@ class _Scorings(NamedTuple):
         lanes = np.arange(len(self.scorings))[lanes]
         scores = np.array([self.scorings[lane](rows_of(self.tables[lane], tested.rows)) for lane in lanes], float)
         scores -= tested.data.shift[-1]
-        return np.where(np.isnan(scores), self.baseline[lanes, None], scores)
+        return np.where(np.isnan(scores), self.baseline[lanes, None] + tested.data.exposure.offset_in(), scores)
 
 
 def rows_of(table: Any, rows: Index) -> Any:

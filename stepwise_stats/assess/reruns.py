@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stepwise_stats.assess.calibration import measure_named
 from stepwise_stats.assess.prepared import PreparedTraining, Recipe
 from stepwise_stats.assess.procedures import Linear, Models, Procedure, Tested, Training
 from stepwise_stats.assess.resamples import Resampler, lanes_at_once
+from stepwise_stats.families import Family
 from stepwise_stats.fitting import linalg
 from stepwise_stats.fitting.completion import Completion
 from stepwise_stats.fitting.data import ALL, ModelData
-from stepwise_stats.outcomes.measures import MEASURES, fold_score
+from stepwise_stats.fitting.measuring import fold_score, measure_named
 from stepwise_stats.progress import with_progress
 from stepwise_stats.search.problem import Problem
 
@@ -60,12 +60,15 @@ class Reruns:
     steps: int
     """The length of the original path."""
     recipe: Recipe | None
+    family: Family
+    """What judges every model. Any nuisance parameter is the final model's."""
 
     def _training(self, data: ModelData, numbers: range) -> tuple[np.ndarray, Training]:
         """The numbers of the lanes whose response varies, and those lanes."""
         problem = self.resampler.problem
         problem = replace(problem, data=data, relearning=None) if self.recipe else problem.on(data)
-        varies = (problem.null_deviance > 1e-12 * problem.data.gram[:, -1, -1]) & (data.nobs > 1)
+        rounding = 1e-12 * problem.data.gram[:, -1, -1] * problem.family.least_squares
+        varies = (problem.null_deviance > rounding) & (data.nobs > 1)
         if not varies.all():
             problem = problem.pick(varies)
         if self.recipe:
@@ -85,7 +88,7 @@ class Reruns:
         def optimism(models: Models, names: Sequence[str], which: slice = ALL) -> np.ndarray:
             predictor, gaps = models.predictor(which, Tested(ALL, data)), []
             for name in names:
-                measure = measure_named(problem.family, name)
+                measure = measure_named(self.family, name, data.exposure)
                 # On its own rows, least squares has the slope 1.
                 known = name == "calibration_slope" and isinstance(models, Linear) and problem.family.least_squares
                 own = 1 if known else measure(data.y, predictor, training.problem.data.weights)
@@ -100,7 +103,7 @@ class Reruns:
     def cross_validate(self, numbers: range) -> Batch:
         """`scores` has the headline measure of each procedure and then of each step, times the fold's `size`."""
         problem, (trained, held_out) = self.resampler.problem, self.resampler.split(numbers)
-        data, name = problem.data, problem.family.outcome.measures[0]
+        data = problem.data
         usable, training = self._training(data.with_counts(trained), numbers)
         if not len(usable):
             return Batch()
@@ -117,11 +120,12 @@ class Reruns:
             folds.append(Fold(rows, weights, predictors))
             parts: list[np.ndarray] = []
             given = None if data.weights is None else weights
-            clusters = tested.data.clusters if self.resampler.pairs_clusters else None
             for some in linalg.blocks(range(lane * self.steps, (lane + 1) * self.steps), linalg.MODEST // data.rows):
                 stack = along.predictor(some, tested)
                 stack = stack if parts else np.concatenate([predictors, stack])
-                part, sizes[lane] = fold_score(name, tested.data.y, stack, given, baselines[lane], clusters)
+                part, sizes[lane] = fold_score(
+                    self.family, tested.data, stack, given, baselines[lane], self.resampler.pairs_clusters
+                )
                 parts.append(part)
             scores[lane] = np.concatenate(parts)
         return replace(Batch.of(usable, training, scores=scores, size=sizes), folds=folds)
@@ -137,7 +141,8 @@ class Reruns:
         usable, training = self._training(data, numbers)
         if not len(usable):
             return Batch()
-        data, measure = training.problem.data, MEASURES[training.problem.family.outcome.measures[0]]
+        data = training.problem.data
+        measure = measure_named(self.family, self.family.outcome.measures[0], data.exposure)
         apparent = measure(
             data.y_of(ALL), np.nan_to_num(training.final().predictor(ALL, Tested(ALL, data))), data.weights
         )

@@ -14,6 +14,7 @@ from stepwise_stats.features.repeats import evenly_spaced
 from stepwise_stats.features.splitting import split_rows
 from stepwise_stats.fitting import linalg
 from stepwise_stats.fitting.data import ModelData
+from stepwise_stats.search.criteria import describe
 from stepwise_stats.search.problem import Problem
 from stepwise_stats.settings import is_count
 
@@ -43,9 +44,12 @@ def read_resamples(problem: Problem, resamples: Any) -> tuple[int, np.ndarray | 
 def automatic_count(problem: Problem) -> int:
     """From the size of the problem alone, so that a rerun on any machine gives the same figures."""
     data, options = problem.data, problem.options
-    reads_rows = options.criterion == "auc" or callable(options.criterion) or options.cv is not None
+    reads_rows = describe(options.criterion, options).needs_predictions or options.cv is not None
     reads_rows |= bool(options.robust) and options.by_pvalue
-    effort = max(1 if problem.family.least_squares else 100, 30 * reads_rows) * max(1, _inner_folds(problem))
+    effort = max(
+        1 if problem.family.least_squares else 100 if problem.family.canonical and problem.family.by_row else 400,
+        30 * reads_rows,
+    ) * max(1, _inner_folds(problem))
     effort *= 100 if options.engine == "statsmodels" else 1
     work: float = max(data.rows * effort, 50 * data.width) * max(data.width, 20) ** 2
     # Each sample refits the transformer and gets a design of its own.
@@ -91,6 +95,8 @@ class Resampler:
             return len(self.origins)
         data, units = self.problem.data, self.units
         most = data.nobs[0] if units is None else units.max() + 1
+        if self.problem.family.outcome.is_timed:
+            most = min(data.events[0], most // 2)
         if self.problem.family.outcome.has_events:
             events = data.events[0]
             sides = [events, most - events]
@@ -191,13 +197,12 @@ class Resampler:
     def shuffled(self, numbers: range) -> Iterator[tuple[ModelData, range]]:
         """The data with one lane for each shuffle of the response, and the numbers of those lanes."""
         data, donors = self.problem.data, np.array([*map(self._donors, numbers)])
-        if self.problem.options.sample_weights is not None and data.precision is not None:
-            # Such a weight may depend on the outcome, and so goes with it. Lanes cannot differ in that.
+        if self.problem.options.sample_weights is not None or not data.exposure.is_empty:
+            # A sampling weight, an offset or a time goes with its outcome. Lanes cannot differ in those.
             for own, number in zip(donors, numbers, strict=True):
-                yield (
-                    replace(data, responses=data.y[own][None], precision=data.precision[own]),
-                    range(number, number + 1),
-                )
+                precision, exposure = None if data.precision is None else data.precision[own], data.exposure.take(own)
+                moved = replace(data, responses=data.y[own][None], precision=precision, exposure=exposure)
+                yield moved, range(number, number + 1)
             return
         # Each row keeps its own precision, so it is the standardised deviations that move.
         middle = 0 if data.precision is None else np.average(data.y, weights=data.precision)

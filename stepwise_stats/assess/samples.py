@@ -9,6 +9,7 @@ import pandas as pd
 from stepwise_stats.assess.departures import dependent_rows, measured
 from stepwise_stats.assess.drift import Baseline
 from stepwise_stats.assess.grading import back_test
+from stepwise_stats.assess.hazards import survival_by_risk
 from stepwise_stats.assess.scored import Scored
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.features.columns import Table
@@ -18,30 +19,40 @@ from stepwise_stats.features.setting_aside import is_fraction
 from stepwise_stats.features.terms import Term
 from stepwise_stats.features.timing import periods_of
 from stepwise_stats.fitting.data import ModelData
-from stepwise_stats.fitting.protocol import Fits
+from stepwise_stats.fitting.measuring import measure_named
 from stepwise_stats.model.fitted import FittedModel
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.options import Options
-from stepwise_stats.outcomes.measures import MEASURES
+from stepwise_stats.outcomes.exposure import Exposure
 
 TRAINING = "training"
 
 
 def holdout_path(selection: Selection) -> dict[str, np.ndarray]:
     """Each holdout's first two measures at every step, on its rows that every step can score."""
-    design, positions, path = selection.design, [round_.position for round_ in selection.rounds], {}
+    design, positions = selection.design, [round_.position for round_ in selection.rounds]
+    path: dict[str, np.ndarray] = {}
     if not design.holdouts:
         return {}
     ever = np.flatnonzero(np.logical_or.reduce([position.inside[0] for position in positions]))
-    coefs = selection.problem.estimates(Fits.stack([position.fits for position in positions])).coef
+    models = [replace(selection.model(step)) for step in range(len(positions))]
     for name in design.holdouts:
         held = code_holdout(design, selection.options, name, [t for i in ever for t in design.candidates[i].terms])
         weights = None if held.weights is None else held.weights[None]
-        data = ModelData(held.matrix, np.zeros(held.matrix.shape[1]))
-        for measure in design.family.outcome.measures[:2]:
-            predictors = (data.predictor(coef[None, held.columns]) for coef in coefs)
-            path[f"{name}_{measure}"] = np.concatenate([MEASURES[measure](data.y, p, weights) for p in predictors])
+        figures = []
+        for model in models:
+            predictor, names = _predictor(model, held)[None], design.family.outcome.measures[:2]
+            figures.append(
+                {m: measure_named(model.family, m, held.exposure)(held.y, predictor, weights)[0] for m in names}
+            )
+        path |= {f"{name}_{measure}": np.array([own[measure] for own in figures]) for measure in figures[0]}
     return path
+
+
+def _predictor(model: FittedModel, held: Holdout) -> np.ndarray:
+    return model.predictor_on(
+        ModelData(held.matrix, np.zeros(held.matrix.shape[1]), exposure=held.exposure), held.columns
+    )
 
 
 def baselines(selection: Selection, with_dropped: bool = True) -> list[Baseline]:
@@ -92,9 +103,14 @@ class Samples:
     ----------
     performance : DataFrame
         One row a sample: `nobs`, `mean` (the event rate for Logit), and AUC with its 95% interval, Gini, KS,
-        Brier score and log loss, or R², RMSE and MAE; then the calibration intercept and slope.
+        Brier score and log loss; or R² or the deviance explained, RMSE and MAE; or the `events`, the C-index with its
+        interval, and at the horizon the Brier score and observed over predicted. Then the calibration intercept
+        and slope.
     deciles : DataFrame
         Predicted against observed, by tenth of the prediction within each sample. Ties stay together.
+    survival : DataFrame
+        For Cox: each `sample`, risk `group` (1 to 4, by the training rows' quartiles) and `time`, with the rows
+        `at_risk`, the `observed` Kaplan-Meier survival and the mean `predicted` one.
     grades : DataFrame
         With the option `grades`: each `sample` and `grade`, its `nobs` and `events`, the `predicted` and `observed`
         rate, and the `pvalue` of the Jeffreys test, which is small where the prediction is too low.
@@ -118,34 +134,43 @@ class Samples:
     @cached_property
     def scored(self) -> dict[str, Scored]:
         design, final = self.selection.design, self.selection.final
-        scored = {TRAINING: self._scored(design.frame(), design.y, final.linear_predictor, design.rows.weights)}
+        scored = {
+            TRAINING: self._scored(
+                design.frame(), design.y, design.exposure, final.linear_predictor, design.rows.weights
+            )
+        }
         for name, held in self.holdouts.items():
-            predictor = held.matrix[:, :-1] @ final.coef[held.columns] + design.shift[-1]
-            scored[name] = self._scored(held.frame, held.y, predictor, held.weights)
+            scored[name] = self._scored(held.frame, held.y, held.exposure, _predictor(final, held), held.weights)
         return scored
 
-    def _scored(self, frame: pd.DataFrame, y: np.ndarray, predictor: np.ndarray, weights: np.ndarray | None) -> Scored:
+    def _scored(
+        self, frame: pd.DataFrame, y: np.ndarray, exposure: Exposure, predictor: np.ndarray, weights: np.ndarray | None
+    ) -> Scored:
         counts = np.ones(len(y)) if weights is None or self.selection.options.freq_weights is None else weights
-        return Scored(
-            y, predictor, self.selection.design.family.mean(predictor), weights, counts, self.groups(frame, counts)
+        return Scored.of(
+            self.selection.final.family, y, exposure, predictor, weights, counts, self.groups(frame, counts)
         )
 
     def groups(self, frame: pd.DataFrame, counts: np.ndarray) -> np.ndarray | None:
         """Codes of the rows that are not independent, or None if all are."""
         design, cluster = self.selection.design, self.selection.options.cluster
         clusters = frame[str(cluster)] if cluster is not None and str(cluster) in frame else None
-        read = dict.fromkeys(ref.column for ref in (*design.scope.response.refs, *design.encoder.kinds))
+        read = dict.fromkeys(ref.column for ref in (*design.given_refs, *design.encoder.kinds))
         return dependent_rows((frame[name] for name in read if name in frame), clusters, counts)
 
     @cached_property
     def performance(self) -> pd.DataFrame:
-        rows = {name: measured(self.selection.problem.family, scored) for name, scored in self.scored.items()}
+        rows = {name: measured(self.selection.final.family, scored) for name, scored in self.scored.items()}
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("sample")
 
     @cached_property
     def deciles(self) -> pd.DataFrame:
         tables = {name: scored.deciles() for name, scored in self.scored.items()}
         return pd.concat(tables, names=["sample"]).reset_index("sample").reset_index(drop=True)
+
+    @cached_property
+    def survival(self) -> pd.DataFrame:
+        return survival_by_risk(self.selection.final, self.scored[TRAINING], self.scored)
 
     @cached_property
     def grades(self) -> pd.DataFrame:
@@ -183,7 +208,7 @@ class Samples:
         tables = [
             self._refitted(held, self.scored[name].groups).coefficients.assign(sample=name)
             for name, held in self.holdouts.items()
-            if np.ptp(held.y) > 0 and len(held.y) > len(self.selection.final.columns)
+            if held.varies and len(held.y) > len(self.selection.final.columns)
         ]
         return pd.concat(tables) if tables else self.selection.coefficients.iloc[:0].assign(sample="")
 
@@ -195,9 +220,10 @@ class Samples:
         if options.cluster is not None and groups is None:
             groups = np.arange(len(held.y))
         elif options.cluster is None and groups is not None and options.cov_type != "HAC":
-            options = Options(cluster="copies", firth=options.firth)
+            options = Options(cluster="copies", firth=options.firth).suited(selection.design.family)
         groups = None if options.cluster is None else groups
         sample = ModelData(matrix, selection.design.shift, counts, held.weights if counts is None else None, groups)
+        sample = replace(sample, exposure=held.exposure, subtracts_offset=selection.problem.data.subtracts_offset)
         if options.cov_type == "HAC":
             time = options.time_column if options.time_column in held.frame else None
             periods = None if time is None else periods_of(held.frame[time], time)

@@ -9,7 +9,12 @@ import pandas as pd
 from scipy import special
 
 from stepwise_stats.assess.drift import quantile_edges
-from stepwise_stats.outcomes.measures import MEASURES, SATURATED
+from stepwise_stats.families import Family
+from stepwise_stats.fitting.measuring import measure_named, observed
+from stepwise_stats.outcomes import measures
+from stepwise_stats.outcomes.exposure import Exposure
+from stepwise_stats.outcomes.measures import on_grid
+from stepwise_stats.outcomes.survival import Pairs
 
 # The usual rule for a share to be about normal: this many of the rarer class on the wrong side.
 _ENOUGH_MISRANKED = 10
@@ -30,6 +35,7 @@ class Error(NamedTuple):
 @dataclass(frozen=True)
 class Scored:
     y: np.ndarray
+    """What predictions are to match on average. For times to an event, see `measuring.observed`."""
     predictor: np.ndarray
     prediction: np.ndarray
     weights: np.ndarray | None
@@ -37,6 +43,36 @@ class Scored:
     """How often each row occurs."""
     groups: np.ndarray | None
     """Codes of the rows that are not independent: clusters or copies."""
+    response: np.ndarray
+    exposure: Exposure
+
+    @classmethod
+    def of(
+        cls,
+        family: Family,
+        response: np.ndarray,
+        exposure: Exposure,
+        predictor: np.ndarray,
+        weights: np.ndarray | None,
+        counts: np.ndarray,
+        groups: np.ndarray | None,
+    ) -> "Scored":
+        y = observed(response, weights, exposure)
+        return cls(y, predictor, family.mean(predictor), weights, counts, groups, response, exposure)
+
+    def measured(self, family: Family, name: str) -> float:
+        weights = None if self.weights is None else self.weights[None]
+        return float(measure_named(family, name, self.exposure)(self.response, self.predictor[None], weights)[0])
+
+    def observed_in(self, groups: np.ndarray) -> np.ndarray:
+        """The mean response, or the Kaplan-Meier risk by the horizon, under each code. NaN for one with no rows."""
+        y = self.y
+        if self.exposure.time is not None:
+            y = np.empty(len(groups))
+            for rows in (groups == code for code in np.unique(groups)):
+                y[rows] = observed(self.response[rows], self.row_weights[rows], self.exposure.take(rows))
+        with np.errstate(invalid="ignore"):
+            return np.bincount(groups, self.row_weights * y) / np.bincount(groups, self.row_weights)
 
     @property
     def row_weights(self) -> np.ndarray:
@@ -80,14 +116,17 @@ class Scored:
             "decile": np.arange(present.sum()) + 1,
             "nobs": np.bincount(group, self.counts)[present].astype(int),
             "predicted": np.bincount(group, self.row_weights * self.prediction)[present] / total[present],
-            "observed": np.bincount(group, self.row_weights * self.y)[present] / total[present],
+            "observed": self.observed_in(group)[present],
         }
         return pd.DataFrame(columns)
 
     @cached_property
+    def ranked(self) -> np.ndarray:
+        return on_grid(self.predictor)
+
+    @cached_property
     def ranks(self) -> np.ndarray:
-        # On a fine grid, so that equal rows tie whatever the rounding.
-        return np.unique(np.round(self.predictor.clip(-SATURATED, SATURATED) * 2.0**36), return_inverse=True)[1]
+        return np.unique(self.ranked, return_inverse=True)[1]
 
     @cached_property
     def by_score(self) -> tuple[np.ndarray, np.ndarray]:
@@ -107,10 +146,26 @@ class Scored:
             events, others = ((np.cumsum(n) - n / 2)[self.ranks] / n.sum() for n in self.by_score)
         return self.error(np.where(self.y == 1, others, 1 - events), (self.y, 1 - self.y))
 
+    @cached_property
+    def concordance(self) -> tuple[float, Error]:
+        """The C-index, with the standard error of the infinitesimal jackknife."""
+        concordant, pairs = Pairs(self.response, self.weights, self.exposure).of_each_row(self.predictor)
+        with np.errstate(all="ignore"):
+            index = float(np.float64(self.mean(concordant)) / self.mean(pairs))
+            return index, self.error(2 * (concordant - index * pairs) / self.mean(pairs))
+
+    def concordance_figures(self) -> dict[str, float]:
+        """The C-index with its 95% interval, and the events that it rests on."""
+        index, error = self.concordance
+        with np.errstate(all="ignore"):
+            reach = np.float64(error.reach(0.05)) / (index * (1 - index))
+            low, high = special.expit(special.logit(index) + np.array([-reach, reach]))
+        return {"events": int(self.counts @ self.response), "c_index": index, "c_index_low": low, "c_index_high": high}
+
     def discrimination(self) -> dict[str, float]:
         """AUC with its 95% interval, Gini and KS."""
         weights = None if self.weights is None else self.weights[None]
-        auc = float(MEASURES["auc"](self.y, self.predictor[None], weights)[0])
+        auc = float(measures.auc(self.y, self.predictor[None], weights)[0])
         low, high = self._auc_interval(auc)
         ks = self.roc().diff(axis=1).iloc[:, 1].abs().max()
         return {"auc": auc, "auc_low": low, "auc_high": high, "gini": 2 * auc - 1, "ks": ks}

@@ -79,7 +79,9 @@ def in_rows(selection: Selection, most: int | None = None) -> Serial | None:
     if _share_one_way(y) == 1 and not np.diff(y).all():
         return None
     predictor = (
-        final.coef @ data.columns(slice(data.width))[:, rows] + data.shift[-1] if most else final.linear_predictor
+        final.coef @ data.columns(slice(data.width))[:, rows] + data.shift[-1] + data.exposure.offset_in(rows)
+        if most
+        else final.linear_predictor
     )
     return Serial.of(y - final.problem.family.mean(predictor))
 
@@ -87,6 +89,8 @@ def in_rows(selection: Selection, most: int | None = None) -> Serial | None:
 def serial_correlation(selection: Selection, quick: bool = False) -> Iterator[Finding]:
     """`quick` wants only what is serious. It reads the top of a table that has no date, and no long one that has."""
     options, design, problem = selection.options, selection.design, selection.problem
+    if design.family.outcome.is_timed:
+        return
     is_slow = len(design.dates) == 1 and design.rows.count > _QUICK_DATES
     if (quick and (is_slow or design.family.outcome.has_events)) or problem.is_perfect(selection.final.fit)[0]:
         return

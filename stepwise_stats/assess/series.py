@@ -20,7 +20,11 @@ def _residuals(selection: Selection, timeline: Timeline) -> np.ndarray:
 
 def _can_test(selection: Selection, timeline: Timeline | None) -> bool:
     is_perfect = selection.problem.is_perfect(selection.final.fit)[0]
-    return timeline is not None and timeline.periods.max() + 1 >= _FEWEST_PERIODS and not is_perfect
+    return (
+        timeline is not None
+        and timeline.periods.max() + 1 >= _FEWEST_PERIODS
+        and not (is_perfect or selection.design.response.duration)
+    )
 
 
 def tests_in_time(selection: Selection, timeline: Timeline) -> dict[str, tuple[float, ...]]:

@@ -88,7 +88,12 @@ def validate(
     procedures: dict[str, Procedure] = {"corrected": the_search, "full_model": the_full_model, **(others or {})}
     procedures |= as_procedures(challengers, design, resampler.units, seed) if challengers else {}
     reruns = Reruns(
-        resampler, Completion.of(design, problem.data), procedures, len(selection.rounds), Recipe.of(selection)
+        resampler,
+        Completion.of(design, problem.data),
+        procedures,
+        len(selection.rounds),
+        Recipe.of(selection),
+        selection.final.family,
     )
     folds = resampler.folds if method == "cv" else 0
     repeats = 1 if timeline else max(1, round(count / folds)) if folds else 0

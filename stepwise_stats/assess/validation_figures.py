@@ -9,19 +9,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stepwise_stats.assess.calibration import calibration_intercept, measure_named
 from stepwise_stats.assess.deciding_rows import DecidingRows, deciding_rows
 from stepwise_stats.assess.procedures import Tested, Training
 from stepwise_stats.assess.reruns import Batch, Reruns, batched, run_jobs
 from stepwise_stats.features.timing import Timeline
 from stepwise_stats.fitting.data import ALL
+from stepwise_stats.fitting.measuring import measure_fits, measure_named
 from stepwise_stats.fitting.protocol import Fits
 from stepwise_stats.model.fitted import FittedModel
 from stepwise_stats.model.freezing import smearing
 from stepwise_stats.model.frozen import FrozenModel, Shrinkage
 from stepwise_stats.model.selection import Selection
-from stepwise_stats.outcomes import measures
-from stepwise_stats.search.figures import measure_fits
 
 _MOST_SHUFFLES = 100
 
@@ -49,7 +47,7 @@ class ValidationFigures:
 
     @property
     def measure(self) -> str:
-        """The headline measure: "r2" or "auc"."""
+        """The headline measure: "r2", "auc", "deviance_explained" or "c_index"."""
         return self.selection.problem.family.outcome.measures[0]
 
     @property
@@ -125,7 +123,9 @@ class ValidationFigures:
             )
         if np.isnan(predictor).any():
             return np.full(len(names), np.nan)
-        return np.array([measure_named(problem.family, name)(data.y, predictor, data.weights)[0] for name in names])
+        return np.array(
+            [measure_named(reruns.family, name, data.exposure)(data.y, predictor, data.weights)[0] for name in names]
+        )
 
     @cached_property
     def _over_folds(self) -> np.ndarray:
@@ -143,7 +143,7 @@ class ValidationFigures:
         for number in np.unique(repeat):
             folds = (self._tests.folds[fold] for fold in np.flatnonzero(repeat == number))
             rows, weights, predictors = map(np.hstack, zip(*folds, strict=True))
-            measure = measure_named(problem.family, name)
+            measure = measure_named(self._reruns.family, name, problem.data.exposure.take(rows))
             figures[number, whole] = measure(problem.data.y[rows], predictors[whole], weights[None])
         return _mean(figures)
 
@@ -153,8 +153,13 @@ class ValidationFigures:
         final, design = self.selection.final, self.selection.design
         # A slope below 0 would turn every effect round, on the evidence that there is none.
         factor = max(0.0, float(np.nan_to_num(self.performance["corrected"]["calibration_slope"], nan=1.0)))
-        scaled = factor * final.linear_predictor
-        offset = float(calibration_intercept(design.family, design.y, scaled[None], final.problem.data.weights)[0])
+        strata = design.exposure.strata
+        fixed = design.exposure.offset_in() + final.frozen.levels[0 if strata is None else strata]
+        scaled, refitted = (
+            factor * (final.linear_predictor - fixed) + fixed,
+            measure_named(final.family, "calibration_intercept", design.exposure),
+        )
+        offset = float(refitted(design.y, scaled[None], final.problem.data.weights)[0])
         shrinkage = Shrinkage(factor, offset, smearing(design, lambda: design.family.mean(scaled + offset)))
         return replace(final.frozen, shrinkage=shrinkage)
 
@@ -183,7 +188,7 @@ class ValidationFigures:
         """
         problem = self.selection.problem
         fits = problem.estimates(Fits.stack([round_.position.fits for round_ in self.selection.rounds]))
-        apparent = measure_fits(measures.MEASURES[self.measure], problem.data, fits.lanes, fits.coef)
+        apparent = measure_fits(self._reruns.family, self.measure, problem.data, fits.lanes, fits.coef)
         corrected = self._over_folds[-len(apparent) :] if self.folds else apparent - _mean(self._boots.arrays["path"])
         return self.selection.steps[["step", "action", "term"]].assign(apparent=apparent, corrected=corrected)
 
@@ -238,7 +243,7 @@ class ValidationFigures:
             np.sqrt(((draws - table["full_estimate"].to_numpy()) ** 2).mean(axis=0)) / table["full_std_error"]
         )
         table["conditional_bias"] = 100 * (draws.mean(axis=0) / table["frequency"] / table["full_estimate"] - 1)
-        return table.iloc[int(not design.intercept) :]
+        return table.iloc[int(not design.shows_intercept) :]
 
     @cached_property
     def noise(self) -> pd.DataFrame:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from stepwise_stats.assess.family_findings import Dispersion
 from stepwise_stats.assess.finding import Finding
 from stepwise_stats.assess.validation_figures import ValidationFigures
 from stepwise_stats.errors import counted
@@ -146,8 +147,10 @@ def _share_of_noise_as_good(validation: ValidationFigures, apparent: float) -> f
     """No shuffling is needed if noise could not fit so well even with every candidate."""
     figures, sample = validation.selection.final.figures, validation.selection.problem.data
     copies = validation.copies
-    # Copies inflate the likelihood ratio, and leave fewer rows in effect.
+    # Copies inflate the likelihood ratio, and leave fewer rows in effect. So does overdispersion.
     inflation = 1 if copies is None else np.average(copies, weights=copies)
+    final = validation.selection.final
+    inflation *= max(Dispersion.of(final).ratio, 1) if final.family.assumes_dispersion else 1
     ratio = np.maximum(2 * (figures.llf - figures.null_llf), 0) / inflation
     # Bins are chosen to fit, which is worth up to about twice their degrees of freedom.
     width = sample.width + (0 if sample.extra_df is None else sample.width + 2 * sample.extra_df.sum())

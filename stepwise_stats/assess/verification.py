@@ -14,8 +14,9 @@ import pandas as pd
 import patsy
 from pandas.api import types
 
+from stepwise_stats.families import Sample
 from stepwise_stats.features.design import Design
-from stepwise_stats.features.factors import ColumnRef
+from stepwise_stats.features.factors import ColumnRef, Factor
 from stepwise_stats.features.filling import MISSING_LEVEL
 from stepwise_stats.features.repeats import learning_rows
 from stepwise_stats.features.terms import Term
@@ -23,6 +24,7 @@ from stepwise_stats.features.timing import periods_of
 from stepwise_stats.fitting.reference import fit_in_statsmodels
 from stepwise_stats.model.fitted import FittedModel
 from stepwise_stats.model.selection import Selection
+from stepwise_stats.outcomes.exposure import Exposure
 
 TOLERANCE = 1e-6
 _RANK_TOLERANCE, _ROUNDING = 1e-9, 1e-14
@@ -40,20 +42,28 @@ def verify(selection: Selection, steps: Iterable[int] | None = None) -> pd.DataF
 def _compared(raw: "_RawRows", model: FittedModel, logged: pd.Series) -> dict[str, Any]:
     family, rows = model.design.family, model.design.rows
     y, columns = raw.matrices(model.terms)
-    exog = _orthonormal(columns, model.design.intercept)
+    exposure = raw.exposure()
+    exog = _orthonormal(columns, model.design.intercept, exposure.strata)
     level = y.mean() if family.least_squares and model.design.intercept else 0
-    results, deviance = fit_in_statsmodels(family, y - level, exog, rows.precision, rows.counts)
+    params, deviance, llf, _ = fit_in_statsmodels(
+        family, Sample(y - level, exog, rows.precision, rows.counts, exposure)
+    )
     with np.errstate(all="ignore"):
         dispersion = deviance / rows.nobs if family.estimates_dispersion else 1.0
-        llf = results.model.loglike(results.params, scale=dispersion) if hasattr(results, "deviance") else results.llf
-        theirs, ours = results.model.exog @ results.params + level, _our_predictor(model)
-        weights = family.weight(theirs)
+        theirs = exog @ params[: exog.shape[1]] + level + exposure.offset_in()
+        weights = model.family.weight(theirs) if family.by_row else y
         weights = weights * (weights > _SEPARATED) * (1 if rows.weights is None else rows.weights)
-        gap = np.sqrt(weights @ (ours - theirs) ** 2 / dispersion)
+        apart = _our_predictor(model) - theirs
+        if not family.by_row:  # Only differences within a stratum mean anything.
+            strata = np.zeros(len(y), int) if exposure.strata is None else exposure.strata
+            apart -= np.nan_to_num(np.bincount(strata, weights * apart) / np.bincount(strata, weights))[strata]
+        gap = np.sqrt(weights @ apart**2 / dispersion) * (family.by_row or not model.separated.any())
     spread = np.average((y - level) ** 2, weights=rows.weights) * rows.nobs
     perfect = bool(model.problem.is_perfect(model.fit)[0]) and deviance <= 1e-14 * spread
     bins = [model.design.evidence[term].figures[0] for term in model.terms if term in model.design.evidence]
-    aic = -2 * llf + 2 * (exog.shape[1] + sum(max(int((sizes > 0).sum()) - 2, 0) for sizes in bins))
+    aic = -2 * llf + 2 * (
+        exog.shape[1] + family.further_parameters + sum(max(int((sizes > 0).sum()) - 2, 0) for sizes in bins)
+    )
     same = np.allclose([logged["llf"], logged["aic"] / 2], [llf, aic / 2], 0, TOLERANCE * max(1, abs(llf) / 1000))
     return {
         "step": logged["step"],
@@ -75,13 +85,17 @@ def _our_predictor(model: FittedModel) -> np.ndarray:
     return model.frozen.linear_predictor(design.rows_of(design.frame()))
 
 
-def _orthonormal(columns: np.ndarray, intercept: bool) -> np.ndarray:
+def _orthonormal(columns: np.ndarray, intercept: bool, strata: np.ndarray | None) -> np.ndarray:
     """The same model in the form in which statsmodels' solvers and rank are right, whatever the units."""
     from scipy.linalg import qr
 
     ones, rest = columns[:, : int(intercept)], columns[:, int(intercept) :]
     sizes = np.linalg.norm(rest, axis=0)
-    rest = rest - rest.mean(axis=0) * intercept
+    rest = rest - (
+        rest.mean(axis=0) * intercept
+        if strata is None
+        else pd.DataFrame(rest).groupby(strata).transform("mean").to_numpy()
+    )
     lengths = np.linalg.norm(rest, axis=0)
     if not (varies := lengths > _ROUNDING * sizes).any():
         return ones
@@ -111,7 +125,7 @@ class _RawRows:
         self._values: dict[str, Any] = {}
         self._columns = dict(frame.items())
         self._lags: dict[str, str] = {}
-        for ref in (ref for ref in (*design.scope.response.refs, *design.encoder.kinds) if ref.lag):
+        for ref in (ref for ref in (*design.given_refs, *design.encoder.kinds) if ref.lag):
             code = ref.source(design.all_columns) + design.lag_source(ref)
             self._lags[code] = name = f"_lag{len(self._columns)}_"
             lagged = _lagged(self._everything, ref, design.all_columns).iloc[self._positions]
@@ -129,6 +143,20 @@ class _RawRows:
         y, columns = patsy.dmatrices(formula, self._values, patsy.EvalEnvironment([]), NA_action="raise")
         first = np.flatnonzero(np.diff(self._copies, prepend=-1))
         return np.asarray(y)[first, 0], np.asarray(columns)[first]
+
+    def exposure(self) -> Exposure:
+        design, first = self._design, np.flatnonzero(np.diff(self._copies, prepend=-1))
+
+        def values(factor: Factor) -> np.ndarray:
+            found = self._values[self._factor(design.source_of(factor)).name()]
+            return np.asarray(getattr(found, "data", found) if hasattr(found, "contrast") else found)[first]
+
+        offsets, strata = ([*map(values, design.scope.within(name))] for name in ("offset", "strata"))
+        return Exposure(
+            np.sum(offsets, axis=0, dtype=float) if offsets else None,
+            values(design.scope.duration).astype(float) if design.scope.duration else None,
+            pd.MultiIndex.from_arrays(strata).factorize()[0] if strata else None,
+        )
 
     def _factor(self, code: str) -> patsy.EvalFactor:
         """Each piece of Python is run once, as it is printed, and then known by a name."""

@@ -52,8 +52,8 @@ class Yardstick:
         return cls(
             baselines,
             dependence,
-            {name: float(value) for name, value in measured(design.family, scored).items()},
-            headline_error(design.family, scored),
+            {name: float(value) for name, value in measured(samples.selection.final.family, scored).items()},
+            headline_error(samples.selection.final.family, scored),
             validation.performance["corrected"].to_dict() if validation else {},
             {role: str(getattr(options, role)) for role in ROLES if getattr(options, role) is not None},
         )

@@ -47,7 +47,7 @@ def parse(argv: list[str]) -> tuple[str, dict[str, Any]]:
     """The command, and only those arguments that were given."""
     parser = _Parser(
         prog="stepwise-stats",
-        description="Select the terms of an OLS or Logit model step by step, and document the choice.",
+        description="Select the terms of a regression model step by step, and document the choice.",
         epilog=_EXAMPLES,
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
@@ -121,6 +121,7 @@ def _add_kind(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--reasons", type=int, metavar="N", help="Add the N terms of a scorecard that cost each row most."
     )
+    parser.add_argument("--at", type=float, metavar="TIME", help="For Cox, the time by which the risk is given.")
     parser.add_argument("--shrink", action="store_true", help="Multiply the slopes by the validated calibration slope.")
 
 

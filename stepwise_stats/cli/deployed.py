@@ -28,7 +28,7 @@ _OF_THE_RUN = ("data", "output", "template")
 def sql(given: dict[str, Any]) -> None:
     record = load(existing(Path(given.pop("record"))))
     print(f"{record.to_sql(**given)};")
-    inputs = (node for transform in record._frozen.transforms for node in transform.inputs)
+    inputs = (node for transform in record._frozen.all_transforms for node in transform.inputs)
     units = {name: f" (without {own['unit']!r})" for name, own in record.marks.items() if "unit" in own}
     numeric = dict.fromkeys(node.ref.column for node in inputs if node.kind == "number" or node.ref.column in units)
     if numeric:
@@ -42,7 +42,7 @@ def score(given: dict[str, Any]) -> None:
         raise StepwiseError("score writes one file. Give -o once.")
     target = destination(given["output"][0])
     check_apart([target], inputs)
-    model, like = record._scorer(given.get("shrink", False)), like_training(record)
+    model, like = record._scorer(given.get("shrink", False), given.get("at")), like_training(record)
     score_file(
         model,
         like,
@@ -65,7 +65,11 @@ def monitor(given: dict[str, Any]) -> int:
 
         check_request(path, template, content, MONITORING)
 
-    outcomes = {response.label: (*response.events, *response.others)} if response.label in response.columns else {}
+    outcomes = (
+        {status: (*response.events, *response.others)}
+        if (status := response.transform.label) in response.columns
+        else {}
+    )
     like = like_training(record, **outcomes)
     columns = [
         *like,

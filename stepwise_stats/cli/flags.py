@@ -18,7 +18,9 @@ LIMITS = {
     "max_psi": "The population stability index of the score and of each driver.",
     **dict.fromkeys(["min_auc", "min_gini", "min_ks", "max_brier"], "For Logit."),
     **dict.fromkeys(["min_r2", "max_rmse", "max_mae"], "For OLS."),
-    **dict.fromkeys(["min_calibration_slope", "max_calibration_slope"], "For either."),
+    "min_deviance_explained": "For counts, amounts and shares.",
+    "min_c_index": "For Cox.",
+    **dict.fromkeys(["min_calibration_slope", "max_calibration_slope"], "For any model."),
     **dict.fromkeys(["min_observed_to_predicted", "max_observed_to_predicted"], "The mean outcome over the predicted."),
 }
 

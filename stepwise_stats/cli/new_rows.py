@@ -12,6 +12,7 @@ from stepwise_stats.cli.inputs import Source
 from stepwise_stats.cli.messages import say
 from stepwise_stats.errors import StepwiseError, counted
 from stepwise_stats.features.evaluation import Rows
+from stepwise_stats.features.tree import Input
 from stepwise_stats.files.batches import PARQUET, Batch, read_batches
 from stepwise_stats.files.needed import NeededColumns
 from stepwise_stats.files.reading import Reading
@@ -28,6 +29,9 @@ def like_training(record: Record, /, **more: Iterable[Any]) -> pd.DataFrame:
     levels = {own.name: own.bins if own.kind == "label" else () for own in record._yardstick.baselines[1:]}
     for name, bins in record._frozen.binned.items():
         levels[name] = () if bins.stretches else tuple(level for group in bins.groups for level in group)
+    levels |= {
+        own.tree.ref.column: own.levels or () for own in record._frozen.exposing.strata if isinstance(own.tree, Input)
+    }
     levels |= more  # type: ignore[arg-type]
     like = pd.DataFrame({name: pd.Series(own, dtype=object if own else float) for name, own in levels.items()})
     like.attrs["number_marks"] = record.marks

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from stepwise_stats.families import Family
+from stepwise_stats.families import Family, Sample, family_named
 from stepwise_stats.outcomes import BINARY
 
 
@@ -12,7 +12,8 @@ class Logit(Family):
     name, label, outcome, ratio = "logit", "Logit", BINARY, "Odds ratio"
     # Databases raise an error where EXP overflows or underflows.
     mean_sql = "1 / (1 + EXP(-LEAST(GREATEST(z, -700), 700)))"
-    separable = log_weight_is_gentle = gives_log_odds = True
+    canonical = separable = has_firth = gives_log_odds = True
+    curvature_rate = 1.0
     # A misclassified row costs at least 2 ln 2.
     separated_deviance = 0.1
 
@@ -56,14 +57,21 @@ class Logit(Family):
     def linear_part(self, coef: np.ndarray, x_y: np.ndarray, x_one: np.ndarray) -> tuple[Any, Any]:
         return -2 * np.einsum("mk,mk->m", coef, x_y), x_y - x_one
 
-    def statsmodels(self, y: Any, exog: Any, precision: Any, counts: Any, **keywords: Any) -> Any:
-        from statsmodels.discrete import discrete_model
-        from statsmodels.genmod.families import Binomial
-        from statsmodels.genmod.generalized_linear_model import GLM
+    def fixed_part(self, y: np.ndarray, offset: np.ndarray | float) -> np.ndarray | float:
+        return -2 * y * offset if np.ndim(offset) else 0.0
 
-        if counts is not None or precision is not None:
-            return GLM(y, exog, family=Binomial(), freq_weights=counts, var_weights=precision, **keywords)
-        return discrete_model.Logit(y, exog, check_rank=False, **keywords)
+    def for_numbers(self, y: np.ndarray) -> Family:
+        return family_named("fractional") if (y % 1).any() else self
+
+    def glm_family(self, families: Any) -> Any:
+        return families.Binomial()
+
+    def statsmodels(self, sample: Sample, **keywords: Any) -> Any:
+        from statsmodels.discrete import discrete_model
+
+        if sample.counts is not None or sample.precision is not None or sample.exposure.offset is not None:
+            return super().statsmodels(sample, **keywords)
+        return discrete_model.Logit(sample.y, sample.exog, check_rank=False, **keywords)
 
 
 FAMILY = Logit()

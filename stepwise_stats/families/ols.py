@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from stepwise_stats.families import Family
+from stepwise_stats.families import Family, PlainFit, Sample
 from stepwise_stats.outcomes import CONTINUOUS
 
 
 class Ols(Family):
     name, label, outcome, mean_sql = "ols", "OLS", CONTINUOUS, "z"
-    least_squares = estimates_dispersion = True
+    least_squares = canonical = estimates_dispersion = True
 
     def mean(self, predictor: np.ndarray) -> np.ndarray:
         return predictor
@@ -30,13 +30,26 @@ class Ols(Family):
     def log_likelihood(self, deviance: np.ndarray, nobs: np.ndarray) -> np.ndarray:
         return -nobs * (np.log(2 * np.pi * deviance / nobs) + 1) / 2
 
-    def statsmodels(self, y: Any, exog: Any, precision: Any, counts: Any, **keywords: Any) -> Any:
-        from statsmodels.genmod.generalized_linear_model import GLM
+    def glm_family(self, families: Any) -> Any:
+        return families.Gaussian()
+
+    def statsmodels(self, sample: Sample, **keywords: Any) -> Any:
         from statsmodels.regression.linear_model import OLS, WLS
 
-        if counts is not None:
-            return GLM(y, exog, freq_weights=counts, var_weights=precision, **keywords)
-        return OLS(y, exog, **keywords) if precision is None else WLS(y, exog, weights=precision, **keywords)
+        if sample.counts is not None:
+            return super().statsmodels(sample, **keywords)
+        y, weights = sample.y if sample.exposure.offset is None else sample.y - sample.exposure.offset, sample.precision
+        return OLS(y, sample.exog, **keywords) if weights is None else WLS(y, sample.exog, weights, **keywords)
+
+    def fit_plainly(self, sample: Sample) -> PlainFit:
+        if sample.counts is not None:
+            return super().fit_plainly(sample)
+        with np.errstate(all="ignore"):
+            results = self.statsmodels(sample).fit()
+            return PlainFit(results.params, results.ssr, results.llf)
+
+    def plain_llf(self, model: Any, results: Any) -> float:
+        return float(model.loglike(results.params, scale=results.deviance / model.wnobs))
 
 
 FAMILY = Ols()

@@ -16,6 +16,7 @@ from stepwise_stats.features.columns import Column, Table, snapshot
 from stepwise_stats.features.design import Design, Prepared
 from stepwise_stats.features.encoder import Encoder
 from stepwise_stats.features.evaluation import Rows
+from stepwise_stats.features.exposing import Exposing, choose_horizon
 from stepwise_stats.features.factors import ColumnRef, Factor
 from stepwise_stats.features.matrix import assemble, check_size, recentre
 from stepwise_stats.features.preparing import Preparation
@@ -31,6 +32,7 @@ from stepwise_stats.files.marks import number_marks
 from stepwise_stats.formula import split
 from stepwise_stats.messages import Message, Setting
 from stepwise_stats.options import DATA_OPTIONS, WEIGHTS, Options
+from stepwise_stats.outcomes.exposure import Exposure
 from stepwise_stats.scorecard_options import Rating
 
 _OF_ROWS = ("model", "event", *WEIGHTS, "cluster", "time", "holdout", "seed")
@@ -48,7 +50,9 @@ def build_design(formula: str, data: Any, options: Options, caller: Mapping[str,
 def _prepared(formula: str, frame: pd.DataFrame, options: Options, caller: Mapping[str, Any]) -> Design:
     """The transformer sees only the rows that have a response and are not held out."""
     of_rows = {name: value for name, value in options.given().items() if name in _OF_ROWS}
-    bare = _design(f"{' '.join(split(formula)[0])} ~ 1", frame, Options.of(of_rows), caller)
+    left, right = split(formula)
+    specials = [text for text in right if text.startswith(("offset(", "strata("))]
+    bare = _design(f"{' '.join(left)} ~ {' + '.join(['1', *specials])}", frame, Options.of(of_rows), caller)
     rows, passed = bare.rows, list(bare.source)
     counts, y, weights = np.zeros((3, len(frame)))
     counts[rows.kept], y[rows.kept] = 1 if rows.counts is None else rows.counts, bare.y
@@ -75,7 +79,7 @@ def _design(
     scope = read_scope(formula, table, options, caller)
     excluded = excluded_terms(scope.index, options)
     terms = [term for term in scope.index.terms if term not in excluded]
-    outcome = {ref: table.read(ref) for ref in scope.response.refs}
+    outcome = {ref: table.read(ref) for factor in scope.given for ref in factor.refs}
     columns, unfit = read_columns(scope, terms, table)
     passed_over = {term: "" for term in terms if not unfit.keys().isdisjoint(term.factors)}
     terms = [term for term in terms if term not in passed_over]
@@ -89,7 +93,7 @@ def _design(
         if (learnt := learn_in_order(factor, everything, scope.namespace))
     }
     binned = binned_factors(scope.index, terms, columns, options)
-    costly, fillable = _gaps(scope.response, [f for f in factors if f not in binned], everything, in_order, encoder)
+    costly, fillable = _gaps(scope.given, [f for f in factors if f not in binned], everything, in_order, encoder)
     rows = choose_rows(table, costly, fillable, outcome[scope.response.refs[0]], options)
     filled = {name for name, gaps in fillable.items() if gaps[rows.kept].any()}
     response, y = _response(scope, _take(outcome, rows), _kept(in_order, rows), rows, options, frame.attrs)
@@ -99,7 +103,7 @@ def _design(
     named = {ref.column for factor in (*scope.written, *offered) for ref in factor.refs}.union(used_columns)
     source = {name: table[name] for name in (*table.names, *used_columns) if name in named}
     # A later edit to any other column shows against the matrix.
-    source |= {name: source[name].copy() for name in (*response.columns, *options.role_columns)}
+    source |= {name: source[name].copy() for name in (*(ref.column for ref in outcome), *options.role_columns)}
     marks = {name: own for name, own in number_marks(frame).items() if name in source}
     gaps = {ref: own for ref, column in columns.items() if (own := column.gaps()) is not None}
     with_gaps = {ref for ref, own in gaps.items() if own[rows.kept].any()} if options.learns_columns else set()
@@ -107,6 +111,7 @@ def _design(
     if options.sample_weights is not None and rows.precision is not None:
         rows = replace(rows, precision=rows.precision / rows.precision.mean(), is_sample=True)
 
+    exposing, exposure = _exposure(scope, _take(outcome, rows), rows, response, y, options)
     used, ready, binning, learnt_bins = _take(columns, rows), _kept(in_order, rows), None, None
     if binned or options.min_iv is not None:
         binning = Binning.of(binned, terms, used, with_gaps, rows, options.min_iv is not None)
@@ -145,7 +150,9 @@ def _design(
         binning=binning,
         learnt_bins=learnt_bins,
         rating=Rating.of(options),
-        dates=table.dates() if options.time is None else {},
+        exposing=exposing,
+        exposure=exposure,
+        dates=table.dates() if options.time is None and not scope.duration else {},
     )
     if len(set(design.names)) < len(design.names):
         ((twice, _),) = Counter(design.names).most_common(1)
@@ -190,7 +197,7 @@ def _kept(in_order: Mapping[Factor, Learnt], rows: RowSet) -> dict[Factor, Learn
 
 
 def _gaps(
-    response: Factor,
+    given: list[Factor],
     factors: list[Factor],
     columns: Mapping[ColumnRef, Column],
     in_order: Mapping[Factor, Learnt],
@@ -207,9 +214,12 @@ def _gaps(
 
     costly: dict[str, np.ndarray] = {}
     fillable: dict[str, np.ndarray] = {}
-    for ref, gaps in gaps_of([response]):
+    for ref, gaps in gaps_of(given):
         if gaps.all():
-            raise StepwiseError(f"The response column {ref.column!r} is empty. Check the name and the file.")
+            raise StepwiseError(
+                f"The {'response ' * (ref in given[0].refs)}column {ref.column!r} is empty.",
+                "Check the name and the file.",
+            )
         costly[ref.shown()] = gaps
     unusable = np.logical_or.reduce(list(costly.values())) if costly else False
     for ref, gaps in gaps_of(factors):
@@ -237,8 +247,29 @@ def _response(
         if inputs[0].kind == "date":
             raise StepwiseError(f"The response {factor.label} holds dates. Turn them into a number, such as days.")
     learnt = in_order.get(factor) or learn(factor, inputs, Rows.of_columns(columns, rows.count), None, scope.namespace)
-    response = Response.learn(learnt, options, coded_one)
+    if scope.duration:
+        response = Response.learn_timed(learnt, _learnt(scope.duration, scope, columns, rows), options, coded_one)
+    else:
+        response = Response.learn(learnt, options, coded_one)
     return response, response.coded(learnt.value)
+
+
+def _learnt(factor: Factor, scope: Scope, columns: Mapping[ColumnRef, Column], rows: RowSet) -> Learnt:
+    inputs = [Input(ref, columns[ref].kind) for ref in factor.refs]
+    if factor.is_column and inputs[0].kind == "date":
+        raise StepwiseError(f"{factor.label} holds dates or durations. Turn them into a number, such as days.")
+    return learn(factor, inputs, Rows.of_columns(columns, rows.count), None, scope.namespace)
+
+
+def _exposure(
+    scope: Scope, columns: Mapping[ColumnRef, Column], rows: RowSet, response: Response, y: np.ndarray, options: Options
+) -> tuple[Exposing, Exposure]:
+    exposing = Exposing.learn(
+        scope.within("offset"), scope.within("strata"), lambda factor: _learnt(factor, scope, columns, rows)
+    )
+    exposure = exposing.of(Rows.of_columns(columns, rows.count), response)
+    horizon = None if exposure.time is None else choose_horizon(exposure.time, y, rows.counts, options.horizon)
+    return replace(exposing, horizon=horizon), exposure._replace(horizon=horizon)
 
 
 def _code_terms(

@@ -15,6 +15,7 @@ from stepwise_stats.features.coding import in_patsy_order
 from stepwise_stats.features.encoder import Encoder, Values
 from stepwise_stats.features.evaluation import Rows
 from stepwise_stats.features.evidence import Evidence
+from stepwise_stats.features.exposing import Exposing
 from stepwise_stats.features.factors import ColumnRef, Factor, function_source
 from stepwise_stats.features.preparing import Preparation
 from stepwise_stats.features.response import Response
@@ -24,6 +25,7 @@ from stepwise_stats.features.terms import Term
 from stepwise_stats.features.timing import Timeline, lone_date, periods_of
 from stepwise_stats.features.tree import Input
 from stepwise_stats.files.marks import NumberMarks
+from stepwise_stats.outcomes.exposure import Exposure
 from stepwise_stats.scorecard_options import Rating
 
 
@@ -75,6 +77,9 @@ class Design:
     learnt_bins: LearntBins | None
     """On the fitted rows."""
     rating: Rating
+    exposing: Exposing
+    exposure: Exposure
+    """Of the fitted rows."""
     dates: dict[str, pd.Series]
     """The data's columns of dates, with all their rows, where `time` was left open."""
     prepared: Prepared | None = None
@@ -88,7 +93,13 @@ class Design:
 
     @property
     def intercept(self) -> bool:
+        """Whether a constant is in every model, if only as part of a baseline hazard."""
         return self.scope.intercept
+
+    @property
+    def shows_intercept(self) -> bool:
+        """Whether that constant is a coefficient."""
+        return self.scope.intercept and self.family.by_row
 
     @cached_property
     def names(self) -> list[str]:
@@ -115,9 +126,18 @@ class Design:
         rows = self.rows.kept if rows is None else rows
         return pd.DataFrame({name: self.source[name].array[rows] for name in names}, index[rows], copy=False)
 
+    @property
+    def given_refs(self) -> list[ColumnRef]:
+        """What the response, offsets and strata read."""
+        return [ref for factor in self.scope.given for ref in factor.refs]
+
+    def source_of(self, factor: Factor) -> str:
+        """The code of one of those, for statsmodels."""
+        return self._source(factor, filled=False)
+
     @cached_property
     def has_lags(self) -> bool:
-        return any(ref.lag for ref in (*self.scope.response.refs, *self.encoder.kinds))
+        return any(ref.lag for ref in (*self.given_refs, *self.encoder.kinds))
 
     @cached_property
     def lone_date(self) -> Timeline | None:
@@ -137,9 +157,10 @@ class Design:
         return in_patsy_order(list(terms), self.encoder.transforms)
 
     def formula_of(self, terms: Iterable[Term]) -> str:
-        """A formula for these terms that statsmodels accepts on the caller's frame."""
+        """For statsmodels on the caller's frame, but for any Surv(), offset() or strata(), which stay as written."""
         left, right = self.formula_parts(terms)
-        return f"{left} ~ {' + '.join(['0'] * (not self.intercept) + [*map(':'.join, right)]) or '1'}"
+        parts = ["0"] * (not self.intercept) + [*map(":".join, right), *(own.label for own in self.scope.specials)]
+        return f"{self.response.label if self.response.duration else left} ~ {' + '.join(parts) or '1'}"
 
     def formula_parts(self, terms: Iterable[Term]) -> tuple[str, list[tuple[str, ...]]]:
         """The code of that formula's response, and of the factors of each of its terms."""

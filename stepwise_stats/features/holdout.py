@@ -14,6 +14,7 @@ from stepwise_stats.features.rows import read_weights
 from stepwise_stats.features.terms import Term
 from stepwise_stats.messages import Message
 from stepwise_stats.options import Options
+from stepwise_stats.outcomes.exposure import Exposure
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,12 @@ class Holdout:
     matrix: np.ndarray
     y: np.ndarray
     weights: np.ndarray | None
+    exposure: Exposure
+
+    @property
+    def varies(self) -> bool:
+        """Whether some rows have a worse outcome than others."""
+        return bool(np.ptp(self.y) > 0 if self.exposure.time is None else self.y.any())
 
 
 def code_holdout(design: Design, options: Options, name: str, terms: list[Term]) -> Holdout:
@@ -42,8 +49,10 @@ def code_holdout(design: Design, options: Options, name: str, terms: list[Term])
 def _code(design: Design, options: Options, frame: pd.DataFrame, terms: list[Term]) -> Holdout:
     rows = design.rows_of(frame)
     values, y = design.encoder.evaluate(rows, terms), design.response.of(rows)
+    exposure = design.exposing.of(rows, design.response)
     weights = read_weights(Table(frame), options)
     usable = ~rows.hit_by("gap", "undefined") & (True if weights is None else weights > 0)
+    usable &= design.exposing.has_stratum(design.rows_of(frame))
     kept = np.flatnonzero(usable)
     if not len(kept):
         raise StepwiseError("No row is complete, so nothing can be scored. Check its columns.")
@@ -52,4 +61,6 @@ def _code(design: Design, options: Options, frame: pd.DataFrame, terms: list[Ter
     matrix = assemble(design.encoder, values, terms, y[kept], design.shift[[*present, -1]])
     unseen = int(rows.hit_by("unseen")[kept].sum())
     weights = None if weights is None else weights[kept]
-    return Holdout(frame.iloc[kept], len(frame) - len(kept), unseen, values, present, matrix, y[kept], weights)
+    return Holdout(
+        frame.iloc[kept], len(frame) - len(kept), unseen, values, present, matrix, y[kept], weights, exposure.take(kept)
+    )

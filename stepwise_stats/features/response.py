@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -39,10 +39,16 @@ class Response:
     events: tuple[Any, ...] = ()
     """The values coded 1: one, unless yes is spelt in several letter cases. Empty for a plain number."""
     others: tuple[Any, ...] = ()
+    duration: Transform | None = None
+    """The time until the event, or until the row was censored."""
 
     @property
     def label(self) -> str:
-        return self.transform.label
+        return f"Surv({self.duration.label}, {self.transform.label})" if self.duration else self.transform.label
+
+    @property
+    def transforms(self) -> list[Transform]:
+        return [self.transform, *filter(None, [self.duration])]
 
     @property
     def event(self) -> Any:
@@ -50,7 +56,7 @@ class Response:
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(node.ref.column for node in self.transform.inputs))
+        return list(dict.fromkeys(node.ref.column for own in self.transforms for node in own.inputs))
 
     @cached_property
     def logarithm(self) -> Logarithm | None:
@@ -79,10 +85,15 @@ class Response:
         outcomes: dict[str, list[Any]] = {}
         for outcome in found:
             outcomes.setdefault(_key(outcome), []).append(outcome)
+        if named and named.outcome.is_timed:
+            raise StepwiseError(
+                f"A {named.label} model needs a time and a status.", f"Write Surv(time, status) in place of {label}."
+            )
         if len(outcomes) == 1:
             raise StepwiseError(
                 f"The response {label} is {found[0]!r} in every row used, so there is nothing to model."
             )
+        named = named.for_numbers(value) if named and isinstance(value, np.ndarray) and options.event is None else named
         as_number = is_number and named and not named.outcome.has_events and options.event is None
         if len(outcomes) == 2 and not as_number:
             stored = coded_one is not None and options.event in (None, 1, "1") and "1" not in outcomes
@@ -94,10 +105,58 @@ class Response:
         if not is_number or (named and named.outcome.has_events) or options.event is not None:
             raise StepwiseError(
                 f"The response {label} takes the values {listing(map(repr, found), most=5)}. A yes/no outcome needs "
-                "exactly two, and OLS needs numbers.",
+                "exactly two, and the other models need numbers; ordinal and multinomial models are not supported.",
                 f"For one outcome against the rest, write I({label} == {found[0]!r}).",
             )
-        return cls(transform, named or family_named("ols"))
+        family = named or family_named("ols")
+        if fault := family.fault_in(np.asarray(value)):
+            raise StepwiseError(f"The response {label} {fault[0]}.", fault[1])
+        return cls(transform, family)
+
+    @classmethod
+    def learn_timed(cls, status: Learnt, duration: Learnt, options: Options, coded_one: Any) -> "Response":
+        """As in R, a status of 1 and 2 has its event in the 2."""
+        family, label = family_named("cox" if options.model == "auto" else options.model), status.transform.label
+        if not family.outcome.is_timed:
+            raise StepwiseError(
+                Message("{} does not take a Surv().", Setting("model", options.model)), "Leave it out, for a Cox model."
+            )
+        found = _outcomes(_one_column(status.value, label))
+        keys = {_key(outcome) for outcome in found}
+        if len(keys) > 2:
+            raise StepwiseError(
+                f"The status {label} takes the values {listing(map(repr, found), most=5)}, and needs two.",
+                f"Name the event, as in Surv({duration.transform.label}, {label} == {found[-1]!r}); the rest are "
+                "then censored. Competing risks are not supported.",
+            )
+        if len(keys) == 2:
+            event = 2 if keys == {"1", "2"} and options.event is None else options.event
+            pair = cls.learn(status, replace(options, model="auto", event=event), coded_one)
+            events, others = pair.events, pair.others
+        else:
+            opposites = {one: zero for zero, one in _OBVIOUS_PAIRS}
+            if not keys <= opposites.keys() or (options.event is not None and {_key(options.event)} != keys):
+                raise StepwiseError(
+                    f"The status {label} is {found[0]!r} in every row used, so there is no event to model."
+                )
+            events, others = tuple(found), (opposites[keys.pop()],)
+        if not isinstance(duration.value, np.ndarray):
+            raise StepwiseError(
+                f"The time {duration.transform.label} holds labels.", "Give numbers, as in Surv(time, status)."
+            )
+        return cls(status.transform, family, events, others, duration.transform)
+
+    def times(self, rows: Rows) -> np.ndarray | None:
+        """NaN where one is missing."""
+        if self.duration is None:
+            return None
+        times = np.array(self.duration(rows)[:, 0], float)
+        if wrong := int(((times < 0) | np.isinf(times)).sum()):
+            raise StepwiseError(
+                f"The time {self.duration.label} is negative or infinite in {counted(wrong, 'row')}.",
+                "Correct those values, or make them missing.",
+            )
+        return times
 
     def of(self, rows: Rows) -> np.ndarray:
         """The coded response of any rows, NaN where it is missing."""
@@ -107,7 +166,9 @@ class Response:
         require_defined(value[known], self.label)
         y = np.full(rows.count, np.nan)
         y[known] = self.coded(value[known])
-        return y
+        if not self.events and not np.isnan(y).all() and (fault := self.family.fault_in(y[known])):
+            raise StepwiseError(f"The response {self.label} {fault[0]}.", "Correct those values, or make them missing.")
+        return y if (times := self.times(rows)) is None else y + 0 * times
 
     def coded(self, value: Value) -> np.ndarray:
         column = _one_column(value, self.label)

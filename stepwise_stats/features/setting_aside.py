@@ -59,7 +59,11 @@ def set_aside(
         shares, rng = np.array([1 - holdout, holdout]), np.random.default_rng(options.seed)
         fitted = split_rows(shares, rng, rows.count, rows.counts, response.family.outcome.strata(y), together)[0]
     held = counts - fitted
-    if held.sum() < 2 or fitted.sum() < 2 or np.ptp(y[fitted > 0]) == 0:
+    if (
+        held.sum() < 2
+        or fitted.sum() < 2
+        or (not y[fitted > 0].any() if response.duration else np.ptp(y[fitted > 0]) == 0)
+    ):
         raise StepwiseError(
             Message(
                 "{} leaves too few of {} on one side. Change it.",

@@ -7,6 +7,7 @@ import patsy.builtins
 
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.features.factors import dotted_name, lift_backticks, parse_expression
+from stepwise_stats.features.specials import NAMES as SPECIALS
 from stepwise_stats.formula import expressions
 from stepwise_stats.messages import Message, Setting
 
@@ -14,7 +15,7 @@ _NUMPY_MATHS = {name for name, value in vars(np).items() if isinstance(value, np
     *("where", "clip", "round", "digitize", "nan_to_num", "isin", "pi", "e", "inf"),
     *("mean", "median", "std", "min", "max", "quantile", "percentile"),
 }
-_FUNCTIONS = {*patsy.builtins.__all__, "abs", "lag", "diff", *(f"np.{name}" for name in _NUMPY_MATHS)}
+_FUNCTIONS = {*patsy.builtins.__all__, "abs", "lag", "diff", *SPECIALS, *(f"np.{name}" for name in _NUMPY_MATHS)}
 _CONTRASTS = {"Treatment", "Sum", "Poly", "Helmert", "Diff", "ContrastMatrix"}
 _HARMLESS = (
     *(ast.Expression, ast.Constant, ast.List, ast.Tuple, ast.keyword, ast.Load),

@@ -26,7 +26,11 @@ def leverage_metric(data: ModelData) -> np.ndarray | None:
 
     It is (1, width, width), or one for each lane if their columns differ. Columns of zeros count for nothing.
     """
-    gram = (data if data.own is not None else replace(data, counts=None, responses=None)).gram[:, :-1, :-1].copy()
+    gram = (
+        (data if data.own is not None else replace(data, counts=None, responses=None, precision=None))
+        .gram[:, :-1, :-1]
+        .copy()
+    )
     linalg.diagonals(gram)[linalg.diagonals(gram) == 0] = 1
     factor = linalg.cholesky(gram)
     if not (linalg.diagonals(factor) ** 2 * linalg.DELICATE > linalg.diagonals(gram)).all():

@@ -41,6 +41,7 @@ _PIECES: WeakKeyDictionary[ModelData, dict[bool, list[Piece]]] = WeakKeyDictiona
 def pieces(data: ModelData, least_squares: bool) -> list[Piece]:
     """Kept for as long as the data is."""
     condense = least_squares and data.weights is None and data.responses is None and data.own is None
+    condense &= data.exposure.is_empty
     known = _PIECES.setdefault(data, {})
     if condense not in known:
         known[condense] = [_condensed(piece) if condense else piece for piece in _cut(data)]

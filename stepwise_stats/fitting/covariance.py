@@ -26,11 +26,13 @@ class Curvature:
 
     @classmethod
     def of(cls, family: Family, data: ModelData, fits: Fits) -> "Curvature":
-        return cls(family, data, fits, *fits.compact())
+        return cls(family.given(fits.nuisance), data, fits, *fits.compact())
 
     def pick(self, which: np.ndarray) -> "Curvature":
         """Some of these fits, without computing their information again."""
-        part = Curvature(self.family, self.data, self.fits.pick(which), self.columns[which], self.active[which])
+        part = Curvature(
+            self.family.pick(which), self.data, self.fits.pick(which), self.columns[which], self.active[which]
+        )
         vars(part).update(information=self.information[which], root=self.root[which], diverging=self.diverging[which])
         return part
 
@@ -49,7 +51,7 @@ class Curvature:
         for model in np.flatnonzero(~(inflation < linalg.DELICATE).all(axis=1)):
             rank = self.fits.rank[model]
             exact = likelihood.information_factor(
-                self.family, self.data, self.fits.pick([model]), self.columns[model, :rank]
+                self.family.pick([model]), self.data, self.fits.pick([model]), self.columns[model, :rank]
             )
             root[model] = np.eye(root.shape[1])
             root[model, :rank, :rank] = np.linalg.inv(exact)
@@ -64,11 +66,14 @@ class Curvature:
     def df_resid(self) -> np.ndarray:
         return self.data.nobs[self.fits.lanes] - self.fits.rank
 
-    @property
+    @cached_property
     def dispersion(self) -> np.ndarray:
+        """Pearson's."""
         if not self.family.estimates_dispersion:
             return np.ones(len(self.active))
-        return self.fits.deviance / np.where(self.df_resid > 0, self.df_resid, np.nan)
+        return likelihood.pearson(self.family, self.data, self.fits) / np.where(
+            self.df_resid > 0, self.df_resid, np.nan
+        )
 
     @cached_property
     def diverging(self) -> np.ndarray:

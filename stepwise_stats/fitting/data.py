@@ -9,18 +9,20 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.fitting import linalg
 from stepwise_stats.fitting.spans import Sums, add, one_thread, sum_over_rows
+from stepwise_stats.outcomes.exposure import Exposure
 
 # A column is explained by others when its residual norm is this share of its own. NIST's Filip leaves 5e-8.
 _RANK_TOLERANCE = 1e-9
 _ROUNDING = 16 * np.finfo(float).eps
 
+T = TypeVar("T")
 Index = np.ndarray | slice
 ALL = slice(None)
 _BY_LANE = ("counts", "responses", "own", "extra_df")
@@ -55,6 +57,22 @@ class Block(NamedTuple):
         part, owners = own[:, :, self.rows], lanes.tolist()
         return ((slice(a, b), part[owners[a], which]) for a, b in pairwise(edges) if a < b)
 
+    def spanning(self, lane: int = 0) -> np.ndarray:
+        """All columns as rank and least squares see them, the response last: less their means in any strata."""
+        columns, data = self.columns(ALL, lane), self.data
+        if data.exposure.strata is not None:
+            means, varies = data.kept(f"strata {lane}", lambda: data._within_strata(lane))
+            return (columns - means[:, data.exposure.strata[self.rows]]) * varies[:, None]
+        if data.responses is not None or data.subtracts_offset:
+            return np.vstack([columns[:-1], self.working_y(np.array([lane]))])
+        return columns
+
+    def working_y(self, lanes: Index) -> np.ndarray:
+        return self.y(lanes) - self.data.exposure.offset_in(self.rows) if self.data.subtracts_offset else self.y(lanes)
+
+    def with_offset(self, predictor: np.ndarray) -> np.ndarray:
+        return self.data.exposure.added_to(predictor, self.rows)
+
     def y(self, lanes: Index) -> np.ndarray:
         return self.data.y_of(lanes, self.rows)
 
@@ -82,7 +100,25 @@ class ModelData:
     """Each lane's own matrix, in place of the shared one: (lanes, width + 1, rows)."""
     extra_df: np.ndarray | None = None
     """What each column is charged beyond one degree of freedom, for having been learnt: (lanes, width)."""
-    _triangles: dict[int, np.ndarray] = field(default_factory=dict, init=False, repr=False)
+    exposure: Exposure = field(default_factory=Exposure)
+    subtracts_offset: bool = False
+    """Whether the cross-products have the response less the offset, as least squares needs."""
+    _kept: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def kept(self, key: str, make: Callable[[], T]) -> T:
+        """Something worked out from this data, once."""
+        if key not in self._kept:
+            self._kept[key] = make()
+        return self._kept[key]
+
+    def _within_strata(self, lane: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each column's mean in each stratum, and whether it varies about those. The ones and the response stay."""
+        columns, strata = self.columns(ALL, lane), self.exposure.strata
+        assert strata is not None
+        means = np.array([np.bincount(strata, own) for own in columns]) / np.maximum(np.bincount(strata), 1)
+        means[[0, -1]] = 0
+        left = np.array([np.linalg.norm(own - mean[strata]) for own, mean in zip(columns, means, strict=True)])
+        return means, left > _RANK_TOLERANCE * np.sqrt(linalg.dots(columns, columns))
 
     def with_counts(self, counts: np.ndarray) -> "ModelData":
         return replace(self, counts=counts.astype(float, copy=False))
@@ -94,7 +130,7 @@ class ModelData:
     def take(self, rows: np.ndarray) -> "ModelData":
         """These rows, which may repeat."""
         taken = {name: own.take(rows, axis=-1) for name in _BY_ROW if (own := getattr(self, name)) is not None}
-        return replace(self, _matrix=self._matrix.T.take(rows, axis=1).T, **taken)
+        return replace(self, _matrix=self._matrix.T.take(rows, axis=1).T, exposure=self.exposure.take(rows), **taken)
 
     def whitened(self, lane: int, columns: np.ndarray, whitener: np.ndarray) -> "ModelData":
         """One lane, with `columns @ whitener` in place of the terms' columns."""
@@ -102,7 +138,7 @@ class ModelData:
         matrix[:, 0], matrix[:, -1] = 1, self.y_of(np.array([lane])).ravel()
         np.matmul(whitener.T, self.columns(columns, lane), out=matrix.T[1:-1])
         counts = None if self.counts is None else self.counts[[lane]]
-        return ModelData(matrix, np.zeros(len(columns) + 2), counts, self.precision)
+        return ModelData(matrix, np.zeros(len(columns) + 2), counts, self.precision, exposure=self.exposure)
 
     def blocks(self, size: int) -> Iterator[Block]:
         return (Block(self, rows) for rows in linalg.blocks(self.rows, size))
@@ -132,7 +168,11 @@ class ModelData:
         return Block(self, ALL).columns(which, lane)
 
     def predictor(self, coef: np.ndarray, lanes: np.ndarray | None = None) -> np.ndarray:
-        """(models, rows) from coefficients (models, width), reading only the columns in use."""
+        """(models, rows) from coefficients (models, width), with any offset."""
+        return self.exposure.added_to(self.combined(coef, lanes))
+
+    def combined(self, coef: np.ndarray, lanes: np.ndarray | None = None) -> np.ndarray:
+        """These sums of the columns, reading only those in use."""
         if self.own is not None:
             assert lanes is not None
             return stacked([coef[some] @ own for some, own in Block(self, ALL).runs(slice(self.width), lanes)])
@@ -187,6 +227,16 @@ class ModelData:
         y = self.y_of(ALL)
         return np.atleast_1d(y.sum(axis=-1) if self.counts is None else linalg.dots(y, self.counts))
 
+    def total(self, key: str, of_rows: Callable[[np.ndarray], np.ndarray | float]) -> np.ndarray:
+        """Each lane's weighted sum of a function of the response."""
+
+        def summed() -> np.ndarray:
+            if not np.ndim(values := of_rows(self.y_of(ALL))):
+                return np.zeros(self.lanes)
+            return np.zeros(self.lanes) + (values if self.weights is None else values * self.weights).sum(axis=-1)  # type: ignore[union-attr]
+
+        return self.kept(key, summed)
+
     def extra(self, lanes: np.ndarray, kept: np.ndarray) -> np.ndarray | int:
         """What models with these columns (models, width) are charged beyond their rank."""
         return 0 if self.extra_df is None else (self.extra_df[lanes] * kept).sum(axis=1)
@@ -204,12 +254,12 @@ class ModelData:
         """The weighted cross-products of all columns, response included: (lanes, width + 1, width + 1)."""
 
         def of_block(block: Block) -> Sums:
-            columns, weights = block.columns(ALL), block.weights(ALL)
             if self.own is not None:
                 return (stacked([self._own_gram(block, lane) for lane in range(self.lanes)]),)
+            columns, weights = block.columns(ALL) if self.exposure.is_empty else block.spanning(), block.weights(ALL)
             gram = linalg.cross_products(columns.T, weights)
             if self.responses is not None:
-                y = block.y(ALL)
+                y = block.working_y(ALL)
                 weighted = y if weights is None else y * weights
                 gram = gram.repeat(self.lanes // len(gram), axis=0)
                 gram[:, -1] = gram[:, :, -1] = weighted @ columns.T
@@ -222,7 +272,7 @@ class ModelData:
         return gram
 
     def _own_gram(self, block: Block, lane: int) -> np.ndarray:
-        return linalg.cross_products(block.columns(ALL, lane).T, block.weights(np.array([lane])))
+        return linalg.cross_products(block.spanning(lane).T, block.weights(np.array([lane])))
 
     @cached_property
     def norms(self) -> np.ndarray:
@@ -248,14 +298,10 @@ class ModelData:
         """A few rows with the lane's cross-products, exact enough to judge rank by."""
 
         def weighted(block: Block) -> np.ndarray:
-            columns, weights = block.columns(ALL, lane), block.weights(np.array([lane]))
-            if self.responses is not None:
-                columns = np.vstack([columns[:-1], block.y(np.array([lane]))])
+            columns, weights = block.spanning(lane), block.weights(np.array([lane]))
             return columns if weights is None else columns * np.sqrt(weights)
 
-        if lane not in self._triangles:
-            self._triangles[lane] = self.upper_factor(weighted, self.width + 1)
-        return self._triangles[lane]
+        return self.kept(f"triangle {lane}", lambda: self.upper_factor(weighted, self.width + 1))
 
     def independent(self, lane: int, columns: np.ndarray) -> np.ndarray:
         """Those of `columns` that the ones before them do not explain."""

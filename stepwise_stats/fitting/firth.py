@@ -1,8 +1,8 @@
 """Firth's estimates, which are finite even under separation.
 
 They minimise the deviance less ln det(X'WX). With h a row's leverage and w its working weight, the penalty adds
-h (d ln w / d predictor) / 2 to the row's score, and about h w to its weight. Every fit starts from zero, and Newton's
-steps do not depend on the coding of the columns, so neither do the results.
+h (d ln w / d predictor) / 2 to the row's score, and about h w to its weight. Every fit starts from a constant, and
+Newton's steps do not depend on the coding of the columns, so neither do the results.
 """
 
 import numpy as np
@@ -22,7 +22,7 @@ _CONVERGED, _PROFILED = 1e-16, 1e-10
 def separated(family: Family, data: ModelData, fits: Fits) -> np.ndarray:
     """Which fits have a coefficient with no finite estimate: (models,)."""
     found = np.zeros(len(fits.lanes), bool)
-    if not family.separable:
+    if not family.has_firth:
         return found
     # Only a row whose weight has all but vanished can let a variance diverge.
     for some in linalg.blocks(len(found), linalg.MODEST // data.rows):
@@ -44,14 +44,17 @@ def refit(family: Family, data: ModelData, fits: Fits, which: np.ndarray) -> Fit
         gram = linalg.submatrices(data.gram, part.lanes, columns, active)
         sound = (linalg.diagonals(linalg.cholesky(gram)) ** 2 * linalg.DELICATE > linalg.diagonals(gram)).all(axis=1)
         if sound.any():
-            start = _models_at(family, data, part.lanes[sound], columns[sound], active[sound], 0.0 * active[sound])
+            own_models = part.lanes[sound], columns[sound], active[sound]
+            start = _models_at(family, data, *own_models, newton.start(family, data, *own_models))
             coef = _minimise(family, data, start).coef
             result.coef[places[sound]] = newton.spread(columns[sound], active[sound], coef, data.width)
         for model in np.flatnonzero(~sound):
             lane, own = part.lanes[model], columns[model, active[model]]
             whitener = data.whitener(lane, own)
             white = data.whitened(lane, own, whitener)
-            start = _whitened_models(family, white, np.zeros((1, len(own))))
+            places_in_white = np.arange(1, white.width)[None]
+            coef = newton.start(family, white, np.zeros(1, int), places_in_white, places_in_white > 0)
+            start = _whitened_models(family, white, coef)
             result.coef[places[model], own] = whitener @ _minimise(family, white, start).coef[0]
     return result
 
@@ -120,7 +123,7 @@ def _models_at(
             own = block.columns(columns[some], lanes[some])
             y, weights = block.y(lanes[some]), block.weights(lanes[some])
             weights = np.ones(1) if weights is None else weights
-            predictor, white = (coef[some, None] @ own)[:, 0], whitener[some] @ own
+            predictor, white = block.with_offset((coef[some, None] @ own)[:, 0]), whitener[some] @ own
             working = family.weight(predictor)
             leverage = np.einsum("mkn,mkn->mn", white, white) * working
             score = family.score(y, predictor) + leverage * family.log_weight_slope(predictor) / 2
@@ -154,7 +157,7 @@ def _minimise(family: Family, data: ModelData, models: newton.Models, held: np.n
             now, step = models.pick(going), step[going] * stride[going, None]
             inverse = None if free is None and iteration < _NEWTON_ITERATIONS else now.inverse
             trial = _models_at(family, data, now.lanes, now.columns, now.active, now.coef + step, inverse)
-            better = trial.deviance <= now.deviance + 1e-12 * data.nobs[now.lanes]
+            better = trial.deviance <= now.deviance + newton.rounding(family, data)[now.lanes]
             if free is not None:
                 trial.gradient = linalg.times(free[going], trial.gradient)
             if inverse is not None:

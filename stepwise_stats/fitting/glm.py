@@ -13,7 +13,8 @@ import numpy as np
 from stepwise_stats.families import Family
 from stepwise_stats.fitting import bounds, linalg, newton
 from stepwise_stats.fitting.data import ModelData
-from stepwise_stats.fitting.likelihood import Quadratic, constant_deviance, information, local_quadratic, null_deviance
+from stepwise_stats.fitting.likelihood import Quadratic, information, local_quadratic
+from stepwise_stats.fitting.null import null_model
 from stepwise_stats.fitting.ols import OlsScorer
 from stepwise_stats.fitting.protocol import Fits, Layout, Moves, Scorer
 
@@ -28,16 +29,20 @@ class GlmScorer:
     """`gradient` is (lanes, width) and `information` (lanes, width, width), both at the `current` fits."""
 
     def __init__(self, family: Family, data: ModelData, layout: Layout, inside: np.ndarray) -> None:
+        self.geometry, data = OlsScorer(data, layout, inside), family.arranged(data)
         self.family, self.data, self.layout = family, data, layout
-        self.geometry = OlsScorer(data, layout, inside)
+        nothing = np.arange(data.lanes), np.zeros((data.lanes, 1), int), np.zeros((data.lanes, 1), bool)
         self.worst_start = (
-            null_deviance(family, data) if layout.intercept else constant_deviance(family, data, np.zeros(data.lanes))
+            null_model(family, data).deviance
+            if layout.intercept
+            else newton.evaluate(family, data, *nothing, np.zeros((data.lanes, 1)))[0]
         )
         self.weighed: list[tuple[Moves, Fits]] = []
         self.gradient = np.empty((data.lanes, data.width))
         self.information = np.empty((data.lanes, data.width, data.width))
         self.current = self.geometry.current.copy()
         self.current.coef[:] = 0
+        self.current.nuisance = None if family.nuisance is None else np.full(data.lanes, family.nuisance)
         self._maximise(self.current, warm=False, exact_coefficients=True)
         quadratic = local_quadratic(family, data, self.current)
         self._polish(self.current, quadratic)
@@ -45,7 +50,7 @@ class GlmScorer:
 
     def fit(self, lane: int, columns: np.ndarray) -> Fits:
         """On orthonormal columns, starting from the nearest thing to the current model."""
-        family, data, only = self.family, self.data, np.zeros(1, int)
+        family, data, only = self._at(np.array([lane])), self.data, np.zeros(1, int)
         kept = data.independent(lane, columns)
         whitener, reduced = data.whitener(lane, kept), data.triangle(lane)
         white, places = data.whitened(lane, kept, whitener), np.arange(len(kept) + 1)[None]
@@ -53,9 +58,20 @@ class GlmScorer:
         at_start = (only, places, places > 0, start)
         inverse = newton.invert(information(family, white, *at_start))
         models = newton.Models(*at_start, *newton.evaluate(family, white, *at_start), inverse)
-        self._restart_if_astray(white, models, self.worst_start[[lane]])
-        deviance, coef = newton.maximise(family, white, models, None)
-        return Fits.one(lane, float(self._snapped(deviance)[0]), kept, whitener @ coef[0, 1:], data.width)
+        self._restart_if_astray(family, white, models, self.worst_start[[lane]])
+        deviance, coef, nuisance = newton.maximise(family, white, models, None)
+        return Fits.one(
+            lane,
+            float(self._snapped(deviance)[0]),
+            kept,
+            whitener @ coef[0, 1:],
+            data.width,
+            None if nuisance is None else nuisance[0],
+        )
+
+    def _at(self, lanes: np.ndarray) -> Family:
+        """With the nuisance parameter of each of these lanes' current models."""
+        return self.family.given(None if self.current.nuisance is None else self.current.nuisance[lanes])
 
     def weigh(self, moves: Moves, coefficients: bool) -> Fits:
         fits = self.geometry.weigh(moves, coefficients=True)
@@ -68,7 +84,7 @@ class GlmScorer:
             return None
         lowest, lanes = self.geometry.weigh(moves, coefficients=True), moves.lanes
         predicted = np.abs(self._explained(lowest) - self._explained(self.current)[lanes])
-        reach = bounds.reach(self._metric, self.information, self.geometry.live)
+        reach = bounds.reach(self._metric, self.information, self.geometry.live) * (self.family.curvature_rate or 0)
         low, high = bounds.deviance_change(predicted, reach[lanes], moves.adding)
         now, unsure = self.current.deviance[lanes], self.geometry.delicate[lanes] | ~(low <= high)
         lowest.deviance[:] = np.where(unsure, 0, np.maximum(now + low, 0))
@@ -77,7 +93,7 @@ class GlmScorer:
 
     @cached_property
     def _metric(self) -> np.ndarray | None:
-        return bounds.leverage_metric(self.data) if self.family.log_weight_is_gentle else None
+        return bounds.leverage_metric(self.data) if self.family.curvature_rate else None
 
     def _explained(self, fits: Fits) -> np.ndarray:
         """What these columns explain of the working response of the current fit, by weighted least squares."""
@@ -93,7 +109,10 @@ class GlmScorer:
     def take(self, moves: Moves) -> None:
         self.geometry.take(moves)
         moved = self.geometry.current.pick(moves.lanes)
-        moved.coef[:] = self._as_weighed(moves) * moved.kept
+        if self.family.canonical:
+            moved.coef[:] = self._as_weighed(moves) * moved.kept
+        else:
+            self._maximise(moved, warm=True, exact_coefficients=True)
         quadratic = local_quadratic(self.family, self.data, moved)
         if len(rough := np.flatnonzero(~self._polish(moved, quadratic))):
             again = moved.pick(rough)
@@ -117,7 +136,12 @@ class GlmScorer:
         return coef[moves.lanes]
 
     def _polish(self, fits: Fits, quadratic: Quadratic) -> np.ndarray:
-        """Take one exact Newton step wherever that finishes the fit, in place, and return where that is."""
+        """Take one exact Newton step wherever that finishes the fit, in place, and return where that is.
+
+        Other links have no exact Hessian at hand, and their fits come finished.
+        """
+        if not self.family.canonical:
+            return np.ones(len(fits.lanes), bool)
         (columns, active), each = fits.compact(), np.arange(len(fits.lanes))
         hessian = linalg.submatrices(quadratic.information, each, columns, active)
         inverse = newton.invert(hessian)
@@ -150,18 +174,22 @@ class GlmScorer:
 
     def _maximise(self, fits: Fits, warm: bool, exact_coefficients: bool) -> None:
         """Replace least-squares fits with the maximum-likelihood fits on the same columns."""
+        fits.nuisance = None if self.current.nuisance is None else self.current.nuisance[fits.lanes]
         for some in fits.chunks():
             part = fits.pick(some)
+            family = self._at(part.lanes)
             columns, active = part.compact()
             models = (
                 self._warm(part, columns, active)
                 if warm
-                else newton.from_nothing(self.family, self.data, part.lanes, columns, active)
+                else newton.from_nothing(family, self.data, part.lanes, columns, active)
             )
             ill = self._ill_conditioned(models)
             sound = np.flatnonzero(~ill)
             reference = None if exact_coefficients else self.current.deviance[part.lanes[sound]]
-            deviance, coef = newton.maximise(self.family, self.data, models.pick(sound), reference)
+            deviance, coef, nuisance = newton.maximise(family.pick(sound), self.data, models.pick(sound), reference)
+            if part.nuisance is not None:
+                part.nuisance[sound] = nuisance
             part.deviance[sound] = self._snapped(deviance)
             part.coef[sound] = newton.spread(columns[sound], active[sound], coef, self.data.width)
             for model in np.flatnonzero(ill):
@@ -192,16 +220,16 @@ class GlmScorer:
             pull = np.add.reduceat(pull, np.flatnonzero(np.diff(which, prepend=-1))) * active[shrunk]
             coef[shrunk] += linalg.times(inverse[shrunk], gradient[shrunk] + pull)
             models.deviance[shrunk], gradient[shrunk] = newton.evaluate(
-                self.family, self.data, lanes[shrunk], columns[shrunk], active[shrunk], coef[shrunk]
+                self._at(lanes[shrunk]), self.data, lanes[shrunk], columns[shrunk], active[shrunk], coef[shrunk]
             )
-            self._restart_if_astray(self.data, models, self.worst_start[lanes])
+            self._restart_if_astray(self._at(lanes), self.data, models, self.worst_start[lanes])
         return models
 
-    def _restart_if_astray(self, data: ModelData, models: newton.Models, null: np.ndarray) -> None:
+    def _restart_if_astray(self, family: Family, data: ModelData, models: newton.Models, null: np.ndarray) -> None:
         """A start far worse than no model at all, as after removing a separating term, is given up."""
         if len(astray := np.flatnonzero(~(models.deviance < 1.1 * null))):
             cold = newton.from_nothing(
-                self.family, data, models.lanes[astray], models.columns[astray], models.active[astray]
+                family.pick(astray), data, models.lanes[astray], models.columns[astray], models.active[astray]
             )
             for array, start in zip(vars(models).values(), vars(cold).values(), strict=True):
                 array[astray] = start

@@ -12,30 +12,21 @@ from stepwise_stats.fitting.spans import Sums
 
 
 def log_likelihood(family: Family, data: ModelData, lanes: np.ndarray, deviance: np.ndarray) -> np.ndarray:
-    return family.log_likelihood(deviance, data.nobs[lanes]) + (
-        data.log_precision[lanes] / 2 if family.least_squares else 0
-    )
+    fixed = data.log_precision / 2 if family.least_squares else data.total(f"saturated {family.name}", family.saturated)
+    return family.log_likelihood(deviance, data.nobs[lanes]) + fixed[lanes]
 
 
-def constant_deviance(family: Family, data: ModelData, predictor: np.ndarray) -> np.ndarray:
-    """Of each lane, where all its rows have the same linear predictor (lanes,)."""
-
-    def of_block(block: Block) -> Sums:
-        loss, weights = family.loss(block.y(ALL), predictor[:, None]), block.weights(ALL)
-        return (loss.sum(axis=1) if weights is None else linalg.dots(loss, weights),)
-
-    return data.sum(of_block, max(2048, linalg.CACHED // data.lanes), 4 * data.lanes)[0]
-
-
-def null_deviance(family: Family, data: ModelData) -> np.ndarray:
-    """Of the intercept alone, in each lane."""
-    gram = data.gram
+def pearson(family: Family, data: ModelData, fits: Fits) -> np.ndarray:
+    """The sum of each fit's squared Pearson residuals."""
     if family.least_squares:
-        return gram[:, -1, -1] - gram[:, 0, -1] ** 2 / gram[:, 0, 0]
-    with np.errstate(all="ignore"):
-        predictor = family.link(gram[:, 0, -1] / gram[:, 0, 0])
-    # An infinite predictor fits a constant response perfectly.
-    return np.where(np.isfinite(predictor), constant_deviance(family, data, predictor), 0)
+        return fits.deviance
+    sums = np.empty(len(fits.lanes))
+    for some in linalg.blocks(len(sums), linalg.MODEST // data.rows):
+        own, lanes = family.pick(some), fits.lanes[some]
+        predictor, weights = data.predictor(fits.coef[some], lanes), data.weights_of(lanes)
+        squares = own.score(data.y_of(lanes), predictor) ** 2 / np.maximum(own.weight(predictor), 1e-300)
+        sums[some] = (squares if weights is None else squares * weights).sum(axis=1)
+    return sums
 
 
 def is_perfect(family: Family, data: ModelData, fits: Fits) -> np.ndarray:
@@ -53,20 +44,24 @@ def information(
     if family.least_squares:
         return linalg.submatrices(data.gram, lanes, columns, active)
     count, most = columns.shape
-    size = min(data.rows, max(512, 2 * linalg.CACHED // most))
+    size = min(data.rows, max(512, 2 * linalg.CACHED // most)) if family.by_row else data.rows
 
     def of_block(block: Block) -> Sums:
         total = np.empty((count, most, most))
         for some in linalg.blocks(count, 2 * linalg.CACHED // (most * size)):
             own = block.columns(columns[some], lanes[some])
-            working = family.weight(coef[some, None] @ own)
+            predictor = block.with_offset((coef[some, None] @ own)[:, 0])
+            if not family.by_row:
+                total[some] = family.information(data, lanes[some], predictor, own)
+                continue
+            working = family.pick(some).weight(predictor)
             if (weights := block.weights(lanes[some])) is not None:
-                working *= weights[:, None]
-            own *= np.sqrt(working)
+                working *= weights
+            own *= np.sqrt(working)[:, None]
             np.matmul(own, own.transpose(0, 2, 1), out=total[some])
         return (total,)
 
-    (total,) = data.sum(of_block, size, count * (most**2 + 20 * most + 200))
+    (total,) = data.sum(of_block, size, family.by_row * count * (most**2 + 20 * most + 200))
     total *= active[:, :, None] & active[:, None, :]
     linalg.diagonals(total)[~active] = 1
     return total
@@ -76,10 +71,15 @@ def information_factor(family: Family, data: ModelData, fit: Fits, columns: np.n
     """The triangular factor of one model's information on its independent `columns`, by QR."""
     if family.least_squares:
         return linalg.upper_factor(data.triangle(fit.lanes[0])[:, columns])
+    if not family.by_row:
+        whitener, lanes = data.whitener(fit.lanes[0], columns), fit.lanes
+        white = whitener.T @ data.columns(columns, lanes[0])
+        sizes, axes = np.linalg.eigh(family.information(data, lanes, data.predictor(fit.coef, lanes), white)[0])
+        return linalg.upper_factor(np.sqrt(np.maximum(sizes, 1e-14))[:, None] * axes.T @ np.linalg.inv(whitener))
 
     def weighted(block: Block) -> np.ndarray:
         own, weights = block.columns(columns, fit.lanes[0]), block.weights(fit.lanes)
-        working = np.maximum(family.weight(fit.coef[:, columns] @ own), 1e-30)
+        working = np.maximum(family.weight(block.with_offset(fit.coef[:, columns] @ own)), 1e-30)
         return own * np.sqrt(working if weights is None else working * weights)
 
     return data.upper_factor(weighted, len(columns))
@@ -97,14 +97,27 @@ class Quadratic(NamedTuple):
 
 
 def local_quadratic(family: Family, data: ModelData, fits: Fits) -> Quadratic:
-    count, width = fits.coef.shape
+    (count, width), family = fits.coef.shape, family.given(fits.nuisance)
+    if not family.by_row:
+        parts = [
+            _of_all_rows(family, data, fits.pick(some))
+            for some in linalg.blocks(count, 8 * linalg.CACHED // (width * data.rows))
+        ]
+        return Quadratic(*map(np.concatenate, zip(*parts, strict=True)))
 
     def of_block(block: Block) -> Sums:
         runs, y, weights = [*block.runs(slice(width), fits.lanes)], block.y(fits.lanes), block.weights(fits.lanes)
-        predictor = stacked([fits.coef[some] @ columns for some, columns in runs])
+        predictor = block.with_offset(stacked([fits.coef[some] @ columns for some, columns in runs]))
         terms = family.loss(y, predictor), family.score(y, predictor), family.weight(predictor)
         loss, score, working = terms if weights is None else (term * weights for term in terms)
         gradient = stacked([score[some] @ columns.T for some, columns in runs])
         return loss.sum(axis=1), gradient, stacked([linalg.cross_products(own.T, working[some]) for some, own in runs])
 
-    return Quadratic(*data.sum(of_block, max(2048, linalg.CACHED // (count + 4)), count * (width**2 + 500)))
+    deviance, *rest = data.sum(of_block, max(2048, linalg.CACHED // (count + 4)), count * (width**2 + 500))
+    return Quadratic(deviance + family.nuisance_part(data, fits.lanes), *rest)
+
+
+def _of_all_rows(family: Family, data: ModelData, fits: Fits) -> Sums:
+    predictor, columns = data.predictor(fits.coef, fits.lanes), data.columns(slice(data.width))
+    deviance, scores = family.sums(data, fits.lanes, ALL, predictor)
+    return deviance, scores @ columns.T, family.information(data, fits.lanes, predictor, columns)

@@ -120,11 +120,13 @@ class Nested:
         smaller model, which takes rows that all have the same outcome for a sign of little variance."""
         start, moves = self.start, self.moves.pick(which)
         smaller = start.scorer.current.pick(moves.lanes) if moves.adding[0] else self.fits.pick(which)
-        at_null = Curvature.of(start.family, start.data, replace(larger, coef=smaller.coef * larger.kept))
+        at_null = Curvature.of(
+            start.family, start.data, replace(larger, coef=smaller.coef * larger.kept, nuisance=smaller.nuisance)
+        )
         directions = at_null.directions(at_null.standardised(contrasts[:, :, : at_null.active.shape[1]]))
         compact = (at_null.columns, at_null.active)
         coef = np.take_along_axis(at_null.fits.coef, at_null.columns, axis=1) * at_null.active
-        _, gradient = newton.evaluate(start.family, start.data, moves.lanes, *compact, coef)
+        _, gradient = newton.evaluate(at_null.family, start.data, moves.lanes, *compact, coef)
         scores = linalg.times(directions, newton.spread(*compact, gradient, start.data.width))
         found = sandwich(kind, at_null, np.arange(len(which)), directions)
         ratio = self.likelihood_statistic()[which] * found.scale
@@ -170,7 +172,7 @@ class Nested:
 def _own_leverage(larger: Curvature, contrasts: np.ndarray) -> np.ndarray:
     """The part of each row's leverage that is due to the contrasted columns."""
     directions = larger.directions(larger.standardised(contrasts))
-    influence = larger.data.predictor(directions.reshape(-1, larger.data.width)).reshape(*directions.shape[:2], -1)
+    influence = larger.data.combined(directions.reshape(-1, larger.data.width)).reshape(*directions.shape[:2], -1)
     leverage = np.einsum("mdn,mdn->mn", influence, influence)
     return leverage if larger.data.precision is None else leverage * larger.data.precision
 

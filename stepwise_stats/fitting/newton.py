@@ -11,6 +11,7 @@ Models are held compactly. `columns` (models, most) lists each one's columns of 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from stepwise_stats.families import Family
 from stepwise_stats.fitting import linalg
@@ -18,7 +19,7 @@ from stepwise_stats.fitting.data import Block, ModelData, stacked
 from stepwise_stats.fitting.likelihood import information
 from stepwise_stats.fitting.spans import Sums
 
-_QUASI_ITERATIONS, _WARM_ITERATIONS, _MOST_ITERATIONS = 12, 60, 200
+_QUASI_ITERATIONS, _WARM_ITERATIONS, _MOST_ITERATIONS, _MOST_TURNS = 12, 60, 200, 30
 # Under separation the deviance only approaches its limit; this is how near it is taken.
 _CONVERGED = 1e-10
 # The error allowed in a likelihood ratio: relative for small ones, and at most five times this for any.
@@ -68,15 +69,19 @@ def _finite(values: np.ndarray) -> np.ndarray:
     return values if np.isfinite(values.sum()) else np.where(np.isfinite(values), values, 0)
 
 
+@np.errstate(all="ignore")
 def evaluate(
     family: Family, data: ModelData, lanes: np.ndarray, columns: np.ndarray, active: np.ndarray, coef: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The deviance (models,) and the gradient of the log-likelihood (models, most)."""
     deviance, gradient = np.empty(len(lanes)), np.empty(coef.shape)
-    for some in linalg.blocks(len(lanes), max(48, linalg.CACHED // data.rows)):
-        deviance[some], gradient[some] = _fused_sums(family, data, lanes[some], columns[some], active[some], coef[some])
+    for some in linalg.blocks(len(lanes), max(48 if family.by_row else 1, linalg.CACHED // data.rows)):
+        deviance[some], gradient[some] = _fused_sums(
+            family.pick(some), data, lanes[some], columns[some], active[some], coef[some]
+        )
     linear = family.linear_part(coef, data.gram[lanes[:, None], -1, columns], data.gram[lanes[:, None], 0, columns])
-    return deviance + linear[0], (gradient + linear[1]) * active
+    fixed = data.total(f"fixed {family.name}", lambda y: family.fixed_part(y, data.exposure.offset_in()))[lanes]
+    return deviance + linear[0] + fixed + family.nuisance_part(data, lanes), (gradient + linear[1]) * active
 
 
 def _fused_sums(
@@ -105,12 +110,12 @@ def _fused_sums(
         if apart:
             own_block = block.columns(own)
             predictor += own_block * own_coef
-        deviance, scores = family.fused(block.y(lanes), predictor, block.weights(lanes))
+        deviance, scores = family.sums(data, lanes, block.rows, block.with_offset(predictor))
         own_sums = (scores[:, None] @ own_block[:, :, None]).ravel() if apart else np.zeros(count)
         return deviance, stacked([scores[some] @ columns.T for some, columns in runs]), own_sums
 
-    size = min(8192, max(4 * linalg.CACHED // count // 16 * 16, 512))
-    deviance, sums, own_sums = data.sum(of_block, size, count * (4 * dense.shape[1] + 80))
+    size = min(8192, max(4 * linalg.CACHED // count // 16 * 16, 512)) if family.by_row else data.rows
+    deviance, sums, own_sums = data.sum(of_block, size, family.by_row * count * (4 * dense.shape[1] + 80))
     compact = sums[each[:, None], places] * active if dense.size else np.zeros(coef.shape)
     if apart:
         compact[each, place] += own_sums * alone[each, place]
@@ -118,19 +123,71 @@ def _fused_sums(
 
 
 def from_nothing(family: Family, data: ModelData, lanes: np.ndarray, columns: np.ndarray, active: np.ndarray) -> Models:
-    """These models at zero coefficients, where every row has the same weight."""
-    coef = np.zeros(active.shape)
-    inverse = invert(linalg.submatrices(data.gram, lanes, columns, active)) / family.weight(np.zeros(1))
+    """These models as near as they come to predicting the mean response, where every row has the same weight."""
+    inverse, level = invert(linalg.submatrices(data.gram, lanes, columns, active)), _mean_level(family, data)[lanes]
+    coef = start(family, data, lanes, columns, active)
+    if family.by_row:
+        inverse /= np.maximum(family.weight(level[:, None]), 1e-12)[:, :, None]
+    else:
+        inverse = invert_for_steps(data, lanes, columns, information(family, data, lanes, columns, active, coef))
     return Models(lanes, columns, active, coef, *evaluate(family, data, lanes, columns, active, coef), inverse)
+
+
+def start(family: Family, data: ModelData, lanes: np.ndarray, columns: np.ndarray, active: np.ndarray) -> np.ndarray:
+    """The constant that gives about the mean response, or without an intercept, its projection on the columns."""
+    is_ones = (columns == 0) & active
+    if is_ones.any(axis=1).all():
+        constant = 1.0 * is_ones
+    else:
+        inverse = invert(linalg.submatrices(data.gram, lanes, columns, active))
+        constant = linalg.times(inverse, data.gram[lanes[:, None], 0, columns] * active)
+    offset = 0.0 if data.exposure.offset is None else special.logsumexp(data.exposure.offset) - np.log(data.rows)
+    return constant * (_mean_level(family, data)[lanes, None] - offset) * family.by_row
+
+
+def _mean_level(family: Family, data: ModelData) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        return np.nan_to_num(family.link(data.gram[:, 0, -1] / data.gram[:, 0, 0]), posinf=0, neginf=0)
 
 
 def maximise(
     family: Family, data: ModelData, models: Models, reference: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """The deviance (models,) and the coefficients (models, most) at each maximum.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """The deviance (models,), the coefficients (models, most) and any nuisance parameter at each maximum.
 
     Given a `reference` deviance (models,), only the difference from it needs to be exact, which takes fewer passes.
+    The nuisance parameter is nearly independent of the coefficients, so the two are maximised in turn.
     """
+    deviance, coef = _over_coefficients(family, data, models, reference)
+    if family.nuisance is None:
+        return deviance, coef, None
+    nuisance, going = (family.nuisance * np.ones((len(coef), 1)))[:, 0], np.arange(len(coef))
+    for _ in range(_MOST_TURNS if len(coef) else 0):
+        own = models.pick(going)
+        for some in linalg.blocks(len(going), 4 * linalg.CACHED // data.rows):
+            at, lanes = going[some], own.lanes[some]
+            predictor = data.predictor(spread(own.columns[some], own.active[some], coef[at], data.width), lanes)
+            nuisance[at] = family.given(nuisance[at]).best_nuisance(data, lanes, predictor)
+        bound, own.coef, before = family.given(nuisance[going]), coef[going], deviance[going]
+        own.deviance, own.gradient = evaluate(bound, data, own.lanes, own.columns, own.active, own.coef)
+        own.inverse = invert_for_steps(
+            data, own.lanes, own.columns, information(bound, data, own.lanes, own.columns, own.active, own.coef)
+        )
+        turned = own.deviance.copy()
+        deviance[going], coef[going] = _over_coefficients(
+            bound, data, own, None if reference is None else reference[going]
+        )
+        still = (turned - deviance[going] > (_CONVERGED if reference is None else _DEVIANCE_ERROR)) & (
+            before > deviance[going]
+        )
+        if not len(going := going[still]):
+            break
+    return deviance, coef, nuisance
+
+
+def _over_coefficients(
+    family: Family, data: ModelData, models: Models, reference: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
     deviance, coef = models.deviance.copy(), models.coef.copy()
     places = np.arange(len(deviance))
     stride, previous = np.ones(len(places)), np.full(len(places), 1e-300)
@@ -148,6 +205,7 @@ def maximise(
             coef[places] = models.coef + step * done[:, None]
             if done.any():
                 left = ~done
+                family = family.pick(left)
                 models, places, step, fall, stride = (
                     models.pick(left),
                     places[left],
@@ -177,7 +235,7 @@ def _advance(family: Family, data: ModelData, models: Models, step: np.ndarray, 
     """Take the step wherever it does not lose, in place. Returns where that is."""
     coef = models.coef + step
     deviance, gradient = evaluate(family, data, models.lanes, models.columns, models.active, coef)
-    better = deviance <= models.deviance + 1e-12 * data.nobs[models.lanes]
+    better = deviance <= models.deviance + rounding(family, data)[models.lanes]
     if exact:
         models.coef[better] = coef[better]
         hessian = information(family, data, models.lanes, models.columns, models.active, models.coef)
@@ -187,6 +245,16 @@ def _advance(family: Family, data: ModelData, models: Models, step: np.ndarray, 
         models.coef[better] = coef[better]
     models.deviance[better], models.gradient[better] = deviance[better], gradient[better]
     return better
+
+
+def rounding(family: Family, data: ModelData) -> np.ndarray:
+    """Of a deviance in each lane. Large counts make it a difference of large sums, as does a nuisance parameter."""
+
+    def of_lanes() -> np.ndarray:
+        level = np.maximum(family.mean(_mean_level(family, data)), 1) if family.assumes_dispersion else 1
+        return 1e-12 * data.nobs * (level if family.nuisance is None else 1e3)
+
+    return data.kept(f"rounding {family.name}", of_lanes)
 
 
 def learn_curvature(inverse: np.ndarray, step: np.ndarray, change: np.ndarray) -> None:

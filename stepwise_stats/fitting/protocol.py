@@ -33,27 +33,49 @@ class Fits:
     """(models, width), for the shifted columns; 0 outside the model."""
     kept: np.ndarray
     """(models, width): the model's columns, less those that others of them explain."""
+    nuisance: np.ndarray | None = None
+    """(models,), for a family that has such a parameter."""
 
     @classmethod
-    def one(cls, lane: int, deviance: float, columns: np.ndarray, values: np.ndarray, width: int) -> "Fits":
+    def one(
+        cls,
+        lane: int,
+        deviance: float,
+        columns: np.ndarray,
+        values: np.ndarray,
+        width: int,
+        nuisance: float | None = None,
+    ) -> "Fits":
         coef, kept = np.zeros((1, width)), np.zeros((1, width), bool)
         coef[0, columns], kept[0, columns] = values, True
-        return cls(np.array([lane]), np.array([deviance]), np.array([len(columns)]), coef, kept)
+        return cls(
+            np.array([lane]),
+            np.array([deviance]),
+            np.array([len(columns)]),
+            coef,
+            kept,
+            None if nuisance is None else np.array([nuisance]),
+        )
 
     @classmethod
     def stack(cls, parts: Sequence["Fits"]) -> "Fits":
-        return cls(*(np.concatenate(arrays) for arrays in zip(*(vars(part).values() for part in parts), strict=True)))
+        return cls(*(np.concatenate(arrays) for arrays in zip(*(part._arrays() for part in parts), strict=True)))
+
+    def _arrays(self) -> Iterator[np.ndarray]:
+        return (array for array in vars(self).values() if array is not None)
 
     def pick(self, which: Any) -> "Fits":
-        return Fits(*(array[which] for array in vars(self).values()))
+        return Fits(*(array[which] for array in self._arrays()))
 
     def copy(self) -> "Fits":
-        return Fits(*(array.copy() for array in vars(self).values()))
+        return Fits(*(array.copy() for array in self._arrays()))
 
     def put(self, which: Any, other: "Fits") -> None:
         self.deviance[which], self.rank[which] = other.deviance, other.rank
         if self.coef.shape[1]:
             self.coef[which], self.kept[which] = other.coef, other.kept
+        if self.nuisance is not None:
+            self.nuisance[which] = other.nuisance
 
     def chunks(self) -> Iterator[slice]:
         """As many models at a time as there is room for a square matrix each."""

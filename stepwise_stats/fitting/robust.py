@@ -145,6 +145,7 @@ class _Batch:
             (m.reshape(*columns.shape[:-2], -1, len(self.used)) @ columns).reshape(*m.shape[:-1], -1)
             for m in (self.coef, self.whitener, self.directions)
         )
+        predictor = block.with_offset(predictor)
         r, working = (
             self.family.score(block.y(self.lanes), predictor),
             np.maximum(self.family.weight(predictor), 1e-300),
@@ -176,7 +177,7 @@ def _batches(
     units = int(data.nobs.max() if data.clusters is None else data.clusters.max() + 1)
     with_df &= kind in LEVERAGE_POWERS
     paired = with_df and units <= _MOST_PAIRED_UNITS and units * rank * depth**2 * min(units, rank) < _MOST_PAIRING_WORK
-    rows = data.rows if kind == "HAC" else min(data.rows, clusters.PIECE_ROWS)
+    rows = data.rows if kind == "HAC" or not models.family.by_row else min(data.rows, clusters.PIECE_ROWS)
     per_test = depth * max(4 * rows, units * rank * paired // 4)
     at_once = min(table.shape[1], max(1, linalg.MODEST // per_test))
     for some in linalg.blocks(len(distinct), 8 * linalg.CACHED // (at_once * per_test + rank * rows)):
@@ -191,11 +192,16 @@ def _batches(
                 toward[..., used],
                 None if added is None else added[places],
             )
-            yield places, _Batch(kind, models.family, data, own.lanes, used, *arrays, with_df, paired)
+            yield (
+                places,
+                _Batch(kind, models.family.pick(distinct[some]), data, own.lanes, used, *arrays, with_df, paired),
+            )
 
 
 def _sum(batch: _Batch) -> _Sums:
     """The degrees of freedom are those of contrasts that undo any uneven bias, which takes a second pass."""
+    if not batch.family.by_row:
+        return _over_influence(batch)
     over_units = _over_rows if batch.data.clusters is None else _over_clusters
     if batch.directions.shape[2] == 1 or not batch.with_df:
         return over_units(batch)
@@ -244,11 +250,32 @@ def _over_rows(batch: _Batch, mix: np.ndarray | None = None) -> _Sums:
     return sums
 
 
+def _over_influence(batch: _Batch) -> _Sums:
+    """For a likelihood in which rows bear on one another, from what the family says that each adds to the gradient."""
+    (count, tests, depth, used), data = batch.directions.shape, batch.data
+    block, sums = Block(data, ALL), _Sums.zeros((count, tests), depth)
+    columns, counts = block.columns(batch.used), batch.counts(block)
+    along, predictor = batch.directions.reshape(count, -1, used) @ columns, block.with_offset(batch.coef @ columns)
+    scores = batch.family.influence(data, batch.lanes, predictor, along).reshape(count, tests, depth, -1)
+    counts = np.ones((count, data.rows)) if counts is None else counts
+    if data.clusters is None:
+        scores, units = scores * np.sqrt(counts)[:, None, None], counts.sum(axis=1)
+        scores = _in_windows(scores, data) if batch.kind == "HAC" else scores
+    else:
+        scores = _by_code(scores * counts[:, None, None], data.clusters)
+        units = (_by_code(counts, data.clusters) > 0).sum(axis=1)
+    sums.meat[:], sums.units[:] = linalg.products(scores, scores), units[:, None]
+    return sums
+
+
+def _by_code(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    order = np.argsort(codes, kind="stable")
+    return np.add.reduceat(values[..., order], np.flatnonzero(np.diff(codes[order], prepend=-1)), axis=-1)
+
+
 def _in_windows(scores: np.ndarray, data: ModelData) -> np.ndarray:
     """Sums of the rows' scores over each run of lags + 1 periods. Their squares add up to Newey and West's meat."""
-    if data.periods is not None:
-        order = np.argsort(data.periods, kind="stable")
-        scores = np.add.reduceat(scores[..., order], np.flatnonzero(np.diff(data.periods[order], prepend=-1)), axis=-1)
+    scores = scores if data.periods is None else _by_code(scores, data.periods)
     span = hac_lags(data) + 1
     so_far = np.pad(scores, [(0, 0)] * 3 + [(span, span - 1)]).cumsum(axis=-1)
     return (so_far[..., span:] - so_far[..., :-span]) / np.sqrt(span)
@@ -269,12 +296,15 @@ def _over_clusters(batch: _Batch, mix: np.ndarray | None = None) -> _Sums:
         counts = batch.counts(block)
         if not real.all():
             counts = real.ravel() * (np.ones((count, 1)) if counts is None else counts)
-        z, u, r, predictor = (_by_cluster(array, real.shape) for array in batch.whitened(block, counts))
-        present = np.ones(predictor.shape, bool) if counts is None else _by_cluster(counts > 0, real.shape)
+        *whitened, predictor = batch.whitened(block, counts)
+        z, u, r = (_by_cluster(array, real.shape) for array in whitened)
+        present = _by_cluster(np.ones(predictor.shape, bool) if counts is None else counts > 0, real.shape)
         weights = None
         if weighted:
             precision = 1 if piece.precision is None else np.tile(piece.precision.reshape(real.shape), (count, 1))
-            weights = clusters.relative_weights(batch.family.variance(predictor) / precision, present)
+            weights = clusters.relative_weights(
+                _by_cluster(batch.family.variance(predictor), real.shape) / precision, present
+            )
         a, alone = clusters.adjusted(z, u, extends, weights, corrects)
         a = a if mix is None else mix.repeat(len(real), axis=0) @ a
         scores = np.einsum("qtdm,qtm->qtd", a, r).reshape(count, -1, tests, depth).transpose(0, 2, 3, 1)

@@ -1,17 +1,20 @@
 """One model of the path, in the caller's units and under patsy's names."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from stepwise_stats.families import Family
 from stepwise_stats.features.design import Design
 from stepwise_stats.features.terms import Term
 from stepwise_stats.fitting.covariance import Curvature
+from stepwise_stats.fitting.data import Index, ModelData
 from stepwise_stats.fitting.inference import Contrasts, Inference
 from stepwise_stats.fitting.nested import CurrentModels, Nested
 from stepwise_stats.fitting.protocol import Fits, Layout, Moves
+from stepwise_stats.model.baseline import BaselineHazard
 from stepwise_stats.model.description import Description, describe
 from stepwise_stats.model.freezing import freeze
 from stepwise_stats.model.frozen import FrozenModel
@@ -41,7 +44,11 @@ class FittedModel:
     def columns(self) -> np.ndarray:
         """Its independent columns of the design's matrix, in the order of its coefficients."""
         ordered = np.array(
-            [0, *(c for term in self.design.in_column_order(self.terms) for c in self.design.spans[term])]
+            [
+                *[0] * self.design.shows_intercept,
+                *(c for term in self.design.in_column_order(self.terms) for c in self.design.spans[term]),
+            ],
+            int,
         )
         return ordered[self.fit.kept[0, ordered]]
 
@@ -95,7 +102,7 @@ class FittedModel:
         """Takes the compact coefficients of the shifted columns to those of `columns` as given."""
         compact = self.curvature.columns[0]
         unshift = (self.columns[:, None] == compact).astype(float)
-        if self.design.intercept:
+        if self.design.shows_intercept:
             unshift[0] -= self.design.shift[compact]
         return unshift
 
@@ -198,8 +205,27 @@ class FittedModel:
 
     @cached_property
     def linear_predictor(self) -> np.ndarray:
-        """On the fitted rows."""
-        return self.problem.data.predictor(self.coef[None])[0] + self.design.shift[-1]
+        """On the fitted rows, with any offset and baseline hazard: the link of the prediction."""
+        return self.predictor_on(self.problem.data, slice(None))
+
+    def predictor_on(self, data: ModelData, columns: Index) -> np.ndarray:
+        """For any rows, which have these of the design's columns."""
+        predictor = data.predictor(self.coef[None, columns])[0] + self.design.shift[-1]
+        if self._baseline is None:
+            return predictor
+        strata = data.exposure.strata
+        return predictor + self._baseline.levels(data.exposure.horizon)[0 if strata is None else strata]
+
+    @cached_property
+    def _baseline(self) -> BaselineHazard | None:
+        """For the shifted columns."""
+        data = self.problem.data
+        return None if self.family.by_row else BaselineHazard.of(data, data.predictor(self.coef[None])[0])
+
+    @cached_property
+    def family(self) -> Family:
+        """With any nuisance parameter at its estimate."""
+        return self.problem.family.given(None if self.fit.nuisance is None else float(self.fit.nuisance[0]))
 
     @property
     def fitted(self) -> np.ndarray:
@@ -207,7 +233,12 @@ class FittedModel:
 
     @cached_property
     def frozen(self) -> FrozenModel:
-        return freeze(self.design, self.columns, self.estimates, lambda: self.fitted)
+        frozen, baseline = freeze(self.design, self.columns, self.estimates, lambda: self.fitted), self._baseline
+        if baseline:
+            baseline = replace(
+                baseline, reference=baseline.reference - self.coef[0] + self.coef @ self.design.shift[:-1]
+            )
+        return replace(frozen, family=self.family, baseline=baseline)
 
     @cached_property
     def description(self) -> Description:

@@ -27,7 +27,12 @@ def freeze(design: Design, columns: np.ndarray, estimates: np.ndarray, fitted: C
     names = tuple(design.names[column] for column in columns)
     parts = tuple(products[column] for column in columns)
     model = FrozenModel(design.family, design.response, names, parts, estimates, smearing(design, fitted))
-    return replace(model, rating=design.rating, prepare=design.prepared.preparation if design.prepared else None)
+    return replace(
+        model,
+        rating=design.rating,
+        prepare=design.prepared.preparation if design.prepared else None,
+        exposing=design.exposing,
+    )
 
 
 def smearing(design: Design, fitted: Callable[[], np.ndarray]) -> float:

@@ -15,6 +15,7 @@ from stepwise_stats.features.coding import Part, product
 from stepwise_stats.features.columns import Table
 from stepwise_stats.features.evaluation import Cause, Rows, Snag
 from stepwise_stats.features.evidence import Evidence
+from stepwise_stats.features.exposing import Exposing
 from stepwise_stats.features.factors import Lag
 from stepwise_stats.features.labels import objects
 from stepwise_stats.features.preparing import Preparation
@@ -22,6 +23,7 @@ from stepwise_stats.features.response import Response
 from stepwise_stats.features.transform import Transform
 from stepwise_stats.features.tree import Spline
 from stepwise_stats.messages import Message, Name, Setting, joined
+from stepwise_stats.model.baseline import BaselineHazard
 from stepwise_stats.scorecard_options import Rating
 from stepwise_stats.settings import one_of
 
@@ -83,7 +85,8 @@ class Snags:
         ]
 
     def _named_levels(self, name: str) -> str:
-        levels = self.levels.get(name, [])
+        if not (levels := self.levels.get(name, [])):
+            return "a new combination"
         return ", ".join([*map(repr, levels[:_MOST_LEVELS_NAMED]), *["…"] * (len(levels) > _MOST_LEVELS_NAMED)])
 
     def warn(self, stacklevel: int = 2) -> None:
@@ -111,6 +114,28 @@ class FrozenModel:
     rating: Rating = field(default_factory=Rating)
     prepare: Preparation | None = None
     """What makes its columns from the caller's. A record's has no transformer."""
+    exposing: Exposing = field(default_factory=Exposing)
+    baseline: BaselineHazard | None = None
+
+    def by(self, time: Any) -> "FrozenModel":
+        """The model of the risk by another time, or by its own horizon for None."""
+        if time is None:
+            return self
+        if self.baseline is None:
+            raise StepwiseError(
+                Message("{} is a time, and only a Cox model gives risks by one.", Setting("at", time)), "Leave it out."
+            )
+        self.baseline.levels(time)
+        return replace(self, exposing=replace(self.exposing, horizon=float(time)))
+
+    @cached_property
+    def levels(self) -> np.ndarray:
+        """What each stratum's baseline adds to the linear predictor."""
+        return np.zeros(1) if self.baseline is None else self.baseline.levels(self.exposing.horizon)
+
+    @property
+    def all_transforms(self) -> list[Transform]:
+        return [*self.transforms, *self.exposing.transforms]
 
     @cached_property
     def shrunk(self) -> "FrozenModel":
@@ -137,14 +162,17 @@ class FrozenModel:
 
     @cached_property
     def lags(self) -> list[Lag]:
-        return list(dict.fromkeys(n.ref.lag for t in self.transforms for n in t.inputs if n.ref.lag))
+        return list(dict.fromkeys(n.ref.lag for t in self.all_transforms for n in t.inputs if n.ref.lag))
 
     @property
     def given_columns(self) -> list[str]:
         """All that scoring needs of the caller's table."""
+        exposure = [node.ref.column for transform in self.exposing.transforms for node in transform.inputs]
         if self.prepare:
-            return [*map(str, self.prepare.columns)]
-        return list(dict.fromkeys([*self.data_columns, *(name for lag in self.lags for name in lag.columns)]))
+            return list(dict.fromkeys([*map(str, self.prepare.columns), *exposure]))
+        return list(
+            dict.fromkeys([*self.data_columns, *exposure, *(name for lag in self.lags for name in lag.columns)])
+        )
 
     def prepared(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The table that its terms read, from the caller's."""
@@ -172,7 +200,7 @@ class FrozenModel:
                 Message("{} is Python code, which neither a record nor SQL can hold.", Setting("prepare")),
                 "Score with the result's predict(), or use bins, which both can hold.",
             )
-        if opaque := [transform.label for transform in self.transforms if transform.is_opaque]:
+        if opaque := [transform.label for transform in self.all_transforms if transform.is_opaque]:
             raise own_code(opaque)
 
     @cached_property
@@ -186,8 +214,8 @@ class FrozenModel:
             groups.setdefault(number if lead < 0 else (parts[lead].factor, rest), []).append((weight, lead, parts))
         return [_folded(members) for members in groups.values()]
 
-    def linear_predictor(self, rows: Rows) -> np.ndarray:
-        """NaN where a row cannot be scored, and `rows` then notes why."""
+    def linear_predictor(self, rows: Rows, with_baseline: bool = True) -> np.ndarray:
+        """With any offset. NaN where a row cannot be scored, and `rows` then notes why."""
         total, values = np.zeros(rows.count), {}
         with np.errstate(all="ignore"):
             for weight, parts in self.addends:
@@ -195,11 +223,15 @@ class FrozenModel:
                     if part.factor not in values:
                         values[part.factor] = part.factor(rows)
                 total += weight * product(parts, values)
+            if (offset := self.exposing.offset(rows)) is not None:
+                total += offset
+        if self.baseline and with_baseline:
+            total += self.levels[0 if (strata := self.exposing.stratum(rows)) is None else strata]
         return _without(total, rows)
 
     def predict(self, rows: Rows, kind: str = "mean") -> np.ndarray:
         self.check_kind(kind)
-        predictor = self.linear_predictor(rows)
+        predictor = self.linear_predictor(rows, with_baseline=kind != "link")
         if kind == "link":
             return predictor
         if kind == "points":

@@ -30,6 +30,7 @@ def select(
     design: Design, options: Options, watch: Watcher | None = None, data: ModelData | None = None
 ) -> "Selection":
     """Run the search. `watch` sees each round as it is made; `data` is the design's, if it exists already."""
+    options = options.suited(design.family)
     problem = Problem.of(design, options, data)
     if "cp" in (options.criterion, options.choose) and np.isnan(problem.full_variance[0]):
         raise StepwiseError(

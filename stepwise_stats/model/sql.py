@@ -56,8 +56,13 @@ def to_sql(model: FrozenModel, table: str | Sequence[str], dialect: str, kind: s
             term: _filled_in("a * b", {"a": _literal(model.rating.scale.factor), "b": own})
             for term, own in costs.items()
         }
-        prediction = _prediction(model, on_lines(_addends(model), "+"), kind)
-        if conditions := dict.fromkeys(c for transform in model.transforms for c in _scorable(transform, dialect)):
+        needed = model.all_transforms if kind != "link" else [*model.transforms, *model.exposing.offsets]
+        prediction = _prediction(model, on_lines(_addends(model, kind != "link"), "+"), kind)
+        if conditions := dict.fromkeys(c for transform in needed for c in _scorable(transform, dialect)):
+            # LEAST and GREATEST pass over a NULL.
+            conditions |= dict.fromkeys(
+                [_levels(model).is_(exp.Null()).not_()] if model.exposing.strata[1:] and kind != "link" else []
+            )
             prediction = exp.Case(ifs=[exp.If(this=on_lines(conditions, "AND"), true=prediction)])
         named = {"prediction": prediction} | {f"points_lost_{n}": own for n, own in enumerate(costs.values(), start=1)}
         query = _select(named, _table(table))
@@ -113,7 +118,21 @@ def _chain(lines: list[str], operator: str) -> str:
     return f"\n    {operator} ".join(lines)
 
 
-def _addends(model: FrozenModel) -> Iterator[Sql]:
+def _levels(model: FrozenModel) -> Sql:
+    """NULL for a stratum that the model never saw."""
+    exposing, levels = model.exposing, [*map(_literal, model.levels.tolist())]
+
+    def is_in(places: tuple[int, ...]) -> Sql:
+        pairs = zip(exposing.strata, places, strict=True)
+        return _joined(exp.And, [_is_one_of(own.tree, (own.levels or ())[at : at + 1]) for own, at in pairs])
+
+    ifs = [exp.If(this=is_in(places), true=level) for places, level in zip(exposing.combinations, levels, strict=False)]
+    return exp.Case(ifs=ifs) if ifs else levels[0]
+
+
+def _addends(model: FrozenModel, with_baseline: bool) -> Iterator[Sql]:
+    yield from (_bracketed(_number(offset.tree)) for offset in model.exposing.offsets)
+    yield from [_bracketed(_levels(model))] if model.baseline and with_baseline else []
     for weight, parts in model.addends or [Addend(0.0, ())]:
         yield _joined(exp.Mul, [_literal(weight)] * (weight != 1 or not parts) + [_bracketed(_part(p)) for p in parts])
 

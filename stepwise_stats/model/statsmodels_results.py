@@ -11,10 +11,14 @@ import pandas as pd
 from statsmodels.base.data import PandasData
 from statsmodels.base.model import LikelihoodModelResults
 from statsmodels.discrete import discrete_model
+from statsmodels.duration import hazard_regression
 from statsmodels.genmod import generalized_linear_model as glm
 from statsmodels.regression import linear_model
 
 from stepwise_stats.errors import StepwiseError
+from stepwise_stats.families import Sample
+from stepwise_stats.features.evaluation import Rows
+from stepwise_stats.files.frames import as_rows
 from stepwise_stats.fitting import linalg
 from stepwise_stats.messages import Message, Setting
 from stepwise_stats.model.description import Description
@@ -27,17 +31,21 @@ def as_statsmodels(model: FittedModel) -> Any:
     if not len(model.columns):
         raise StepwiseError(
             "This model has neither terms nor an intercept, which statsmodels cannot hold.",
-            Message("Keep the intercept, or pass {}.", Setting("min_terms", 1)),
+            Message("Keep the intercept, or pass {}." if design.family.by_row else "Pass {}.", Setting("min_terms", 1)),
         )
-    frame = design.frame([*(ref.column for ref in design.scope.response.refs), *model.data_columns])
+    frame = design.frame([*(ref.column for ref in design.given_refs), *model.data_columns])
     values = model.problem.data.columns(model.columns)
     values += design.shift[model.columns, None]
     exog = pd.DataFrame(values.T, frame.index, model.names, copy=False)
     y = pd.Series(design.y, frame.index, name=design.scope.response.name)
     has_constant = bool(model.figures.has_constant[0])
-    unfitted = model.problem.family.statsmodels(y, exog, rows.precision, rows.counts, hasconst=has_constant)
+    unfitted = model.family.statsmodels(
+        Sample(y, exog, rows.precision, rows.counts, design.exposure), hasconst=has_constant
+    )
     unfitted.rank = len(model.columns)
-    unfitted.df_model = float(unfitted.rank - (has_constant if isinstance(unfitted, linear_model.WLS) else 1))
+    unfitted.df_model = float(
+        unfitted.rank - (has_constant if isinstance(unfitted, linear_model.WLS) else design.family.by_row)
+    )
     unfitted.df_resid = float(rows.nobs - unfitted.rank)
 
     unfitted.data.__class__ = _Data
@@ -68,7 +76,11 @@ class _PredictsFromFrames:
     def predict(self, exog: Any = None, transform: bool = True, *arguments: Any, **keywords: Any) -> Any:
         if transform and exog is not None:
             description: Description = self.model.data.design_info
-            exog = description.encode(exog)
+            frame = as_rows(exog)
+            exog, offset = description.encode(frame), description.model.exposing.offset(Rows.of_frame(frame))
+            if offset is not None and not isinstance(self.model, glm.GLM):
+                return super().predict(exog, False, *arguments, **keywords) + offset  # type: ignore[misc]
+            keywords = keywords if offset is None else {"offset": offset} | keywords
         return super().predict(exog, False, *arguments, **keywords)  # type: ignore[misc]
 
 
@@ -86,6 +98,25 @@ class LogitResults(_PredictsFromFrames, RobustTests, discrete_model.LogitResults
 
 class GLMResults(_PredictsFromFrames, RobustTests, glm.GLMResults):
     pass
+
+
+class PHRegResults(RobustTests, hazard_regression.PHRegResults):
+    def predict(
+        self,
+        endog: Any = None,
+        exog: Any = None,
+        strata: Any = None,
+        offset: Any = None,
+        transform: bool = True,
+        **keywords: Any,
+    ) -> Any:
+        """New rows may come first, as for other models."""
+        endog, exog = (None, endog) if isinstance(endog, pd.DataFrame) else (endog, exog)
+        if transform and exog is not None:
+            description: Description = self.model.data.design_info
+            offset = description.model.exposing.offset(Rows.of_frame(as_rows(exog))) if offset is None else offset
+            exog = description.encode(exog).to_numpy()
+        return super().predict(endog, exog, strata, offset, False, **keywords)
 
 
 class RegressionResultsWrapper(OwnIntervals, linear_model.RegressionResultsWrapper):
@@ -121,14 +152,26 @@ def _logit(unfitted: Any, model: FittedModel) -> tuple[Any, Any]:
     return BinaryResultsWrapper, LogitResults(unfitted, maximum)
 
 
-def _repeated_rows(unfitted: Any, model: FittedModel) -> tuple[Any, Any]:
+def _proportional_hazards(unfitted: Any, model: FittedModel) -> tuple[Any, Any]:
+    return lambda results: results, PHRegResults(unfitted, model.estimates, model.root @ model.root.T)
+
+
+def _generalised(unfitted: Any, model: FittedModel) -> tuple[Any, Any]:
     unfitted.scaletype, unfitted.mu = None, model.fitted
     unfitted.scale = float(model.curvature.dispersion[0])
     use_t = model.problem.family.estimates_dispersion
     results = GLMResults(unfitted, model.estimates, model.root @ model.root.T, unfitted.scale, use_t=use_t)
+    if not model.family.least_squares:
+        # statsmodels would take the dispersion as known, or at Pearson's estimate.
+        results._cache.update(llf=float(model.figures["llf"][0]), aic=float(model.figures["aic"][0]))
     results.method, results.converged = "IRLS", not model.diverging.any()
     results.fit_history, results.mle_settings = {"iteration": 0}, {"optimizer": "IRLS"}
     return GLMResultsWrapper, results
 
 
-_BUILDERS = {linear_model.WLS: _least_squares, discrete_model.Logit: _logit, glm.GLM: _repeated_rows}
+_BUILDERS = {
+    linear_model.WLS: _least_squares,
+    discrete_model.Logit: _logit,
+    glm.GLM: _generalised,
+    hazard_regression.PHReg: _proportional_hazards,
+}

@@ -25,7 +25,7 @@ class RobustTests:
         if clusters is not None:
             self.n_groups = int(clusters.max()) + 1
         found = model.contrasts(np.eye(len(model.columns)))
-        self._cache.update(bse=found.std_error, tvalues=found.statistic, pvalues=found.pvalue)
+        vars(self).setdefault("_cache", {}).update(bse=found.std_error, tvalues=found.statistic, pvalues=found.pvalue)
         if self.use_t:
             self._fitted, self._coefficients = (
                 model,

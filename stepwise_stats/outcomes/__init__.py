@@ -1,6 +1,6 @@
 """Kinds of outcome: how a response of each kind is sampled, judged and shown, whichever model is fitted to it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,12 +23,20 @@ class Outcome:
     performance_plots: tuple[str, ...]
     diagnostic_plots: tuple[str, ...]
 
-    is_yes_or_no: bool = False
-    """Whether the prediction is the probability of an event that each row has or has not."""
+    is_timed: bool = False
+    """Whether each row is followed until its event or its censoring. Predictions are then risks by a horizon."""
+    separation: str = "Separation: some rows are predicted perfectly through {}."
+    """Why coefficients can be infinite."""
+
+    def limiting(self, events: float, nobs: float) -> tuple[float, str]:
+        """How many cases bound what a model can learn, and what they are."""
+        if self.is_timed or (self.has_events and 2 * events <= nobs):
+            return events, "events"
+        return (nobs - events, "non-events") if self.has_events else (nobs, "rows")
 
     def strata(self, y: np.ndarray) -> np.ndarray | None:
         """What folds and holdouts spread evenly."""
-        return y if self.has_events else None
+        return y if self.has_events or self.is_timed else None
 
 
 CONTINUOUS = Outcome(
@@ -52,5 +60,31 @@ BINARY = Outcome(
     summary=("auc", "gini", "ks", "brier", "calibration_slope"),
     performance_plots=("roc", "calibration"),
     diagnostic_plots=("binned_residuals", "influence"),
-    is_yes_or_no=True,
+)
+COUNT = Outcome(
+    name="count",
+    has_events=False,
+    measures=("deviance_explained", "rmse", "mae", "calibration_slope"),
+    chance=0.0,
+    leak_ratio=1000.0,
+    fit="deviance_explained",
+    summary=("deviance_explained", "rmse", "mae", "calibration_slope"),
+    performance_plots=("observed", "calibration"),
+    diagnostic_plots=("binned_residuals", "influence"),
+    separation="Some rows have no events, and {} sets them apart.",
+)
+AMOUNT = replace(COUNT, name="amount", leak_ratio=100.0)
+SHARE = replace(AMOUNT, name="share", separation=BINARY.separation)
+SURVIVAL = Outcome(
+    name="survival",
+    has_events=False,
+    measures=("c_index", "brier", "observed_to_predicted", "calibration_slope"),
+    chance=0.5,
+    leak_ratio=3.0,
+    fit="c_index",
+    summary=("c_index", "brier", "observed_to_predicted", "calibration_slope"),
+    performance_plots=("calibration",),
+    diagnostic_plots=("influence",),
+    is_timed=True,
+    separation="Some rows have no events while the others are at risk, and {} sets them apart.",
 )

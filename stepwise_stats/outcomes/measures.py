@@ -7,7 +7,6 @@ It returns one figure a model, NaN where the rows cannot give one.
 from collections.abc import Callable
 
 import numpy as np
-from scipy import special
 
 Measure = Callable[[np.ndarray, np.ndarray, np.ndarray | None], np.ndarray]
 # Past these log odds, a probability is 0 or 1 to a float.
@@ -19,6 +18,11 @@ def average(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         return values.mean(axis=-1)
     with np.errstate(all="ignore"):
         return np.einsum("...i,...i->...", values, weights) / weights.sum(axis=-1)
+
+
+def on_grid(predictor: np.ndarray) -> np.ndarray:
+    """Finely rounded, so that equal rows tie however they were computed."""
+    return np.round(predictor.clip(-SATURATED, SATURATED) * 2.0**36)
 
 
 def rmse(y: np.ndarray, predictor: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
@@ -34,15 +38,6 @@ def r2(y: np.ndarray, predictor: np.ndarray, weights: np.ndarray | None) -> np.n
     spread = average((y - average(y, weights)[..., None]) ** 2, weights)
     with np.errstate(all="ignore"):
         return 1 - average((predictor - y) ** 2, weights) / np.where(spread > 1e-28 * np.mean(y**2), spread, np.nan)
-
-
-def log_loss(y: np.ndarray, predictor: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-    against = predictor * (1 - 2 * y)
-    return average(np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against))), weights)
-
-
-def brier(y: np.ndarray, predictor: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-    return average((special.expit(predictor) - y) ** 2, weights)
 
 
 def auc(y: np.ndarray, predictor: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
@@ -90,36 +85,7 @@ def _ordered_pairs(keys: np.ndarray, weights: np.ndarray | None, outcome_bit: in
     return np.einsum("mi,mi->m", events, others_so_far), events.sum(axis=1) * others_so_far[:, -1]
 
 
-MEASURES: dict[str, Measure] = {m.__name__: m for m in (r2, rmse, mae, auc, log_loss, brier)}
-
-
-def fold_score(
-    name: str,
-    y: np.ndarray,
-    predictor: np.ndarray,
-    weights: np.ndarray | None,
-    baseline: float,
-    clusters: np.ndarray | None,
-) -> tuple[np.ndarray, float]:
-    """A headline measure on one fold, times the fold's size, and that size. Sums of the two combine folds.
-
-    R² is against `baseline`, the training mean: the held-out rows' own mean is a rival that no model could have. AUC
-    is averaged, since each fold's model has its own level, which would bias the AUC of pooled predictions.
-    """
-    if name == "r2":
-        weights = np.ones(len(y)) if weights is None else weights
-        size = float((baseline - y) ** 2 @ weights)
-        return size - (predictor - y) ** 2 @ weights, size
-    missing = np.isnan(predictor[:, 0])
-    predictor, weights = np.where(missing[:, None], 0, predictor), None if weights is None else weights[None]
-    scores = MEASURES[name](y, predictor, weights)
-    size = float(not np.isnan(scores).all())
-    if name == "auc" and clusters is not None and size:
-        scores, size = _across_clusters(scores, y, predictor, weights, clusters)
-    return np.where(missing, np.nan, np.nan_to_num(scores)), size
-
-
-def _across_clusters(
+def across_clusters(
     overall: np.ndarray, y: np.ndarray, predictor: np.ndarray, weights: np.ndarray | None, clusters: np.ndarray
 ) -> tuple[np.ndarray, float]:
     """How many pairs from different clusters are in the right order, and how many such pairs there are.

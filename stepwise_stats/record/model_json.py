@@ -11,12 +11,14 @@ from stepwise_stats.families import family_named
 from stepwise_stats.features.coding import Part
 from stepwise_stats.features.columns import Kind
 from stepwise_stats.features.evidence import FIGURES, Evidence
+from stepwise_stats.features.exposing import Exposing
 from stepwise_stats.features.factors import ColumnRef, Lag, Reading
 from stepwise_stats.features.labels import plain
 from stepwise_stats.features.preparing import Preparation
 from stepwise_stats.features.response import Response
 from stepwise_stats.features.transform import Transform
 from stepwise_stats.features.tree import Bins, Call, Constant, Input, Node, Opaque, Spline
+from stepwise_stats.model.baseline import BaselineHazard
 from stepwise_stats.model.frozen import FrozenModel, Shrinkage
 from stepwise_stats.options import MODELS
 from stepwise_stats.record.checks import checked
@@ -35,6 +37,13 @@ def model_to_json(model: FrozenModel) -> Json:
         "others": [*map(plain, model.response.others)],
         "smearing": _number_to_json(model.smearing),
         "shrinkage": model.shrinkage and {k: _number_to_json(v) for k, v in model.shrinkage._asdict().items()},
+        "nuisance": model.family.nuisance,
+        "duration": model.response.duration and _transform_to_json(model.response.duration),
+        "offsets": [*map(_transform_to_json, model.exposing.offsets)],
+        "strata": [*map(_transform_to_json, model.exposing.strata)],
+        "combinations": [*map(list, model.exposing.combinations)],
+        "horizon": model.exposing.horizon,
+        "baseline": model.baseline and _baseline_to_json(model.baseline),
         "scale": vars(model.rating.scale),
         "grades": model.rating.grades and [*map(list, model.rating.grades.items())],
         "prepared_from": model.given_columns if model.prepare else None,
@@ -54,8 +63,10 @@ def model_from_json(members: Json) -> FrozenModel:
     if members.pop("sha256") != digest(members) or members["family"] not in MODELS[1:]:
         raise ValueError("not the model that was saved")
     family, transforms = family_named(members["family"]), [*map(_transform_from_json, members["transforms"])]
+    family = family.given(checked(members["nuisance"], float | None))
+    outcomes, duration = (_levels(members["events"]), _levels(members["others"])), members["duration"]
     response = Response(
-        _transform_from_json(members["response"]), family, _levels(members["events"]), _levels(members["others"])
+        _transform_from_json(members["response"]), family, *outcomes, duration and _transform_from_json(duration)
     )
     if bool(response.events) != bool(response.others):
         raise ValueError("an event without its opposite")
@@ -73,7 +84,23 @@ def model_from_json(members: Json) -> FrozenModel:
             members["grades"] and read_grades("grades", dict(members["grades"])),
         ),
         members["prepared_from"] and Preparation(None, checked(members["prepared_from"], list[str]), []),
+        Exposing(
+            tuple(map(_transform_from_json, members["offsets"])),
+            tuple(map(_transform_from_json, members["strata"])),
+            tuple(map(tuple, checked(members["combinations"], list[list[int]]))),
+            checked(members["horizon"], float | None),
+        ),
+        members["baseline"] and _baseline_from_json(members["baseline"]),
     )
+
+
+def _baseline_to_json(baseline: BaselineHazard) -> Json:
+    return vars(baseline) | {name: [own.tolist() for own in getattr(baseline, name)] for name in ("times", "hazards")}
+
+
+def _baseline_from_json(members: Json) -> BaselineHazard:
+    times, hazards = ([np.array(own, float) for own in members[name]] for name in ("times", "hazards"))
+    return BaselineHazard(times, hazards, float(members["reference"]), float(members["last"]))
 
 
 def digest(members: Json) -> str:

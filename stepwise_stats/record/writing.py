@@ -45,13 +45,17 @@ class Call(NamedTuple):
 
 def contents_of(assessment: Assessment, validation: Validation | None = None) -> Contents:
     selection, design = assessment.selection, assessment.selection.design
-    resolved = selection.options.resolved() | {"model": design.family.name, "missing": design.rows.policy}
+    resolved = selection.options.resolved() | {
+        "horizon": design.exposure.horizon,
+        "model": design.family.model,
+        "missing": design.rows.policy,
+    }
     return Contents(
         version=VERSION,
         formula=design.formula,
         **Call.of(selection, resolved)._asdict(),
         seed=int(selection.options.seed),
-        model=design.family.name,
+        model=design.family.model,
         event=plain(design.response.event) if design.response.events else None,
         nobs=selection.nobs,
         selected=selection.selected,

@@ -106,6 +106,8 @@ class Policy:
     min_observed_to_predicted: float | None = setting(None, number)
     max_observed_to_predicted: float | None = setting(None, number)
     min_r2: float | None = setting(None, number)
+    min_deviance_explained: float | None = setting(None, number)
+    min_c_index: float | None = setting(None, number)
     max_rmse: float | None = setting(None, number)
     max_mae: float | None = setting(None, number)
     max_psi: float | None = setting(None, number)

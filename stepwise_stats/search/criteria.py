@@ -10,12 +10,13 @@ import numpy as np
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.fitting import linalg
 from stepwise_stats.fitting.data import ModelData
+from stepwise_stats.fitting.measuring import measure_fits, measure_named
 from stepwise_stats.fitting.nested import CurrentModels, Nested
 from stepwise_stats.fitting.ols import least_squares
 from stepwise_stats.fitting.protocol import Fits, Moves
 from stepwise_stats.options import Options, can_cross_validate
-from stepwise_stats.outcomes.measures import MEASURES, Measure
-from stepwise_stats.search.figures import Figures, measure_fits
+from stepwise_stats.outcomes.measures import Measure
+from stepwise_stats.search.figures import Figures
 from stepwise_stats.search.folds import Folds
 from stepwise_stats.search.problem import Problem
 from stepwise_stats.statistics import STATISTICS, Statistic
@@ -60,11 +61,14 @@ class Criterion:
     def _of(self, fits: Fits) -> np.ndarray:
         if isinstance(self.name, str):
             return Figures(self.problem, fits)[self.name]
-        return measure_fits(self.measure, self.problem.data, fits.lanes, fits.coef)
+        return measure_fits(self.problem.family, self.measure, self.problem.data, fits.lanes, fits.coef)
 
     @property
     def measure(self) -> Measure:
-        return MEASURES[self.name] if isinstance(self.name, str) else _OwnError(self.problem, self.name)
+        """On all the rows."""
+        if isinstance(self.name, str):
+            return measure_named(self.problem.family, self.name, self.problem.data.exposure)
+        return _OwnError(self.problem, self.name)
 
 
 def make_criterion(problem: Problem, name: Name, inside: np.ndarray) -> Criterion:
@@ -109,7 +113,7 @@ class _OwnError:
         except Exception as error:
             raise StepwiseError(
                 f"The criterion function failed: {type(error).__name__}: {error}. It is called as "
-                "error(y, prediction) with two arrays (probabilities for Logit), and must return one number."
+                "error(y, prediction) with two arrays (on the scale of the response), and must return one number."
             ) from error
 
 
@@ -178,8 +182,12 @@ class _CrossValidated(Criterion):
             for (rows, test), own in zip(self.tests, by_fold, strict=True):
                 predictor[:, rows] = test.predictor(own, lanes)
             return measure(data.y_of(lanes), predictor, data.weights_of(lanes))
+        by_name = self.name if isinstance(self.name, str) else measure
         scores = np.array(
-            [measure_fits(measure, test, lanes, own) for (_, test), own in zip(self.tests, by_fold, strict=True)]
+            [
+                measure_fits(self.problem.family, by_name, test, lanes, own)
+                for (_, test), own in zip(self.tests, by_fold, strict=True)
+            ]
         )
         # A resample may leave a fold without the rows that a measure needs.
         with np.errstate(all="ignore"):

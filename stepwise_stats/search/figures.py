@@ -6,21 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from stepwise_stats.fitting import linalg
-from stepwise_stats.fitting.data import ModelData
 from stepwise_stats.fitting.likelihood import log_likelihood
+from stepwise_stats.fitting.measuring import measure_fits
 from stepwise_stats.fitting.protocol import Fits
-from stepwise_stats.outcomes import measures
 from stepwise_stats.search.problem import Problem
 from stepwise_stats.statistics import STATISTICS
-
-
-def measure_fits(measure: measures.Measure, data: ModelData, lanes: np.ndarray, coef: np.ndarray) -> np.ndarray:
-    """A measure of each fit on the rows of its own lane."""
-    scores = np.empty(len(lanes))
-    for some in linalg.blocks(len(scores), linalg.MODEST // data.rows):
-        predictor = data.predictor(coef[some], lanes[some])
-        scores[some] = measure(data.y_of(lanes[some]), predictor, data.weights_of(lanes[some]))
-    return scores
 
 
 @dataclass(frozen=True)
@@ -47,19 +37,28 @@ class Figures:
 
     @property
     def rank(self) -> np.ndarray:
-        return self.fits.rank + self.problem.data.extra(self.fits.lanes, self.fits.kept)
+        return (
+            self.fits.rank
+            + self.problem.data.extra(self.fits.lanes, self.fits.kept)
+            + self.problem.family.further_parameters
+        )
 
     @property
     def parameters(self) -> np.ndarray:
-        return self.rank + self.problem.family.estimates_dispersion
+        return self.rank + self.problem.family.least_squares
 
     @property
     def nobs(self) -> np.ndarray:
         return self.problem.data.nobs[self.fits.lanes]
 
     @property
-    def log_nobs(self) -> np.ndarray:
-        return np.log(self.nobs)
+    def size(self) -> np.ndarray:
+        """What BIC and AICc count: rows, or events."""
+        return self.problem.size[self.fits.lanes]
+
+    @property
+    def log_size(self) -> np.ndarray:
+        return np.log(self.size)
 
     @property
     def total_weight(self) -> np.ndarray:
@@ -90,6 +89,6 @@ class Figures:
     def full_variance(self) -> np.ndarray:
         return self.problem.full_variance[self.fits.lanes]
 
-    @property
-    def auc(self) -> np.ndarray:
-        return measure_fits(measures.auc, self.problem.data, self.fits.lanes, self.fits.coef)
+    def measured(self, name: str) -> np.ndarray:
+        family = self.problem.family.given(self.fits.nuisance)
+        return measure_fits(family, name, self.problem.data, self.fits.lanes, self.fits.coef)

@@ -152,10 +152,14 @@ def _from_splitter(design: Design, data: ModelData, splitter: Any) -> Folds:
 
 
 def _check_measurable(folds: Folds, design: Design, options: Options) -> None:
-    for name in {"auc", "r2"} & {c for c in (options.criterion, options.choose) if isinstance(c, str)}:
+    for name in {"auc", "r2", "deviance_explained"} & {
+        c for c in (options.criterion, options.choose) if isinstance(c, str)
+    }:
         if any(np.ptp(design.y[test > 0]) == 0 for test in folds.test):
-            other = "log_loss" if name == "auc" else "rmse"
+            other = {"auc": "log_loss", "r2": "rmse"}.get(name)
             raise StepwiseError(
                 f"The response does not vary in one fold of cv, so {name} is undefined there.",
-                Message("Use fewer folds, or {!r}, which {} can measure too.", other, Setting("cv", "loo")),
+                Message("Use fewer folds, or {!r}, which {} can measure too.", other, Setting("cv", "loo"))
+                if other
+                else "Use fewer folds.",
             )

@@ -13,7 +13,8 @@ from stepwise_stats.features.design import Design
 from stepwise_stats.fitting import firth
 from stepwise_stats.fitting.data import ModelData
 from stepwise_stats.fitting.glm import make_scorer
-from stepwise_stats.fitting.likelihood import is_perfect, null_deviance
+from stepwise_stats.fitting.likelihood import is_perfect
+from stepwise_stats.fitting.null import null_model
 from stepwise_stats.fitting.ols import full_model
 from stepwise_stats.fitting.protocol import Fits, Layout, Scorer
 from stepwise_stats.fitting.reference import ReferenceScorer
@@ -61,6 +62,8 @@ class Problem:
             None,
             _periods(design, options),
             options.hac_lags,
+            exposure=design.exposure,
+            subtracts_offset=design.family.least_squares and design.exposure.offset is not None,
         )
         owner = {term: position for position, candidate in enumerate(candidates) for term in candidate.terms}
         term_of = np.repeat(np.arange(-1, len(design.terms)), [1, *map(len, design.spans.values())])
@@ -118,7 +121,7 @@ class Problem:
         `data` is what they were fitted on, if not this problem's. Deviances remain those of the search.
         """
         data = data or self.data
-        if not (self.options.firth and self.family.separable):
+        if not (self.options.firth and self.family.has_firth):
             return fits
         wanted = firth.separated(self.family, data, fits) if self.options.firth == "auto" else fits.rank > 0
         return firth.refit(self.family, data, fits, np.flatnonzero(wanted)) if wanted.any() else fits
@@ -126,9 +129,14 @@ class Problem:
     def is_perfect(self, fits: Fits) -> np.ndarray:
         return is_perfect(self.family, self.data, fits)
 
-    @cached_property
+    @property
     def null_deviance(self) -> np.ndarray:
-        return null_deviance(self.family, self.data)
+        return null_model(self.family, self.data).deviance
+
+    @property
+    def size(self) -> np.ndarray:
+        """Each lane's rows, or where they are followed over time, its events."""
+        return self.data.events if self.family.outcome.is_timed else self.data.nobs
 
     @cached_property
     def full_variance(self) -> np.ndarray:

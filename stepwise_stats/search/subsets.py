@@ -18,7 +18,7 @@ from stepwise_stats.search.rules import rounding
 from stepwise_stats.statistics import STATISTICS
 
 _MOST_BY_SWEEPING, _MOST_BY_ITERATING = 22, 14
-_NOT_OF_A_TABLE = ("sample_weights", "cluster", "scorecard", "grades", "holdout", "seed")
+_NOT_OF_A_TABLE = ("sample_weights", "cluster", "scorecard", "grades", "horizon", "holdout", "seed")
 APPLICABLE = [
     *(name for name in DATA_OPTIONS if name not in _NOT_OF_A_TABLE),
     "criterion",

@@ -164,7 +164,9 @@ class Adjustment:
         if self.method != CLASSICAL:
             step *= np.sqrt(self._variance_ratio)
             df = np.minimum(statistics.df, self._spare_rows if final.problem.family.estimates_dispersion else np.inf)
-            dimensions = self._working.rank - (final.design.intercept & (weights[:, 0] == 0))
+            dimensions = self._working.rank - (
+                final.design.intercept & ((weights[:, 0] == 0) | (not final.design.shows_intercept))
+            )
             statistics = replace(statistics, observed=estimate / step, df=df, dimensions=dimensions)
         if self.method == CONDITIONAL or (self.method == SIMULTANEOUS and self._is_only_too_large):
             statistics = hybrid = Hybrid(**vars(statistics), entry=self._entry, bias=self._bias(weights))
@@ -191,7 +193,7 @@ class Adjustment:
         """The chance that a noise column gets in: it must pass the rule, and win one of the places."""
         options = self.selection.options
         rules = options.criterion, options.choose
-        price = np.log(self.selection.nobs) if "bic" in rules else 2
+        price = np.log(self.selection.problem.size[0]) if "bic" in rules else 2
         level = options.remove_above if options.direction == "backward" else options.enter_below
         return min(special.chdtrc(1, price), level if options.by_pvalue else 1, self.selection.position.inside.mean())
 

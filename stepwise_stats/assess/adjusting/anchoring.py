@@ -12,6 +12,7 @@ import pandas as pd
 from scipy import special
 
 from stepwise_stats.assess.adjusting.truncated import NORMAL_DF
+from stepwise_stats.families import Family
 from stepwise_stats.families.ols import Ols
 from stepwise_stats.fitting.data import ModelData
 from stepwise_stats.fitting.likelihood import log_likelihood
@@ -25,6 +26,10 @@ from stepwise_stats.search.weighing import uses_f_test
 
 class _KnownVariance(Ols):
     estimates_dispersion = False
+
+    def __init__(self, like: Family) -> None:
+        """AIC and BIC count as they do for that family."""
+        self.further_parameters, self.outcome = like.further_parameters, like.outcome
 
     def log_likelihood(self, deviance: np.ndarray, nobs: np.ndarray) -> np.ndarray:
         return -deviance / 2
@@ -143,4 +148,6 @@ def stand_in(selection: Selection, observed: ModelData) -> Problem:
     plain = replace(problem, options=options, data=observed)
     if problem.family.least_squares and not (problem.options.robust and options.by_pvalue):
         return plain
-    return _AnchoredProblem(**vars(replace(plain, family=_KnownVariance())), anchors=Anchors.of(selection, observed))
+    return _AnchoredProblem(
+        **vars(replace(plain, family=_KnownVariance(problem.family))), anchors=Anchors.of(selection, observed)
+    )

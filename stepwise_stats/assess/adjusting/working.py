@@ -8,9 +8,12 @@ from functools import cached_property
 
 import numpy as np
 
+from stepwise_stats.families import Family
 from stepwise_stats.fitting import linalg
 from stepwise_stats.fitting.data import ModelData
+from stepwise_stats.fitting.likelihood import local_quadratic
 from stepwise_stats.fitting.ols import full_model
+from stepwise_stats.fitting.protocol import Fits
 from stepwise_stats.model.fitted import FittedModel
 
 _LEAST_WEIGHT = 1e-10
@@ -27,18 +30,37 @@ class Reduced(ModelData):
         return self.original.nobs.repeat(self.lanes)
 
     @cached_property
+    def events(self) -> np.ndarray:
+        return self.original.events.repeat(self.lanes)
+
+    @cached_property
     def log_precision(self) -> np.ndarray:
         return self.original.log_precision.repeat(self.lanes)
 
 
+def _with_same_quadratic(family: Family, data: ModelData, fit: Fits) -> ModelData:
+    """A few rows whose sum of squares has the likelihood's gradient and information at this fit."""
+    _, (gradient,), (information,) = local_quadratic(family, data, fit)
+    scale = np.sqrt(np.maximum(information.diagonal(), 1e-300))
+    sizes, axes = np.linalg.eigh(information / scale / scale[:, None])
+    sizes, axes = sizes[sizes > 1e-11], axes[:, sizes > 1e-11]
+    matrix = np.zeros((len(sizes) + 1, data.width + 1), order="F")
+    matrix[:-1, :-1] = np.sqrt(sizes)[:, None] * axes.T * scale
+    matrix[:-1, -1] = matrix[:-1, :-1] @ fit.coef[0] + axes.T @ (gradient / scale) / np.sqrt(sizes)
+    matrix[-1, -1] = np.sqrt(data.nobs[0])
+    return ModelData(matrix, data.shift)
+
+
 class WorkingProblem:
     def __init__(self, model: FittedModel) -> None:
-        self.model, self.original, family = model, model.problem.data, model.problem.family
+        self.model, self.original, family = model, model.problem.data, model.family
         self.data = data = self.original
-        if not family.least_squares:
+        if not family.by_row:
+            self.data = _with_same_quadratic(family, data, model.fit)
+        elif not family.least_squares:
             predictor = data.predictor(model.coef[None])
             weight = np.maximum(family.weight(predictor[0]), _LEAST_WEIGHT)
-            response = predictor + family.score(data.y, predictor) / weight
+            response = predictor - data.exposure.offset_in() + family.score(data.y, predictor) / weight
             precision = weight if data.precision is None else weight * data.precision
             self.data = replace(data, precision=precision, responses=response)
         (self.full_deviance,), (self.rank,) = full_model(self.data, model.design.intercept)

@@ -66,7 +66,10 @@ class Check:
 
 
 def check_applies(policy: Policy, outcome: Outcome, monitoring: bool = False) -> None:
-    usable = {*outcome.summary, *(name for name in _FIGURES if outcome.has_events or "events" not in name)}
+    usable = {
+        *outcome.summary,
+        *(name for name in _FIGURES if outcome.has_events or outcome.is_timed or "events" not in name),
+    }
     usable -= OF_THE_SEARCH if monitoring else set()
     for key in policy.limits():
         if key[4:] not in usable:

@@ -69,7 +69,7 @@ class Rule:
         self.at_aic_level = "aic" in (options.p_enter, options.p_remove)
         self.estimates_df = options.robust in LEVERAGE_POWERS
         self.firth, self.profiled = selection.final.firth, selection.final.profiled
-        self.firth_in_reruns = bool(options.firth) and problem.family.separable
+        self.firth_in_reruns = bool(options.firth) and problem.family.has_firth
         self.holdouts = list(design.holdouts)
 
     @staticmethod

@@ -1,0 +1,50 @@
+"""A Cox model's baseline hazard, which turns its linear predictor into the risk by any time."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from stepwise_stats.errors import StepwiseError
+from stepwise_stats.families.cox import LEAST_HAZARD, risk_sets
+from stepwise_stats.fitting.data import ModelData
+from stepwise_stats.messages import Message, Setting
+from stepwise_stats.settings import number
+
+
+@dataclass(frozen=True, eq=False)
+class BaselineHazard:
+    times: list[np.ndarray]
+    """Of each stratum's events, ascending."""
+    hazards: list[np.ndarray]
+    """Cumulative by each of those, for the linear predictor `reference`. It is Efron's, as R's survfit gives."""
+    reference: float
+    last: float
+    """The longest follow-up."""
+
+    @classmethod
+    def of(cls, data: ModelData, predictor: np.ndarray) -> "BaselineHazard":
+        sets = risk_sets(data)
+        rows, ((steps,), (reference,)) = sets.follow_up, sets.at(np.zeros(1, int), predictor[None]).steps
+        times, strata = rows.time[rows.ends], rows.strata[rows.ends]
+        groups = np.split(
+            np.lexsort([times, strata]), np.cumsum(np.bincount(strata, minlength=rows.strata.max() + 1))[:-1]
+        )
+        return cls(
+            [times[own] for own in groups],
+            [steps[own].cumsum() for own in groups],
+            float(reference),
+            float(rows.time.max()),
+        )
+
+    def levels(self, at: Any) -> np.ndarray:
+        """What each stratum adds to the linear predictor, to give the log of the cumulative hazard by this time."""
+        if not 0 <= number("at", at) <= self.last:
+            raise StepwiseError(
+                Message("{} is outside the follow-up, where the data say nothing.", Setting("at", at)),
+                f"Give a time from 0 to {self.last:g}.",
+            )
+        by_then = [
+            own[: t.searchsorted(at, side="right")][-1:].sum() for t, own in zip(self.times, self.hazards, strict=True)
+        ]
+        return np.log(np.maximum(by_then, LEAST_HAZARD)) - self.reference

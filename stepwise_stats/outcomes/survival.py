@@ -1,0 +1,154 @@
+"""Measures for times to an event, which allow for censoring. `y` says whether each row's time ended in the event."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stepwise_stats.outcomes.exposure import Exposure
+from stepwise_stats.outcomes.measures import average, on_grid
+from stepwise_stats.outcomes.risk_sets import FollowUp, RiskSets
+
+
+class KaplanMeier(NamedTuple):
+    times: np.ndarray
+    places: np.ndarray
+    """Each row's place among those."""
+    at_risk: np.ndarray
+    """(..., times), as `survival` is."""
+    survival: np.ndarray
+
+    @classmethod
+    def of(cls, y: np.ndarray, time: np.ndarray, weights: np.ndarray | None) -> "KaplanMeier":
+        order = np.argsort(time, kind="stable")
+        times, starts = np.unique(time[order], return_index=True)
+        weights = np.ones(len(y)) if weights is None else weights
+        leaving, dying = (np.add.reduceat(own.take(order, axis=-1), starts, axis=-1) for own in (weights, weights * y))
+        at_risk = leaving[..., ::-1].cumsum(axis=-1)[..., ::-1]
+        return cls(
+            times, times.searchsorted(time), at_risk, (1 - dying / np.where(at_risk > 0, at_risk, 1)).cumprod(axis=-1)
+        )
+
+    @property
+    def before(self) -> np.ndarray:
+        """Survival just before each time, and lastly after them all."""
+        return np.insert(self.survival, 0, 1, axis=-1)
+
+    def risk_by(self, time: float) -> np.ndarray:
+        return 1 - self.before[..., self.times.searchsorted(time, side="right")]
+
+
+def at_horizon(y: np.ndarray, weights: np.ndarray | None, exposure: Exposure) -> tuple[np.ndarray, np.ndarray]:
+    """How many rows each stands for that had the event by the horizon, and how many that outlasted it.
+
+    Those censored before it stand for none. The mean of the first is the Kaplan-Meier risk.
+    """
+    assert exposure.time is not None and exposure.horizon is not None
+    curve, is_by = KaplanMeier.of(y, exposure.time, weights), exposure.time <= exposure.horizon
+    at_risk = np.concatenate([curve.at_risk, np.zeros_like(curve.at_risk[..., :1])], axis=-1)
+    stands_for = curve.before * at_risk[..., :1] / np.where(at_risk > 0, at_risk, np.inf)
+    stands_for = stands_for.take(
+        np.minimum(curve.places, curve.times.searchsorted(exposure.horizon, side="right")), axis=-1
+    )
+    return stands_for * y * is_by, stands_for * ~is_by
+
+
+def brier(y: np.ndarray, risk: np.ndarray, weights: np.ndarray | None, exposure: Exposure) -> np.ndarray:
+    """Graf's, at the horizon."""
+    events, others = at_horizon(y, weights, exposure)
+    return average(events * (1 - risk) ** 2 + others * risk**2, weights)
+
+
+def calibration_slope(
+    y: np.ndarray, predictor: np.ndarray, weights: np.ndarray | None, exposure: Exposure
+) -> np.ndarray:
+    """The coefficient of each predictor (models, rows) in a Cox model of its own."""
+    sets, lanes = RiskSets(FollowUp(y, exposure), weights), np.arange(len(predictor))
+    centred = predictor - exposure.offset_in()
+    centred = centred - centred.mean(axis=1, keepdims=True)
+    slope, step, least = np.zeros(len(lanes)), np.zeros(len(lanes)), 1e-12 * (1 + (centred**2).sum(axis=1))
+    with np.errstate(all="ignore"):
+        for _ in range(40):
+            hazards = sets.at(lanes, exposure.added_to(slope[:, None] * centred))
+            information = hazards.information(centred[:, None])[:, 0, 0]
+            step = (hazards.scores * centred).sum(axis=1) / np.where(information > least, information, np.nan)
+            slope += np.clip(np.nan_to_num(step), -1 - np.abs(slope), 1 + np.abs(slope))
+            if not (np.abs(step) > 1e-7).any():
+                break
+    return np.where(np.abs(step) <= 1e-7, slope, np.nan)
+
+
+class Pairs:
+    """Harrell's pairs: an event, and a row of its stratum that was followed for longer or censored at that time."""
+
+    def __init__(self, y: np.ndarray, weights: np.ndarray | None, exposure: Exposure) -> None:
+        self._rows = rows = FollowUp(y, exposure)
+        self._weights = np.ones((1, len(y))) if weights is None else rows.arranged(np.atleast_2d(weights))
+        starts = np.zeros(len(y))
+        starts[rows.deaths[rows.firsts]] = 1
+        # A row outlasts exactly those events that have a higher key.
+        self._keys = rows.running(starts).astype(np.int32)
+        self._strata = np.cumsum(np.diff(rows.strata, prepend=rows.strata[:1]) != 0)
+
+    @property
+    def count(self) -> np.ndarray:
+        rows, events = self._rows, self._rows.tied(self._weights * self._rows.y)
+        return (events * (rows.at_risk(self._weights) - events)).sum(axis=1)
+
+    def concordant(self, predictor: np.ndarray) -> np.ndarray:
+        """The pairs in which the event has the higher predictor, ties counting a half: (models,)."""
+        below = self._below(self._keys, self._scores(predictor), self._weights)
+        return (below * self._weights * self._rows.y).sum(axis=1)
+
+    def of_each_row(self, predictor: np.ndarray) -> np.ndarray:
+        """The concordant pairs, and all pairs, that one copy of each row is in: (2, rows)."""
+        scores, y = self._scores(np.array([predictor, 0 * predictor])), self._rows.y
+        as_event = y * self._below(self._keys, scores, self._weights)
+        as_later = self._below(self._keys.max() - self._keys, -scores, self._weights * y)
+        return self._rows.restored((as_event + as_later) * [[1], [2]])
+
+    def _scores(self, predictor: np.ndarray) -> np.ndarray:
+        return on_grid(self._rows.arranged(predictor))
+
+    def _below(self, keys: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """For each row, the weight in its stratum with both a lower key and a lower score; half, for a tied score."""
+        by_key, weights = np.argsort(keys, kind="stable"), np.broadcast_to(weights, scores.shape)
+
+        def ordered(first: np.ndarray, own: np.ndarray) -> np.ndarray:
+            order = first[np.argsort(own[:, first], axis=1, kind="stable")]
+            return (
+                np.take_along_axis(order, np.argsort(self._strata[order], axis=1, kind="stable"), axis=1)
+                if self._strata[-1]
+                else order
+            )
+
+        order = ordered(by_key, scores)
+        below = _lower_before(keys, self._strata, order, weights)
+        if len(tied := np.flatnonzero((np.diff(np.take_along_axis(scores, order, axis=1)) == 0).any(axis=1))):
+            below[tied] += _lower_before(keys, self._strata, ordered(by_key[::-1], scores[tied]), weights[tied])
+            below[tied] /= 2
+        return below
+
+
+def _lower_before(keys: np.ndarray, strata: np.ndarray, order: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weight of the rows of its stratum that come before each in `order` (models, rows), and have a lower key.
+
+    Two keys first differ at one bit. So for each bit from the top, rows that have it count those before them that lack
+    it and agree above it; a stable sort on the bit then brings together those that still agree.
+    """
+    count, size = order.shape
+    start, places = size * np.arange(count)[:, None], np.arange(size)
+    found, sums, weights = np.zeros(order.size), np.zeros((count, size + 1)), np.ascontiguousarray(weights).ravel()
+    for bit in reversed(range(int(keys.max(initial=0)).bit_length())):
+        above = (strata * (keys.max() + 1) + (keys >> bit + 1))[order[0]]
+        first = np.maximum.accumulate(np.where(np.diff(above, prepend=-1) != 0, places, 0))
+        has_it, cells = (keys >> bit & 1).astype(bool).take(order), order + start
+        np.cumsum(weights.take(cells) * ~has_it, axis=1, out=sums[:, 1:])
+        found[cells] += (sums[:, 1:] - sums.take(first, axis=1)) * has_it
+        order = order.take(np.argsort(has_it, axis=1, kind="stable") + start)
+    return found.reshape(count, size)
+
+
+def c_index(y: np.ndarray, predictor: np.ndarray, weights: np.ndarray | None, exposure: Exposure) -> np.ndarray:
+    pairs = Pairs(y, weights, exposure)
+    with np.errstate(all="ignore"):
+        return pairs.concordant(predictor) / pairs.count
