@@ -21,7 +21,7 @@ from tests.support import assert_same_log, simulated
         ("y", {"criterion": "pvalue", "p_enter": 5}, "probability"),
         ("y", {"criterion": "pvalue", "direction": "forward", "p_remove": 0.2}, "no use in a forward search"),
         ("y", {"criterion": "pvalue", "target": 0.2}, "needs a score"),
-        ("y", {"criterion": "pvalue", "enter_test": "score"}, "only to Logit"),
+        ("y", {"criterion": "pvalue", "enter_test": "score"}, "does not apply to OLS"),
         ("event", {"criterion": "pvalue", "remove_test": "score"}, "'lr' or 'wald'"),
         ("event", {"criterion": "pvalue", "remove_test": "lr", "cluster": "site"}, "ignores robust errors"),
         ("y", {"stop_early": False}, "needs direction='forward' or 'backward'"),

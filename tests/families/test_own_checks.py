@@ -87,18 +87,20 @@ def test_the_c_index_counts_every_pair(seed):
 
 def test_observed_risks_are_kaplan_meiers():
     data = table(0)
-    result = ss.stepwise(formula("cox"), data, horizon=6)
+    result = ss.stepwise(formula("cox"), data, horizon=data.time.max() / 40)
+
+    horizon = result.options.horizon
 
     def risk(rows):
         curve = sm.SurvfuncRight(rows.time, rows.status)
-        return 1 - np.append(1, curve.surv_prob)[curve.surv_times.searchsorted(6, side="right")]
+        return 1 - np.append(1, curve.surv_prob)[curve.surv_times.searchsorted(horizon, side="right")]
 
     predicted = result.predict(data)
     assert result.samples.performance["mean"].iloc[0] == pytest.approx(risk(data))
     assert result.samples.performance["observed_to_predicted"].iloc[0] == pytest.approx(risk(data) / predicted.mean())
     assert result.samples.deciles["observed"].iloc[-1] == pytest.approx(risk(data[predicted > predicted.quantile(0.9)]))
     riskiest, top = (
-        result.samples.survival.query("group == 4 and 6 <= time < 7").iloc[0],
+        result.samples.survival.query("group == 4").iloc[5],
         predicted > predicted.quantile(0.75),
     )
     assert [1 - riskiest["observed"], 1 - riskiest["predicted"]] == pytest.approx(

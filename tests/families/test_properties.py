@@ -120,10 +120,11 @@ def test_validation_takes_the_shine_off_noise(family, method):
     assert "no_better_than_noise" in {*validation.findings["code"]}
 
 
-def test_adjusted_intervals_are_classical_for_a_strong_effect_and_wider_for_the_rest(family):
-    result = run(family, table(10, 600), "a + b + c + d + np.log(p) + h")
-    adjusted, classical = result.adjusted, result.coefficients.drop("Intercept", errors="ignore")
-    ratio = (adjusted["ci_high"] - adjusted["ci_low"]) / (classical["ci_high"] - classical["ci_low"])
-    assert {*adjusted["method"]} == {"conditional"}
-    assert ratio["a"] == pytest.approx(1, abs=0.06)
-    assert (adjusted["pvalue"] >= 0.9 * classical["pvalue"].where(classical["pvalue"] > 1e-4, 0)).all()
+def test_adjusted_intervals_are_classical_for_strong_effects_and_doubt_a_weak_one(family):
+    data = table(10, 1500)
+    strong, weak = run(family, data, "a + b"), run(family, data[:600], "a + b + c + np.log(p)")
+    classical = strong.coefficients.drop("Intercept", errors="ignore")
+    assert {*strong.adjusted["method"], *weak.adjusted["method"]} == {"conditional"}
+    widths = (table["ci_high"] - table["ci_low"] for table in (strong.adjusted, classical))
+    assert (next(widths) / next(widths)).tolist() == pytest.approx([1, 1], abs=0.03)
+    assert weak.adjusted["pvalue"].iloc[-1] > 2 * weak.coefficients["pvalue"].iloc[-1]

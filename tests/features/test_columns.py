@@ -131,7 +131,7 @@ def test_any_other_pair_needs_one(other, event):
     ("formula", "options", "words"),
     [
         ("g ~ a", {}, "response g takes the values"),
-        ("y ~ a", {"model": "logit"}, "exactly two"),
+        ("y ~ a", {"model": "logit"}, "two outcomes or shares"),
         ("y ~ a", {"event": 1}, "exactly two"),
         ("t ~ a", {"event": "maybe"}, "event='maybe' is not a value of t"),
         ("I(0 * y) ~ a", {}, "nothing to model"),

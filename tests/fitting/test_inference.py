@@ -5,7 +5,9 @@ import pytest
 from sklearn import metrics
 
 import stepwise_stats as ss
-from stepwise_stats.outcomes.measures import MEASURES
+from stepwise_stats.families import family_named
+from stepwise_stats.fitting.measuring import measure_named
+from stepwise_stats.outcomes.exposure import Exposure
 from tests.support import codes, formula_of, plain_fit, simulated
 
 
@@ -48,4 +50,5 @@ def test_measures_equal_those_of_scikit_learn(name, expected, weighted):
     weights = rng.integers(4, size=(4, 300)).astype(float) if weighted else None
     seen = 1 / (1 + np.exp(-predictors)) if name in ("brier", "log_loss") else predictors
     wanted = [expected(y, row, sample_weight=weights[i] if weighted else None) for i, row in enumerate(seen)]
-    np.testing.assert_allclose(MEASURES[name](y, predictors, weights), wanted, rtol=1e-10)
+    measure = measure_named(family_named("logit" if seen is not predictors else "ols"), name, Exposure())
+    np.testing.assert_allclose(measure(y, predictors, weights), wanted, rtol=1e-10)

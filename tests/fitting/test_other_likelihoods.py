@@ -12,6 +12,7 @@ from stepwise_stats.fitting.protocol import Layout, Moves
 
 
 class Probit(Family):
+    name = "own"
     mean, link, statsmodels = staticmethod(stats.norm.cdf), staticmethod(stats.norm.ppf), None
 
     def loss(self, y, predictor):
