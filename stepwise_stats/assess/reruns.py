@@ -66,6 +66,7 @@ class Reruns:
     def _training(self, data: ModelData, numbers: range) -> tuple[np.ndarray, Training]:
         """The numbers of the lanes whose response varies, and those lanes."""
         problem = self.resampler.problem
+        data = replace(data, extra_df=None)
         problem = replace(problem, data=data, relearning=None) if self.recipe else problem.on(data)
         rounding = 1e-12 * problem.data.gram[:, -1, -1] * problem.family.least_squares
         varies = (problem.null_deviance > rounding) & (data.nobs > 1)

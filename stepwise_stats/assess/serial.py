@@ -7,9 +7,12 @@ import numpy as np
 from scipy import special
 
 from stepwise_stats.assess.finding import Finding
+from stepwise_stats.features.setting_aside import is_fraction
 from stepwise_stats.features.timing import Timeline, ticks_of
 from stepwise_stats.messages import Message, Name, Setting
 from stepwise_stats.model.selection import Selection
+from stepwise_stats.options import Options
+from stepwise_stats.settings import is_count
 
 _FEWEST_PAIRS, _SIZEABLE, _STRONG = 10, 0.15, 0.5
 # The order of rows is looked at in every run, most of which are no series, so it needs more evidence.
@@ -96,10 +99,7 @@ def serial_correlation(selection: Selection, quick: bool = False) -> Iterator[Fi
         return
     timeline = timeline_of(selection)
     if timeline and options.time is None:
-        fact = Message(
-            "The rows follow one another along {}, so the search is validated on later rows.", Name(timeline.name)
-        )
-        yield Finding("time_inferred", "note", fact, Message("{} treats them as unordered.", Setting("time", False)))
+        yield _inferred(options, timeline.name)
     found, along, level = None, Message("in the order of the rows"), _LEVEL_IN_TIME
     if timeline:
         found, along = (
@@ -110,6 +110,17 @@ def serial_correlation(selection: Selection, quick: bool = False) -> Iterator[Fi
         found, level = in_rows(selection, _QUICK_ROWS if quick else None), _LEVEL_IN_ROWS
     if found and found.is_beyond(level):
         yield _finding(selection, found, along, bool(timeline))
+
+
+def _inferred(options: Options, name: str) -> Finding:
+    fact = Message("The rows follow one another along {}, so the search is validated on later rows.", Name(name))
+    drawn = ["the holdout"] * is_fraction(options.holdout) + ["the folds of cv"] * is_count(options.cv)
+    if not drawn:
+        return Finding("time_inferred", "note", fact, Message("{} treats them as unordered.", Setting("time", False)))
+    fact = Message("{} But rows were drawn at random for {}, which flatters their figures.", fact, " and ".join(drawn))
+    return Finding(
+        "time_inferred", "caution", fact, Message("{} takes the latest rows instead.", Setting("time", name))
+    )
 
 
 def _finding(selection: Selection, found: Serial, along: Message, has_time: bool) -> Finding:

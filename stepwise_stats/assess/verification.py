@@ -60,7 +60,7 @@ def _compared(raw: "_RawRows", model: FittedModel, logged: pd.Series) -> dict[st
         gap = np.sqrt(weights @ apart**2 / dispersion) * (family.by_row or not model.separated.any())
     spread = np.average((y - level) ** 2, weights=rows.weights) * rows.nobs
     perfect = bool(model.problem.is_perfect(model.fit)[0]) and deviance <= 1e-14 * spread
-    bins = [model.design.evidence[term].figures[0] for term in model.terms if term in model.design.evidence]
+    bins = [own.figures[0] for t, own in model.design.evidence.items() if model.design.spans[t].start in model.columns]
     aic = -2 * llf + 2 * (
         exog.shape[1] + family.further_parameters + sum(max(int((sizes > 0).sum()) - 2, 0) for sizes in bins)
     )

@@ -14,8 +14,8 @@ from stepwise_stats.features.tree import Input
 from stepwise_stats.messages import Message, Setting
 from stepwise_stats.scorecard_options import BinSettings
 
-# Cuts fall on multiples of 5% of the rows among others, so a bin can be exactly as small as the default allows.
-_QUANTILES, _MOST_LABELS = 60, 80
+# A column with few values may be cut at any. Finer quantiles add 0.3% to the information value, and let more noise in.
+_FEWEST_CELLS, _MOST_CELLS, _FEW_VALUES, _MOST_LABELS = 20, 100, 60, 80
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +69,7 @@ def _of_numbers(column: Column, settings: BinSettings, weights: np.ndarray | Non
     apart = [*(values == code for code in special), *([] if column.finite else [np.isnan(values)])]
     rest: Any = ~np.logical_or.reduce(apart) if apart else slice(None)
     if settings.cuts is None:
-        cuts = _fine_cuts(values[rest], None if weights is None else weights[rest])
+        cuts = _fine_cuts(values[rest], None if weights is None else weights[rest], settings)
     else:
         cuts = np.array(settings.cuts, float)
     codes = _count_at_most(cuts, values).astype(np.min_scalar_type(len(cuts) + len(apart)), copy=False)
@@ -90,20 +90,23 @@ def _count_at_most(cuts: np.ndarray, values: np.ndarray) -> np.ndarray:
     return codes
 
 
-def _fine_cuts(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+def _fine_cuts(values: np.ndarray, weights: np.ndarray | None, settings: BinSettings) -> np.ndarray:
+    # A cell is as small as a bin may be.
+    cells = max(_FEWEST_CELLS, 2 * settings.max_bins, int(1 / max(settings.min_share, 1 / _MOST_CELLS)))
     ordered = np.sort(values) if weights is None else values[order := np.argsort(values)]
     rises = ordered[1:] > ordered[:-1]
-    if np.count_nonzero(rises) < _QUANTILES:
+    if np.count_nonzero(rises) < max(cells, _FEW_VALUES):
         starts = np.flatnonzero(rises) + 1
     else:
         so_far = None if weights is None else np.cumsum(weights[order])
-        shares = np.arange(1, _QUANTILES) / _QUANTILES * (len(values) if so_far is None else so_far[-1])
+        shares = np.arange(1, cells) / cells * (len(values) if so_far is None else so_far[-1])
         places = np.ceil(shares - 1e-9).astype(int) - 1 if so_far is None else so_far.searchsorted(shares - 1e-9)
         first, end = ordered.searchsorted(ordered[places]), ordered.searchsorted(ordered[places], "right")
+        before, after = (first, end) if so_far is None else np.append(0, so_far)[[first, end]]
         # A quantile within a row moves towards the middle, so that neither end's cell is too small.
-        inward = (shares > shares[-1] / 2) & ((end if so_far is None else so_far[end - 1]) > shares + 1e-9)
-        # Where ties keep a cut from its quantile, both ends of the tie are offered.
-        tied = end - first > 1
+        inward = (shares > shares[-1] / 2) & (after > shares + 1e-9)
+        # Where ties or repeats keep a cut from its quantile, both ends of the tie are offered.
+        tied = after - before > 1 + 1e-9
         starts = np.setdiff1d(np.concatenate([first[tied | inward], end[tied | ~inward]]), [0, len(values)])
     starts = starts[np.isfinite(ordered[starts])]
     return _shortest(ordered[starts - 1], ordered[starts])

@@ -17,6 +17,7 @@ from stepwise_stats.features.evaluation import Rows
 from stepwise_stats.features.evidence import Evidence
 from stepwise_stats.features.exposing import Exposing
 from stepwise_stats.features.factors import ColumnRef, Factor, function_source
+from stepwise_stats.features.labels import plain
 from stepwise_stats.features.preparing import Preparation
 from stepwise_stats.features.response import Response
 from stepwise_stats.features.rows import RowSet
@@ -194,6 +195,10 @@ class Design:
             column = (
                 ref.source(self.all_columns) + self.lag_source(ref) + ".astype(float)" * (ref in self.numbers_as_text)
             )
+            if tree.column.kind == "label" and any(
+                plain(own) != own for own in self.source[ref.column].dropna().unique()
+            ):
+                column += ".map(str, na_action='ignore')"
             return tree.source(column, function_source("np", self.all_columns))
         return factor.source(self.all_columns, spell)
 

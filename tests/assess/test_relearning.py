@@ -116,6 +116,13 @@ def test_prepare_is_a_plain_scikit_learn_loop(response):
         np.testing.assert_allclose(predictor + shift, by_hand(x.index.drop(rows), rows), atol=1e-6)
 
 
+def test_bins_are_learnt_again_from_what_prepare_makes():
+    loans = coarse(400)[["default", "credit_score", "utilization", "w"]]
+    options = {"bins": True, "freq_weights": "w"}
+    one, other = (ss.stepwise("default ~ .", loans, **options, **own) for own in ({}, {"prepare": SimpleImputer()}))
+    pd.testing.assert_frame_equal(one.validate(3).performance, other.validate(3).performance, atol=1e-5)
+
+
 def test_prepare_never_sees_a_held_out_row_or_one_without_a_response():
     frame = simulated(0)[["a", "b", "y"]]
     frame.loc[:39, "y"] = np.nan

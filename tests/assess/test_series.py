@@ -56,6 +56,10 @@ def test_a_lone_date_orders_a_persistent_series(dated):
     assert ss.stepwise("y ~ .", dated(walks(0)), time=False).validate(5, method="bootstrap").timeline is None
 
 
+def test_a_random_holdout_of_a_series_is_a_caution():
+    assert "time_inferred" in codes(ss.stepwise("y ~ .", walks(0), holdout=0.2).findings, "caution")
+
+
 def test_a_date_along_which_nothing_persists_changes_nothing():
     result = ss.stepwise("default ~ .", ss.datasets.loans(1000))
     assert not {"time_inferred", "serial_correlation"} & codes(result.findings) and result.validate(2).timeline is None

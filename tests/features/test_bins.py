@@ -146,6 +146,8 @@ AWKWARD = {
     "nullable": pd.array([1, None, 3] * 200, "Int64"),
     "huge": np.arange(600.0) * 1e300 / 600,
     "tiny steps": 1 + np.arange(600) * 1e-15,
+    "intervals": pd.cut(np.arange(600) % 7, [0, 2, 4, 6]),
+    "a copy": lambda frame: frame.x,
     "many labels": np.char.add("L", (np.arange(600) % 95).astype(str)),
     "infinite": np.where(np.arange(600) % 9, np.arange(600), np.inf),
 }
@@ -157,7 +159,7 @@ def test_an_awkward_column_costs_no_rows_and_scores_as_it_was_fitted(kind, tmp_p
     result = ss.stepwise("y ~ x + odd", frame, bins={"*": {"special": [-1]}}, include=["x", "odd"])
     assert result.nobs == 600 and (result.bins.groupby("term").rows.sum() == 600).all()
     np.testing.assert_allclose(ss.load(result.save(tmp_path / "run.json")).predict(frame), result.final_model.predict())
-    assert result.validate(4).failed == 0
+    assert result.validate(4).failed == 0 and result.verify().agrees.all()
     assert ss.load(tmp_path / "run.json").monitor(frame).psi.max().max() < 1e-9
 
 
