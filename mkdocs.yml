@@ -31,6 +31,8 @@ nav:
   - Selection:
       - Choosing a rule: choosing.md
       - Formulas and data: data.md
+      - Bins, points and grades: bins.md
+      - Time and lags: time.md
       - Methods: methods.md
       - Tests, robust errors and separation: inference.md
       - Coming from other tools: other-tools.md

@@ -28,4 +28,5 @@ class Row(NamedTuple):
         promised = (
             f"{low} or more" if self.high == inf else f"{high} or less" if self.low == -inf else f"{low} to {high}"
         )
+        promised = "nothing" if (self.low, self.high) == (-inf, inf) else promised
         return f"| {self.case} | {self.runs:,} | {promised} | {found} |"

@@ -58,5 +58,5 @@ def simulate(scale: float) -> Iterator[Row]:
                 given.get("serial_correlation") == "serious"
             )
     for case, own in sorted(alarms.items()):
-        low, high = (0.9, 1) if "with" in case else (0, 1) if "published" in case else (0, 0.01)
+        low, high = (0.9, 1) if "with" in case else (-np.inf, np.inf) if "published" in case else (0, 0.01)
         yield Row(case, len(own), low, high, float(np.mean(own)))
