@@ -33,10 +33,11 @@ class Accuracy:
 
     @property
     def corrected_limits(self) -> dict[str, np.ndarray]:
-        """The apparent limits, moved by the optimism."""
+        """The apparent limits, moved by the optimism. None in time, where the test is of other periods altogether."""
         validation = self._assessment.validation
         optimism = {} if validation is None else validation.performance["optimism"].to_dict()
-        return {name: self.limits[0][name] - shift for name, shift in optimism.items()}
+        unknown = np.nan if validation and validation.timeline else 0
+        return {name: self.limits[0][name] - shift + unknown for name, shift in optimism.items()}
 
     @property
     def calibration(self) -> dict[str, pd.DataFrame]:

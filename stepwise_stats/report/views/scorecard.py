@@ -73,6 +73,10 @@ class Card:
         return [own for own in self.candidates if own.selected]
 
     @property
+    def has_codes(self) -> bool:
+        return any(own.evidence.stretches and own.evidence.groups for own in self.drivers)
+
+    @property
     def plots(self) -> list[list[Binned]]:
         """The drivers, in as few plots as leave each on a page."""
         parts: list[list[Binned]] = []
