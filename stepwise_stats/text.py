@@ -15,6 +15,7 @@ from stepwise_stats.messages import Wording
 from stepwise_stats.model.fitted import FittedModel
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.report import numbers
+from stepwise_stats.report.views.bins import figure
 from stepwise_stats.report.views.intervals import Intervals
 from stepwise_stats.report.views.model import of_bins, of_curves
 from stepwise_stats.search.criteria import describe
@@ -118,6 +119,10 @@ def _coefficients(final: FittedModel, intervals: Intervals) -> str:
     ratios = {name: name.replace("_", " ").capitalize() for name in table if name.endswith("_ratio")}
     titles = {"estimate": "Estimate", **limits, **ratios}
     columns = {title: _cells(table[name], numbers.significant, 5) for name, title in titles.items() if name in table}
+    if binned := {term.label: bins for term, bins in final.design.evidence.items()}:
+        own = [binned.get(term) for term in table["term"]]
+        columns["Bins"] = [str(len(bins.labels)) if bins else "" for bins in own]
+        columns["IV"] = _cells((figure(bins, "iv").sum() if bins else np.nan for bins in own), numbers.fixed, 4)
     if intervals.given:
         columns["p-value"] = _pvalues(table["pvalue"])
     if intervals.joint:

@@ -84,19 +84,19 @@ def test_the_worked_cases_add_up_from_the_page(model):
     card, (*lines, scores, probabilities, grades) = grouped(model, "points"), rows(model, "scored-cases")
     given = {row[0]: row[1:] for row in rows(model, "cases")}
     note = words(model.get_element_by_id("scored-cases").find("tfoot"))
-    for case, place in enumerate((2, 4, 6)):
-        for line in lines:
-            value = given[COLUMNS[line[0]]][case]
+    for case in (1, 2, 3):
+        cells = {line[0]: re.fullmatch(r"(\S+) \((.+)\)", line[case]).groups() for line in lines}
+        for label, (points, name) in cells.items():
+            value = given[COLUMNS[label]][case - 1]
             value = np.nan if value == "missing" else number(value) if value[0].isdigit() else value
-            assert members(pd.Series([value]), line[place - 1]).all()
-            assert card[line[0]][line[place - 1]][0] == line[place]
-        score = number(scores[place])
-        assert score == pytest.approx(sum(number(line[place]) for line in lines))
+            assert members(pd.Series([value]), name).all() and card[label][name][0] == points
+        score = number(scores[case])
+        assert score == pytest.approx(sum(number(points) for points, _ in cells.values()))
         risk = 1 / (1 + 20 * 2 ** ((score - 500) / 40))
-        assert number(probabilities[place]) == pytest.approx(100 * risk, abs=0.0051)
-        assert grades[place] == next(grade for grade, limit in GRADES.items() if risk <= limit)
-        dearest = max(lines, key=lambda line: number(card[line[0]][line[place - 1]][1]))
-        assert f"case {case + 1}: {dearest[0]}" in note
+        assert number(probabilities[case]) == pytest.approx(100 * risk, abs=0.0051)
+        assert grades[case] == next(grade for grade, limit in GRADES.items() if risk <= limit)
+        costs = {label: number(card[label][name][1]) for label, (_, name) in cells.items()}
+        assert f"case {case}: {max(costs, key=costs.get)}" in note
 
 
 def jeffreys(result, sample):
@@ -131,7 +131,8 @@ def test_an_effect_compares_bins_and_no_odds_ratio_is_per_unit_of_evidence(resul
 
     for name, printed in table.items():
         np.testing.assert_allclose([*map(number, printed)], odds(name) / odds(heading.split("against ")[1]), rtol=0.006)
-    assert "Odds ratio" not in result.table("coefficients") + str(result)
+    assert "Odds ratio" not in result.table("coefficients") + str(result) + result._repr_html_()
+    assert re.search(r"Estimate +Bins +IV", str(result)) and "weight of evidence, is ln(" in result._repr_html_()
     assert "The bins and their weights of evidence stay as in training" in words(model.get_element_by_id("refit-1"))
 
 

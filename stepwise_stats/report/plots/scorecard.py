@@ -8,6 +8,7 @@ from stepwise_stats.report.plots.canvas import FAINT, Canvas
 from stepwise_stats.report.plots.drivers import in_percent
 from stepwise_stats.report.views.bins import bin_names, figure
 from stepwise_stats.report.views.run import Run
+from stepwise_stats.report.views.scorecard import height
 
 _MOST_LEVELS = 3
 
@@ -19,8 +20,7 @@ def bins(run: Run, canvas: Canvas, part: int | None = None) -> None:
         return look.say(canvas.panels(0.8)[0], "The final model has no binned term.")
     listed = [[own.label, *bin_names(own.evidence, run.names.level, _MOST_LEVELS)] for own in drivers]
     labels, starts = [label for own in listed for label in own], np.cumsum([0, *map(len, listed)])[:-1]
-    pitch = 0.165 if max(map(len, labels)) <= 40 else 0.27
-    sizes, rates = canvas.panels(0.75 + pitch * len(labels), 1, 2, width_ratios=[2, 3])
+    sizes, rates = canvas.panels(0.75 + height(drivers), 1, 2, width_ratios=[2, 3])
     for start, own in zip(starts, drivers, strict=True):
         places, ordered = start + 1 + np.arange(len(own.names)), len(own.evidence.stretches)
         sizes.barh(places, figure(own.evidence, "rows"), height=0.62, color=FAINT)

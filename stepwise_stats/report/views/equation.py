@@ -78,7 +78,7 @@ class Equation:
     def _digits(self) -> dict[str, int]:
         """By transform. A large number that the intercept cancels, such as a year, needs more."""
         final, design = self._final, self._final.design
-        spread, found = np.std(final.linear_predictor) or 1.0, {"": _DIGITS}
+        spread, found = np.std(final.linear_predictor) if np.ptp(final.linear_predictor) else 1.0, {"": _DIGITS}
         for parts, column, estimate in zip(final.frozen.columns, final.columns, final.estimates, strict=True):
             size = abs(estimate) * np.abs(design.matrix[:, column] + design.shift[column]).max() / spread
             digits = _DIGITS + min(10, math.floor(math.log10(max(size, 1))))

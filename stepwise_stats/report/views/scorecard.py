@@ -18,8 +18,8 @@ from stepwise_stats.report.views.performance import sample_label
 from stepwise_stats.report.views.scoring import ScoringByHand
 from stepwise_stats.scorecard_options import OTHERS, BinSettings, Rating
 
-_ROWS_IN_A_PLOT, _REASONS, _DECIMALS = 40, 4, 1
-JEFFREYS_LEVEL = 0.05
+_REASONS, _DECIMALS = 4, 1
+_PLOT_INCHES, _LONG_NAME = 6.7, 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +47,13 @@ class Binned:
         return bins.trend(self.evidence)
 
 
-class Card:
-    level = JEFFREYS_LEVEL
+def height(drivers: list[Binned]) -> float:
+    """The inches that a plot of their bins takes. A long name takes two lines."""
+    labels = [label for own in drivers for label in (own.label, *own.names)]
+    return len(labels) * (0.165 if max(map(len, labels)) <= _LONG_NAME else 0.27)
 
+
+class Card:
     def __init__(self, samples: Samples, names: Names, scoring: ScoringByHand) -> None:
         self._samples, self._selection, self._names, self._scoring = samples, samples.selection, names, scoring
         self._model = self._selection.final.frozen
@@ -81,7 +85,7 @@ class Card:
         """The drivers, in as few plots as leave each on a page."""
         parts: list[list[Binned]] = []
         for own in self.drivers:
-            if not parts or sum(len(other.names) + 1 for other in [*parts[-1], own]) > _ROWS_IN_A_PLOT:
+            if not parts or height([*parts[-1], own]) > _PLOT_INCHES:
                 parts.append([])
             parts[-1].append(own)
         return parts
