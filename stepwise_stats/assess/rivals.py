@@ -13,7 +13,7 @@ from stepwise_stats.errors import StepwiseError, cause, counted, in_sentence
 from stepwise_stats.features.build import redesign
 from stepwise_stats.model.selection import Selection, select
 from stepwise_stats.options import DATA_OPTIONS, Options
-from stepwise_stats.search.constraints import is_constrained
+from stepwise_stats.search.constraints import crowded, is_constrained
 from stepwise_stats.search.subsets import best_of_each_size
 from stepwise_stats.search.weighing import tests_by_likelihood
 from stepwise_stats.statistics import STATISTICS
@@ -168,6 +168,16 @@ class ExerciseModels:
     """Otherwise, one round from the first few candidates of the formula."""
 
 
+def _compatible(selection: Selection, places: list[int]) -> list[int]:
+    """These candidates, less each that `one_of` bars beside a forced or an earlier one."""
+    problem = selection.problem
+    inside = problem.forced.copy()
+    for place in places:
+        inside[place] = True
+        inside[place] = not crowded(problem, problem.layout.columns_inside(inside[None])).any()
+    return [place for place in places if inside[place]]
+
+
 def exercise_models(selection: Selection) -> ExerciseModels:
     options, candidates = selection.options, selection.design.candidates
     free = [place for place, candidate in enumerate(candidates) if candidate.forced is None]
@@ -188,7 +198,7 @@ def exercise_models(selection: Selection) -> ExerciseModels:
             every = [_fixed(selection, terms, **rule) for terms in subsets if terms is not None]
             return ExerciseModels(every, _from_other_end(selection))
         if len(free) >= 2:
-            simple = [place for place in free if not candidates[place].margins]
+            simple = _compatible(selection, [place for place in free if not candidates[place].margins])
             start = labels(simple[: min(len(free) // 2, 5)])
             return ExerciseModels(halfway=rerun(selection, start=start, max_steps=1, choose=None))
     except StepwiseError:  # Too few rows for the larger models: the first round is all that can be set.

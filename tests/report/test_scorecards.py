@@ -182,6 +182,8 @@ def test_rows_and_weights_are_told_apart(tmp_path):
     )
     text = words(page(result, tmp_path, "brief", validation=None))
     assert f"occurred in {events} of them ({events / weight:.0%} once weighted)" in text
+    assert "without their weights" in result.table("baseline")
+    assert all("weighted by w;" in result.table(name) for name in ("deciles", "thresholds", "samples"))
     assert "sampling weights in w" in result.methods(validation=None)
     with pytest.raises(ss.StepwiseError, match="not those of a fit with sample_weights"):
         result.report(tmp_path / "handout.html", "handout")

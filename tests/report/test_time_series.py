@@ -115,3 +115,14 @@ def test_monitoring_takes_the_first_rows_for_history(result):
     assert findings[["severity", "message"]].to_numpy().tolist() == [
         ["note", "The lags leave 3 rows at the start without a score."]
     ]
+
+
+def test_an_exercise_sets_no_model_that_breaks_a_choice_of_one(tmp_path):
+    formula = "loss_rate ~ gdp_growth + lag(gdp_growth) + diff(unemployment) + diff(oil_price)"
+    result = ss.stepwise(formula, QUARTERS, time="quarter", one_of={"growth": ["gdp_growth", "lag(gdp_growth)"]})
+    text = words(page(result, tmp_path, "exercise", validation=None, labels=LABELS))
+    assert "Suppose instead that the model had Growth and Change in Jobless." in text
+
+
+def test_a_lagged_outcome_has_one_row_in_the_papers_first_table(result):
+    assert result.table("baseline", labels=LABELS).count("Loss") == 1
