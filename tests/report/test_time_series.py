@@ -97,6 +97,7 @@ def test_under_serial_correlation_no_interval_is_called_valid(dated, tmp_path):
     warning = "not valid here, because the residuals are serially correlated"
     for text in (" ".join(str(result).split()), result.table("effects"), result.methods(validation=None)):
         assert warning in text
+    assert ("2000 Q1 to 2019 Q4" in result.table("samples")) == dated
     assert "still not valid" in result.table("refit")
     assert "Not computed" in result.table("policy", policy={"max_pvalue": 0.5}, validation=None)
     result.validate(5)

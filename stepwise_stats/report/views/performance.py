@@ -8,6 +8,7 @@ import pandas as pd
 
 from stepwise_stats.assess.accuracy import RATIO, observed_to_predicted
 from stepwise_stats.assess.samples import TRAINING, Samples
+from stepwise_stats.assess.serial import timeline_of
 from stepwise_stats.features.columns import Table
 from stepwise_stats.features.rows import read_weights
 from stepwise_stats.report import numbers
@@ -64,22 +65,27 @@ class Performance:
         return any(row["weight"] != row["rows"] for row in self.rows)
 
     @cached_property
+    def _times(self) -> tuple[str, pd.Series] | None:
+        """The column that orders the fitted rows; or else the one column of dates that the run read."""
+        if timeline := timeline_of(self._selection):
+            return timeline.name, timeline.times
+        design = self._selection.design
+        dated = [name for name, column in design.source.items() if pd.api.types.is_datetime64_any_dtype(column.dtype)]
+        return (dated[0], design.column(dated[0])) if len(dated) == 1 else None
+
+    @property
     def date_column(self) -> str | None:
-        """The option `time`; or else the one column of dates that the run read, if there is just one."""
-        source = self._selection.design.source
-        dated = [name for name, column in source.items() if pd.api.types.is_datetime64_any_dtype(column.dtype)]
-        return self._selection.options.time_column or (dated[0] if len(dated) == 1 else None)
+        return self._times[0] if self._times else None
 
     def _dates(self, name: str) -> str:
         """The first and the last of a sample."""
-        design, column = self._selection.design, self.date_column
-        table = design.source if name == TRAINING else self.samples.holdouts[name].frame
-        if column is None or column not in table:
+        if self._times is None:
             return ""
-        dates = design.column(column) if name == TRAINING else table[column]
-        if self._selection.options.time_column is None and dates.dtype.kind != "M":
+        column, fitted = self._times
+        dates = fitted if name == TRAINING else self.samples.holdouts[name].frame.get(column)
+        if dates is None or (fitted.dtype.kind == "M") != (dates.dtype.kind == "M"):
             return ""
-        return times.span(dates, times.period_of(design.column(column)))
+        return times.span(dates, times.period_of(fitted))
 
     @property
     def training(self) -> dict[str, Any]:
