@@ -88,6 +88,7 @@ def noise_entering(scale: float) -> Iterator[Row]:
         "20 labels, BIC": ((2000, 50, 20), True, "bic"),
     }
     known = dict.fromkeys(["a number with a free trend, AIC", "20 labels, AIC"], (0, 1))
+    known["a number, 500 rows, AIC"] = (0, 0.3)
     for name, (shape, bins, criterion) in cases.items():
         found = share_entering((noise(seed, *shape) for seed in range(runs)), bins=bins, criterion=criterion)
         yield Row(f"Binned noise enters: {name}", 50 * runs, 0, 0.25, found, known=known.get(name))

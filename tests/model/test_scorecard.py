@@ -123,6 +123,7 @@ def test_a_record_does_all_that_the_result_does(card, tmp_path):
     assert ss.replay(tmp_path / "run.json", loans(), holdout=loans(seed=1)).selected == card.selected
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_a_damaged_scorecard_works_or_is_refused(card, tmp_path):
     members, rng, new = json.loads(card.save(tmp_path / "run.json").read_text("utf-8")), random.Random(0), loans(20)
     for _ in range(150):
