@@ -32,7 +32,7 @@ def deciding_rows(selection: Selection, reruns: Reruns, tests: Batch) -> Decidin
         np.zeros(data.rows),
         np.zeros(data.rows, int),
     )
-    for number, (rows, weights, predictors) in enumerate(tests.folds):
+    for number, (rows, weights, predictors, _) in enumerate(tests.folds):
         own = family.loss(data.y[rows], predictors[0])
         loss[rows] += weights * own
         excess[rows] += weights * (own - fitted[rows])

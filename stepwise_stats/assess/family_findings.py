@@ -1,4 +1,4 @@
-"""Findings about what a family assumes: the spread of counts, and hazards that stay in proportion."""
+"""Findings about what a family assumes: the spread of counts, an offset's scale, strata and proportional hazards."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from stepwise_stats.assess.finding import Finding
 from stepwise_stats.assess.hazards import OVERALL, HazardChecks
 from stepwise_stats.families.negbin import MOST_THETA
 from stepwise_stats.families.poisson import Counts
+from stepwise_stats.features.response import is_logarithm
 from stepwise_stats.fitting.likelihood import pearson
 from stepwise_stats.messages import Message, Name, Setting, joined
 from stepwise_stats.model.fitted import FittedModel
@@ -17,6 +18,7 @@ from stepwise_stats.model.selection import Selection
 
 _LEVEL = 0.01
 _OVERDISPERSED, _BADLY_OVERDISPERSED, _MANY_MORE_ZEROS = 1.1, 1.5, 1.25
+_FEW_EVENTS, _MANY_ROWS = 5, 0.25
 
 
 class Dispersion(NamedTuple):
@@ -53,9 +55,13 @@ def overdispersion(selection: Selection) -> Iterator[Finding]:
         yield Finding(
             "overdispersion",
             "serious" if found.ratio > _BADLY_OVERDISPERSED else "caution",
-            f"{fact} So its p-values and intervals claim too much, and AIC admits a column of noise about {noise:.0%} "
-            "of the time, and not 16%.",
-            Message("Use {}, or {}.", Setting("model", "negbin"), Setting("cov_type", "HC3")),
+            f"{fact} So {'its p-values and intervals claim too much, and ' * (not options.robust)}AIC admits a column "
+            f"of noise about {noise:.0%} of the time, and not 16%.",
+            Message(
+                "Use {}, or {}.",
+                Setting("model", "negbin"),
+                Setting("criterion", "pvalue") if options.robust else Setting("cov_type", "HC3"),
+            ),
         )
 
 
@@ -69,19 +75,54 @@ def excess_zeros(selection: Selection) -> Iterator[Finding]:
     final, rows = selection.final, selection.design.rows
     if not isinstance(final.family, Counts):
         return
-    chances, counts = (
-        final.family.chance_of_zero(final.linear_predictor),
-        np.ones(rows.count) if rows.counts is None else rows.counts,
-    )
-    seen, expected = counts @ (selection.design.y == 0), counts @ chances
-    if seen > max(
-        _MANY_MORE_ZEROS * expected, expected + 4 * np.sqrt(counts @ (chances * (1 - chances))), expected + 5
-    ):
+    chances = final.family.chance_of_zero(final.linear_predictor)
+    weights = np.ones(rows.count) if rows.weights is None else rows.weights
+    seen, expected = weights @ (selection.design.y == 0), weights @ chances
+    error = np.sqrt((weights**2 if rows.is_sample else weights) @ (chances * (1 - chances)))
+    if seen > max(_MANY_MORE_ZEROS * expected, expected + 4 * error, expected + 5):
+        first = Message("{} allows for more zeros. ", Setting("model", "negbin"))
         yield Finding(
             "excess_zeros",
             "caution",
             f"{seen:,.0f} rows have a count of 0, where the model expects {expected:,.0f}.",
-            "Zero-inflated models are not supported. A Logit of count > 0 shows what sets those rows apart.",
+            Message(
+                "{}Zero-inflated models are not supported. A Logit of count > 0 shows what sets those rows apart.",
+                first if final.family.assumes_dispersion else "",
+            ),
+        )
+
+
+def offset_on_wrong_scale(selection: Selection) -> Iterator[Finding]:
+    """As when an exposure is given, and the model is left to its default."""
+    design = selection.design
+    logged = [Name(own.label) for own in design.exposing.offsets if is_logarithm(own.tree)]
+    if logged and design.family.least_squares and design.response.logarithm is None:
+        yield Finding(
+            "offset_scale",
+            "caution",
+            Message(
+                "{} adds the offset {} to the prediction of {} itself, so the model is not one of a rate.",
+                design.family.label,
+                joined(logged),
+                Name(design.response.label),
+            ),
+            Message("For a rate, use {} or {}.", Setting("model", "poisson"), Setting("model", "gamma")),
+        )
+
+
+def thin_strata(selection: Selection) -> Iterator[Finding]:
+    design = selection.design
+    if (strata := design.exposure.strata) is None:
+        return
+    counts = np.ones(len(strata)) if design.rows.counts is None else design.rows.counts
+    is_thin = np.bincount(strata, counts * design.y) < _FEW_EVENTS
+    if (share := np.average(is_thin[strata], weights=counts)) > _MANY_ROWS:
+        yield Finding(
+            "thin_strata",
+            "caution",
+            f"{share:.0%} of the rows are in strata with fewer than {_FEW_EVENTS} events. Each stratum has a baseline "
+            "of its own, so their predicted risks are rough, and so are the Brier score and observed over predicted.",
+            "Hazard ratios and the C-index need no baseline. For risks, merge strata.",
         )
 
 

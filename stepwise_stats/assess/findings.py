@@ -209,6 +209,8 @@ _OTHERS = (
     family_findings.no_overdispersion,
     family_findings.excess_zeros,
     family_findings.changing_hazards,
+    family_findings.thin_strata,
+    family_findings.offset_on_wrong_scale,
     _target,
     _aliasing,
     _out_of_range,

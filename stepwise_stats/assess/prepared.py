@@ -103,7 +103,8 @@ class _OfEachLane(NamedTuple):
         for lane in np.unique(places // self.each):
             if own := self.models[lane]:
                 wanted = places // self.each == lane
-                predictors[wanted] = own[0].predictor(places[wanted] % self.each, Tested(ALL, own[1]))[:, tested.rows]
+                everything = tested._replace(rows=ALL, data=own[1])
+                predictors[wanted] = own[0].predictor(places[wanted] % self.each, everything)[:, tested.rows]
         return predictors
 
 

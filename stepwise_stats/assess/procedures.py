@@ -27,6 +27,8 @@ class Tested(NamedTuple):
 
     rows: Index
     data: ModelData
+    with_baseline: bool = True
+    """Whether a baseline hazard is part of the predictor."""
 
 
 class Models(Protocol):
@@ -48,7 +50,9 @@ class Linear(NamedTuple):
             predictor = tested.data.predictor(self.coef[which])
         else:
             predictor = self.data.predictor(self.coef[which], self.lanes[which])[:, tested.rows]
-        return predictor if self.levels is None else predictor + self.levels[which][:, tested.rows]
+        if self.levels is None or not tested.with_baseline:
+            return predictor
+        return predictor + self.levels[which][:, tested.rows]
 
 
 class Rerun(NamedTuple):

@@ -24,6 +24,8 @@ class Fold(NamedTuple):
     weights: np.ndarray
     predictors: np.ndarray
     """(procedures, rows)"""
+    without_baseline: np.ndarray
+    """For the calibration slope, which a baseline hazard would tilt: it falls when its events are held out."""
 
 
 @dataclass
@@ -117,8 +119,9 @@ class Reruns:
             rows = np.flatnonzero(counts)
             tested = Tested(rows, data.take(rows))
             weights = counts[rows] * (1 if data.precision is None else data.precision[rows])
-            predictors = np.concatenate([own.predictor(slice(lane, lane + 1), tested) for own in models])
-            folds.append(Fold(rows, weights, predictors))
+            ways = [tested] if self.family.by_row else [tested, tested._replace(with_baseline=False)]
+            found = [np.concatenate([own.predictor(slice(lane, lane + 1), way) for own in models]) for way in ways]
+            folds.append(Fold(rows, weights, predictors := found[0], found[-1]))
             parts: list[np.ndarray] = []
             given = None if data.weights is None else weights
             for some in linalg.blocks(range(lane * self.steps, (lane + 1) * self.steps), linalg.MODEST // data.rows):

@@ -142,7 +142,8 @@ class ValidationFigures:
         whole = ~np.isnan(self._tests.arrays["scores"][:, : figures.shape[1]]).any(axis=0)
         for number in np.unique(repeat):
             folds = (self._tests.folds[fold] for fold in np.flatnonzero(repeat == number))
-            rows, weights, predictors = map(np.hstack, zip(*folds, strict=True))
+            rows, weights, predictors, without_baseline = map(np.hstack, zip(*folds, strict=True))
+            predictors = without_baseline if name == "calibration_slope" else predictors
             measure = measure_named(self._reruns.family, name, problem.data.exposure.take(rows))
             figures[number, whole] = measure(problem.data.y[rows], predictors[whole], weights[None])
         return _mean(figures)

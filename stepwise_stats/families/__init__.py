@@ -114,6 +114,10 @@ class Family(ABC):
     def weight(self, predictor: np.ndarray) -> np.ndarray:
         """The expected second derivative of loss / 2: the working weight."""
 
+    def observed_weight(self, y: np.ndarray, predictor: np.ndarray) -> np.ndarray:
+        """The second derivative itself. Where long tails set it apart from `weight`, only its steps converge."""
+        return self.weight(predictor)
+
     def variance(self, predictor: np.ndarray) -> np.ndarray:
         """Of the response, without the dispersion. Under a canonical link it is the weight."""
         return self.weight(predictor)
@@ -230,10 +234,13 @@ class Family(ABC):
         model = Family.statsmodels(self, sample)
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore")
-            results = model.fit(
-                tol=1e-10 if self.canonical else 1e-13, maxiter=50 if self.canonical else 200, scale=1.0
-            )
-            if self.separable and not _reached_maximum(results):
+            try:
+                results = model.fit(
+                    tol=1e-10 if self.canonical else 1e-13, maxiter=50 if self.canonical else 200, scale=1.0
+                )
+            except ValueError:  # Its steps overflowed.
+                results = None
+            if results is None or not _reached_maximum(results):
                 results = model.fit(self._maximum_by_trust_region(model, sample), maxiter=0, scale=1.0)
             return PlainFit(results.params, results.deviance, self.plain_llf(model, results))
 
@@ -252,8 +259,8 @@ class Family(ABC):
             loss,
             np.zeros(model.exog.shape[1]),
             method="trust-exact",
-            jac=lambda params: -model.score(params),
-            hess=lambda params: -model.hessian(params, observed=False),
+            jac=lambda params: -np.nan_to_num(model.score(params), False, 0, 0, 0),
+            hess=lambda params: -np.nan_to_num(model.hessian(params, observed=not self.canonical), False, 0, 0, 0),
             options={"gtol": 1e-12, "max_trust_radius": 1e9},
         ).x
 

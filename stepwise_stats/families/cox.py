@@ -20,9 +20,12 @@ LEAST_HAZARD = 1e-300
 
 
 def risk_sets(data: Lanes) -> RiskSets:
-    return data.kept(
-        "risk sets", lambda: RiskSets(FollowUp(data.y_of(_ALL).reshape(-1), data.exposure), data.weights_of(_ALL))
-    )
+    return data.kept("risk sets", lambda: RiskSets(_follow_up(data), data.weights_of(_ALL)))
+
+
+def _follow_up(data: Lanes) -> FollowUp:
+    """Lanes share their statuses, as they do their times."""
+    return FollowUp(data.y_of(slice(1)).reshape(-1), data.exposure)
 
 
 class Cox(Family):
@@ -69,7 +72,7 @@ class Cox(Family):
         return refused
 
     def arranged(self, data: L) -> L:
-        follow_up = FollowUp(data.y_of(_ALL).reshape(-1), data.exposure)
+        follow_up = _follow_up(data)
         return data if follow_up.is_in_order else data.kept("arranged", lambda: data.take(follow_up.order))
 
     def sums(self, data: Lanes, lanes: np.ndarray, rows: slice, predictor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -91,7 +94,7 @@ class Cox(Family):
         rows, (steps, top) = sets.follow_up, sets.at(lanes, predictor).steps
         by_row = rows.accrued(steps * (rows.time[rows.ends] <= data.exposure.horizon), None)
         latest = np.maximum.accumulate(np.where(np.diff(rows.strata, prepend=-1) != 0, np.arange(len(rows.y)), 0))
-        return rows.restored(np.log(np.maximum(by_row.take(latest, axis=1), LEAST_HAZARD))) - top[:, None]
+        return rows.restored(np.log(np.maximum(by_row.take(latest, axis=1), LEAST_HAZARD)) - top)
 
     def statsmodels(self, sample: Sample, **keywords: Any) -> Any:
         """Repeated rows are written out."""

@@ -13,7 +13,7 @@ from stepwise_stats.outcomes import SHARE
 class Fractional(Logit):
     name, label, outcome = "fractional", "fractional Logit", SHARE
     gives_log_odds = False
-    separated_deviance = 0.0
+    separated_deviance = 1e-9
 
     @property
     def model(self) -> str:

@@ -25,6 +25,9 @@ class Gamma(LogLink):
     def weight(self, predictor: np.ndarray) -> np.ndarray:
         return np.ones_like(predictor)
 
+    def observed_weight(self, y: np.ndarray, predictor: np.ndarray) -> np.ndarray:
+        return y * self.mean(-predictor)
+
     def variance(self, predictor: np.ndarray) -> np.ndarray:
         return self.mean(2 * predictor)
 
@@ -65,11 +68,12 @@ class Gamma(LogLink):
     def plain_llf(self, model: Any, results: Any) -> float:
         """Sampling weights multiply a row's likelihood, and leave its shape alone."""
         from scipy.optimize import minimize_scalar
+        from scipy.stats import gamma
 
         weights, start = model.freq_weights * model.var_weights, np.log(max(results.deviance, 1e-12) / model.wnobs)
 
         def loss(log_scale: float) -> float:
-            return -model.family.loglike(model.endog, results.mu, freq_weights=weights, scale=np.exp(log_scale))
+            return -weights @ gamma.logpdf(model.endog, np.exp(-log_scale), scale=results.mu * np.exp(log_scale))
 
         return -minimize_scalar(loss, bounds=(start - 3, start + 3), method="bounded", options={"xatol": 1e-9}).fun
 

@@ -31,6 +31,9 @@ class NegativeBinomial(Counts):
         mean = self.mean(predictor)
         return mean / (1 + mean / self.nuisance)
 
+    def observed_weight(self, y: np.ndarray, predictor: np.ndarray) -> np.ndarray:
+        return self.weight(predictor) * (y + self.nuisance) / (self.mean(predictor) + self.nuisance)
+
     def variance(self, predictor: np.ndarray) -> np.ndarray:
         mean = self.mean(predictor)
         return mean * (1 + mean / self.nuisance)

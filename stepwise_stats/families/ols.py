@@ -1,5 +1,6 @@
 """Least squares: normal errors about a linear mean."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,8 @@ class Ols(Family):
     def fit_plainly(self, sample: Sample) -> PlainFit:
         if sample.counts is not None:
             return super().fit_plainly(sample)
-        with np.errstate(all="ignore"):
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            warnings.simplefilter("ignore")
             results = self.statsmodels(sample).fit()
             return PlainFit(results.params, results.ssr, results.llf)
 

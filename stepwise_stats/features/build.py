@@ -16,7 +16,7 @@ from stepwise_stats.features.columns import Column, Table, snapshot
 from stepwise_stats.features.design import Design, Prepared
 from stepwise_stats.features.encoder import Encoder
 from stepwise_stats.features.evaluation import Rows
-from stepwise_stats.features.exposing import Exposing, choose_horizon
+from stepwise_stats.features.exposing import Exposing, choose_horizon, require_comparisons
 from stepwise_stats.features.factors import ColumnRef, Factor
 from stepwise_stats.features.matrix import assemble, check_size, recentre
 from stepwise_stats.features.preparing import Preparation
@@ -268,6 +268,7 @@ def _exposure(
         scope.within("offset"), scope.within("strata"), lambda factor: _learnt(factor, scope, columns, rows)
     )
     exposure = exposing.of(Rows.of_columns(columns, rows.count), response)
+    require_comparisons(exposure, y)
     horizon = None if exposure.time is None else choose_horizon(exposure.time, y, rows.counts, options.horizon)
     return replace(exposing, horizon=horizon), exposure._replace(horizon=horizon)
 

@@ -68,6 +68,14 @@ class Exposing:
         return Exposure(self.offset(rows), response.times(rows), self.stratum(rows), self.horizon)
 
 
+def require_comparisons(exposure: Exposure, y: np.ndarray) -> None:
+    if exposure.strata is not None and np.bincount(exposure.strata)[exposure.strata[y > 0]].max() == 1:
+        raise StepwiseError(
+            "Every event is alone in its stratum, so there is no row to compare it with.",
+            "Give strata() a column of groups, such as the site or the matched set.",
+        )
+
+
 def choose_horizon(times: np.ndarray, y: np.ndarray, counts: np.ndarray | None, given: float | None) -> float:
     """By default the median time to two digits, unless that comes before the first event."""
     first, last = times[y > 0].min(), times.max()

@@ -4,7 +4,8 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from keyword import iskeyword
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from stepwise_stats.errors import StepwiseError, counted, listing
 from stepwise_stats.families import Family, family_named
 from stepwise_stats.features.evaluation import Rows
 from stepwise_stats.features.labels import Labels, spelling
+from stepwise_stats.features.specials import in_backticks
 from stepwise_stats.features.transform import Learnt, Transform, Value, require_defined
 from stepwise_stats.features.tree import Call, Constant, Input, Node
 from stepwise_stats.messages import Message, Setting
@@ -44,7 +46,9 @@ class Response:
 
     @property
     def label(self) -> str:
-        return f"Surv({self.duration.label}, {self.transform.label})" if self.duration else self.transform.label
+        if self.duration is None:
+            return self.transform.label
+        return f"Surv({_as_written(self.duration)}, {_as_written(self.transform)})"
 
     @property
     def transforms(self) -> list[Transform]:
@@ -61,7 +65,7 @@ class Response:
     @cached_property
     def logarithm(self) -> Logarithm | None:
         tree = self.transform.tree
-        if self.events or not isinstance(tree, Call) or tree.function not in _LOG_BASES:
+        if self.events or not is_logarithm(tree):
             return None
         offset, scale = float(tree.function == "log1p"), _LOG_BASES[tree.function]
         if line := _as_line(tree.arguments[0]):
@@ -126,8 +130,8 @@ class Response:
         if len(keys) > 2:
             raise StepwiseError(
                 f"The status {label} takes the values {listing(map(repr, found), most=5)}, and needs two.",
-                f"Name the event, as in Surv({duration.transform.label}, {label} == {found[-1]!r}); the rest are "
-                "then censored. Competing risks are not supported.",
+                f"Name the event, as in Surv({_as_written(duration.transform)}, {_as_written(status.transform)} == "
+                f"{found[-1]!r}); the rest are then censored. Competing risks are not supported.",
             )
         if len(keys) == 2:
             event = 2 if keys == {"1", "2"} and options.event is None else options.event
@@ -136,8 +140,10 @@ class Response:
         else:
             opposites = {one: zero for zero, one in _OBVIOUS_PAIRS}
             if not keys <= opposites.keys() or (options.event is not None and {_key(options.event)} != keys):
+                time = _as_written(duration.transform)
                 raise StepwiseError(
-                    f"The status {label} is {found[0]!r} in every row used, so there is no event to model."
+                    f"The status {label} is {found[0]!r} in every row used, so there is no event to model.",
+                    f"If every row had the event, write Surv({time}, {time} >= 0).",
                 )
             events, others = tuple(found), (opposites[keys.pop()],)
         if not isinstance(duration.value, np.ndarray):
@@ -190,6 +196,17 @@ class Response:
         if not self.events or (repr(self.events), repr(self.others)) == ("(1,)", "(0,)"):
             return code
         return f"I({' + '.join(f'1 * ({code} == {event!r})' for event in self.events)})"
+
+
+def is_logarithm(node: Node) -> TypeGuard[Call]:
+    return isinstance(node, Call) and node.function in _LOG_BASES
+
+
+def _as_written(transform: Transform) -> str:
+    """Its label as a formula takes it."""
+    label, tree = transform.label, transform.tree
+    is_plain = not iskeyword(label) and all(map(str.isidentifier, label.split(".")))
+    return in_backticks(label) if isinstance(tree, Input) and label == tree.ref.column and not is_plain else label
 
 
 def _as_line(node: Node) -> tuple[str, float, float] | None:

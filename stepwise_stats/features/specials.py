@@ -50,10 +50,14 @@ def read_special(text: str, resolver: Resolver, names: Mapping[str, Any]) -> Spe
         factors = [
             own
             if own.code.startswith("C(")
-            else resolver(f"C({inner})" if not own.is_column else f"C(`{own.refs[0].column.replace('`', '``')}`)")
+            else resolver(f"C({in_backticks(own.refs[0].column) if own.is_column else inner})")
             for own, inner in zip(factors, texts, strict=True)
         ]
     return Special(name, tuple(factors), text)
+
+
+def in_backticks(name: str) -> str:
+    return f"`{name.replace('`', '``')}`"
 
 
 def _arguments(text: str) -> dict[int | str, str]:
@@ -70,7 +74,7 @@ def _arguments(text: str) -> dict[int | str, str]:
     return {
         key: re.sub(
             r"_quoted\d+_",
-            lambda found: f"`{quoted[found[0]].replace('`', '``')}`",
+            lambda found: in_backticks(quoted[found[0]]),
             str(ast.get_source_segment(f"({code})", node)),
         )
         for key, node in nodes.items()

@@ -34,7 +34,13 @@ def is_perfect(family: Family, data: ModelData, fits: Fits) -> np.ndarray:
 
 
 def information(
-    family: Family, data: ModelData, lanes: np.ndarray, columns: np.ndarray, active: np.ndarray, coef: np.ndarray
+    family: Family,
+    data: ModelData,
+    lanes: np.ndarray,
+    columns: np.ndarray,
+    active: np.ndarray,
+    coef: np.ndarray,
+    observed: bool = False,
 ) -> np.ndarray:
     """X'WX of each model at its own coefficients, without the dispersion.
 
@@ -54,7 +60,8 @@ def information(
             if not family.by_row:
                 total[some] = family.information(data, lanes[some], predictor, own)
                 continue
-            working = family.pick(some).weight(predictor)
+            at = family.pick(some)
+            working = at.observed_weight(block.y(lanes[some]), predictor) if observed else at.weight(predictor)
             if (weights := block.weights(lanes[some])) is not None:
                 working *= weights
             own *= np.sqrt(working)[:, None]
@@ -73,6 +80,8 @@ def information_factor(family: Family, data: ModelData, fit: Fits, columns: np.n
         return linalg.upper_factor(data.triangle(fit.lanes[0])[:, columns])
     if not family.by_row:
         whitener, lanes = data.whitener(fit.lanes[0], columns), fit.lanes
+        # Columns that are orthonormal within strata may still be far from 0, which the intercept takes up.
+        whitener[0, 1:] -= data.columns(columns, lanes[0]).mean(axis=1) @ whitener[:, 1:]
         white = whitener.T @ data.columns(columns, lanes[0])
         sizes, axes = np.linalg.eigh(family.information(data, lanes, data.predictor(fit.coef, lanes), white)[0])
         return linalg.upper_factor(np.sqrt(np.maximum(sizes, 1e-14))[:, None] * axes.T @ np.linalg.inv(whitener))

@@ -40,7 +40,7 @@ def _measured(
         case "auc":
             return measures.auc(y, predictor, weights)
         case "c_index":
-            return survival.c_index(y.reshape(-1), predictor, weights, exposure)
+            return survival.c_index(np.atleast_2d(y)[0], predictor, weights, exposure)
         case "log_loss":
             return average(family.loss(y, predictor), weights) / 2
         case "brier" if is_timed:
@@ -54,7 +54,9 @@ def _measured(
         case "calibration_intercept":
             return calibration_intercept(family, observed(y, weights, exposure), predictor, weights)
         case "observed_to_predicted":
-            return average(observed(y, weights, exposure), weights) / average(family.mean(predictor), weights)
+            predicted = average(family.mean(predictor), weights)
+            # A model whose rows had no event by the horizon predicts none, and nothing is a multiple of that.
+            return average(observed(y, weights, exposure), weights) / np.where(predicted > 1e-100, predicted, np.nan)
     return {"rmse": measures.rmse, "mae": measures.mae}[name](y, family.mean(predictor), weights)
 
 

@@ -107,9 +107,8 @@ class Nested:
                     kind, start.curvature, self.moves.lanes[which], directions, estimates if adding else None
                 )
             statistic[which], df[which] = found.statistic(estimates, larger.dispersion), found.df
-            if start.family.least_squares:
-                # A perfect fit leaves only rounding for a sandwich to work on.
-                perfect = which[is_perfect(start.family, start.data, larger.fits)]
+            # A perfect fit leaves only rounding for a sandwich to work on.
+            if len(perfect := which[is_perfect(start.family, start.data, larger.fits)]):
                 statistic[perfect], df[perfect] = self.likelihood_statistic()[perfect], self.df_resid[perfect]
         return statistic, np.where(np.isnan(statistic), np.nan, df)
 

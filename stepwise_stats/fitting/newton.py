@@ -238,7 +238,7 @@ def _advance(family: Family, data: ModelData, models: Models, step: np.ndarray, 
     better = deviance <= models.deviance + rounding(family, data)[models.lanes]
     if exact:
         models.coef[better] = coef[better]
-        hessian = information(family, data, models.lanes, models.columns, models.active, models.coef)
+        hessian = information(family, data, models.lanes, models.columns, models.active, models.coef, observed=True)
         models.inverse = invert_for_steps(data, models.lanes, models.columns, hessian)
     else:
         learn_curvature(models.inverse, step, models.gradient - gradient)

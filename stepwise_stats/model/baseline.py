@@ -17,25 +17,21 @@ class BaselineHazard:
     times: list[np.ndarray]
     """Of each stratum's events, ascending."""
     hazards: list[np.ndarray]
-    """Cumulative by each of those, for the linear predictor `reference`. It is Efron's, as R's survfit gives."""
-    reference: float
+    """Cumulative by each of those. It is Efron's, as R's survfit gives."""
+    reference: np.ndarray
+    """The linear predictor that each stratum's hazards are for."""
     last: float
     """The longest follow-up."""
 
     @classmethod
     def of(cls, data: ModelData, predictor: np.ndarray) -> "BaselineHazard":
         sets = risk_sets(data)
-        rows, ((steps,), (reference,)) = sets.follow_up, sets.at(np.zeros(1, int), predictor[None]).steps
-        times, strata = rows.time[rows.ends], rows.strata[rows.ends]
-        groups = np.split(
-            np.lexsort([times, strata]), np.cumsum(np.bincount(strata, minlength=rows.strata.max() + 1))[:-1]
-        )
-        return cls(
-            [times[own] for own in groups],
-            [steps[own].cumsum() for own in groups],
-            float(reference),
-            float(rows.time.max()),
-        )
+        rows, ((steps,), (top,)) = sets.follow_up, sets.at(np.zeros(1, int), predictor[None]).steps
+        times, strata, reference = rows.time[rows.ends], rows.strata[rows.ends], np.zeros(rows.strata.max() + 1)
+        reference[rows.strata] = top
+        groups = np.split(np.lexsort([times, strata]), np.bincount(strata, minlength=len(reference)).cumsum()[:-1])
+        hazards = [steps[own].cumsum() for own in groups]
+        return cls([times[own] for own in groups], hazards, reference, float(rows.time.max()))
 
     def levels(self, at: Any) -> np.ndarray:
         """What each stratum adds to the linear predictor, to give the log of the cumulative hazard by this time."""

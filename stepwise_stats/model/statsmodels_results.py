@@ -163,7 +163,9 @@ def _generalised(unfitted: Any, model: FittedModel) -> tuple[Any, Any]:
     results = GLMResults(unfitted, model.estimates, model.root @ model.root.T, unfitted.scale, use_t=use_t)
     if not model.family.least_squares:
         # statsmodels would take the dispersion as known, or at Pearson's estimate.
-        results._cache.update(llf=float(model.figures["llf"][0]), aic=float(model.figures["aic"][0]))
+        figures = model.figures
+        known = {"llf": figures["llf"], "llnull": figures.null_llf, "aic": figures["aic"], "bic_llf": figures["bic"]}
+        results._cache.update({name: float(figure[0]) for name, figure in known.items()})
     results.method, results.converged = "IRLS", not model.diverging.any()
     results.fit_history, results.mle_settings = {"iteration": 0}, {"optimizer": "IRLS"}
     return GLMResultsWrapper, results

@@ -53,9 +53,20 @@ class FollowUp:
         """Sums so far within each stratum, or with `step` -1, sums from here on."""
         sums = np.empty(values.shape)
         for rows, size in self._runs:
-            given, out = (own[..., rows].reshape(*own.shape[:-1], -1, size)[..., ::step] for own in (values, sums))
+            shape = (*values.shape[:-1], (rows.stop - rows.start) // size, size)
+            given, out = (own[..., rows].reshape(shape)[..., ::step] for own in (values, sums))
             np.cumsum(given, axis=-1, out=out)
         return sums
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Each stratum's first row."""
+        return np.flatnonzero(np.diff(self.strata, prepend=-1))
+
+    def highest(self, values: np.ndarray) -> np.ndarray:
+        """In each row's stratum: (models, rows), or (models, 1) if there is but one."""
+        highest = np.maximum.reduceat(values, self.starts, axis=1)
+        return highest if len(self.starts) == 1 else highest.repeat(np.diff(self.starts, append=len(self.y)), axis=1)
 
     def at_risk(self, values: np.ndarray) -> np.ndarray:
         """Sums over each group's risk set."""
@@ -111,8 +122,10 @@ class Hazards:
 
     def __init__(self, sets: RiskSets, lanes: np.ndarray | slice, predictor: np.ndarray) -> None:
         self._sets, self._lanes, self._rows = sets, lanes, sets.follow_up
-        self._top = predictor.max(axis=1, keepdims=True)
-        self._predictor = self._rows.arranged(predictor) - self._top
+        predictor = self._rows.arranged(predictor)
+        # Strata can lie further apart than exp can span, as matched sets do along a date.
+        self._top = self._rows.highest(predictor)
+        self._predictor = predictor - self._top
         self._each = np.exp(self._predictor)
         self._risk = self._each if sets.counts is None else self._each * sets.counts[lanes]
         self._total = np.maximum(self._rows.at_risk(self._risk), 1e-290)
@@ -162,9 +175,9 @@ class Hazards:
 
     @property
     def steps(self) -> tuple[np.ndarray, np.ndarray]:
-        """How far the baseline's cumulative hazard rises at each group (models, groups), and the predictor (models,)
-        that this baseline is for."""
-        return self._moment(0, 1) / self._total, self._top[:, 0]
+        """How far the baseline's cumulative hazard rises at each group (models, groups), and the predictor that
+        this baseline is for, as `FollowUp.highest` gives it."""
+        return self._moment(0, 1) / self._total, self._top
 
     def _means(self, columns: np.ndarray) -> _Means:
         weighted, total = columns * self._risk[:, None], self._total[:, None]

@@ -107,7 +107,8 @@ class Pairs:
         return self._rows.restored((as_event + as_later) * [[1], [2]])
 
     def _scores(self, predictor: np.ndarray) -> np.ndarray:
-        return on_grid(self._rows.arranged(predictor))
+        predictor = self._rows.arranged(predictor)
+        return on_grid(predictor - self._rows.highest(predictor) if self._strata[-1] else predictor)
 
     def _below(self, keys: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """For each row, the weight in its stratum with both a lower key and a lower score; half, for a tied score."""

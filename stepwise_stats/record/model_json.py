@@ -95,12 +95,13 @@ def model_from_json(members: Json) -> FrozenModel:
 
 
 def _baseline_to_json(baseline: BaselineHazard) -> Json:
-    return vars(baseline) | {name: [own.tolist() for own in getattr(baseline, name)] for name in ("times", "hazards")}
+    by_stratum = ("times", "hazards", "reference")
+    return vars(baseline) | {name: [own.tolist() for own in getattr(baseline, name)] for name in by_stratum}
 
 
 def _baseline_from_json(members: Json) -> BaselineHazard:
     times, hazards = ([np.array(own, float) for own in members[name]] for name in ("times", "hazards"))
-    return BaselineHazard(times, hazards, float(members["reference"]), float(members["last"]))
+    return BaselineHazard(times, hazards, np.array(members["reference"], float), float(members["last"]))
 
 
 def digest(members: Json) -> str:

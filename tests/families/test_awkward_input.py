@@ -1,0 +1,99 @@
+"""Tables at the edge of what each family can take."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+
+import stepwise_stats as ss
+from tests.families.cases import table
+from tests.support import assert_same_log, codes, message
+
+TIMED = "Surv(time, status) ~ a + b"
+
+
+def test_a_cox_model_of_no_term_has_nelson_and_aalens_residuals():
+    data = table(0, 60).assign(time=lambda d: d.time + d.p / 100).sort_values("time")
+    result = ss.stepwise(TIMED, data, max_terms=0)
+    hazard = (data.status / np.arange(60, 0, -1)).cumsum()
+    assert result.diagnostics.residuals["residual"].tolist() == pytest.approx((data.status - hazard).tolist())
+
+
+def test_a_cross_validated_cox_search_can_be_shuffled():
+    noise = ss.stepwise(TIMED, table(0, 60), criterion="c_index", cv=3).validate(2).noise
+    assert noise["c_index"].between(0.4, 0.8).all()
+
+
+def test_what_sets_strata_apart_changes_nothing_however_large():
+    data = table(0, 120)
+    near, far = data, data.assign(a=data.a + 5000 * data.f)
+    one, other = (ss.stepwise(f"{TIMED} + strata(f)", own) for own in (near, far))
+    assert_same_log(one, other, 1e-6)
+    assert other.predict(far).tolist() == pytest.approx(one.predict(near).tolist(), rel=1e-6)
+
+
+def test_small_strata_are_a_finding_and_leave_the_validated_slope_alone():
+    result = ss.stepwise(f"{TIMED} + strata(m)", table(0, 400).assign(m=np.arange(400) // 4))
+    assert "thin_strata" in codes(result.findings)
+    assert 0.7 < result.validate(10).performance.loc["calibration_slope", "corrected"] < 1
+    assert "thin_strata" not in codes(ss.stepwise(f"{TIMED} + strata(ward)", table(0)).findings)
+
+
+def test_strata_of_one_row_are_refused():
+    with pytest.raises(ss.StepwiseError, match="alone in its stratum"):
+        ss.stepwise(f"{TIMED} + strata(p)", table(0, 60))
+
+
+def test_a_resample_that_predicts_no_event_has_no_ratio_to_it():
+    data = table(0, 60).assign(time=np.arange(60.0), status=1)
+    ratios = ss.stepwise(TIMED, data, horizon=0.5).validate(10, "bootstrap").performance.loc["observed_to_predicted"]
+    assert 0.2 < ratios["corrected"] < 5
+
+
+def test_the_formula_and_the_advice_of_a_cox_model_can_be_run():
+    data = table(0, 60).rename(columns={"time": "days out", "status": "in"})
+    result = ss.stepwise("Surv(`days out`, `in`) ~ a + b + c", data)
+    assert ss.stepwise(result.formula, data).selected == result.selected
+    for status in ("dead", data.g):
+        with pytest.raises(ss.StepwiseError) as refusal:
+            ss.stepwise("Surv(`days out`, `in`) ~ a", data.assign(**{"in": status}))
+        advised = pd.Series([str(refusal.value)]).str.extract(r"(Surv\(.*?\))")[0][0]
+        assert ss.stepwise(f"{advised} ~ a", data.assign(**{"in": status})).model == "cox"
+
+
+def test_an_exposure_under_ols_is_a_finding():
+    data = table(0, 60)
+    assert "poisson" in message(ss.stepwise("count ~ a + offset(np.log(years))", data).findings, "offset_scale")
+    assert "offset_scale" not in codes(ss.stepwise("np.log(cost) ~ a + offset(np.log(years))", data).findings)
+
+
+def test_the_advice_on_overdispersion_fits_the_options():
+    result = ss.stepwise("visits ~ a", table(0), model="poisson", cluster="site", criterion="aic")
+    assert "criterion='pvalue'" in message(result.findings, "overdispersion")
+    assert "claim too much" not in message(result.findings, "overdispersion")
+
+
+def test_zeros_that_were_sampled_more_often_are_no_excess():
+    data = table(0, 3000)
+    sample = data[(data["count"] == 0) | (data.index % 5 == 0)].assign(n=lambda d: np.where(d["count"], 5, 1))
+    result = ss.stepwise("count ~ a + b + g + offset(np.log(years))", sample, model="poisson", sample_weights="n")
+    assert "excess_zeros" not in codes(result.findings)
+
+
+def test_a_share_that_a_column_gives_exactly_is_a_leak():
+    data = table(0, 60).assign(share=lambda d: 1 / (1 + np.exp(3 - d.a)))
+    result = ss.stepwise("share ~ a + b", data, model="logit")
+    assert result.selected == ["a"]
+    assert "leak" in codes(result.findings)
+
+
+@pytest.mark.parametrize("seed", [5, 7])
+def test_amounts_with_tails_too_long_for_statsmodels_own_steps_are_fitted_and_verified(seed):
+    data = table(0, 120).assign(cost=lambda d: np.exp(2 * d.a + 2.5 * np.random.default_rng(seed).normal(size=120)))
+    assert ss.stepwise("cost ~ a + p", data, model="gamma", start="full").verify()["agrees"].all()
+
+
+def test_the_final_model_compares_itself_with_a_null_of_its_own_theta():
+    data = table(0)
+    null = sm.NegativeBinomial(data.visits, np.ones(len(data))).fit(disp=0, gtol=1e-9)
+    assert ss.stepwise("visits ~ a", data, model="negbin").final_model.llnull == pytest.approx(null.llf)
