@@ -97,3 +97,40 @@ def test_robust_errors_are_rs(name, table, formula, options):
 def test_gamma_terms_get_f_tests():
     result = fixed("Price ~ Horsepower + Type", real("MASS", "Cars93"), model="gamma")
     assert result.term_tests["pvalue"].tolist() == pytest.approx(R["fixed"]["gamma_f"], rel=1e-6)
+
+
+INFERENCE = r_output("family_inference")
+SEIZURES, CARS, SIZE = "y ~ lbase + V4 + offset(np.log(age))", ("MASS", "Cars93"), "Horsepower + Width"
+MAKERS, SAMPLED = {"cluster": "Manufacturer"}, {"sample_weights": "Weight"}
+MODELS = {
+    "poisson_cr2": (("MASS", "epil"), SEIZURES, {"cluster": "subject"}),
+    "negbin_cr2": (("MASS", "epil"), SEIZURES, {"cluster": "subject"}),
+    "gamma_cr2": (CARS, f"Price ~ {SIZE}", MAKERS),
+    "logit_cr2": (CARS, f"I(Min.Price / Price) ~ {SIZE}", MAKERS),
+    "poisson_survey": (CARS, f"Passengers ~ {SIZE} + offset(np.log(Length))", SAMPLED),
+    "gamma_survey": (CARS, f"Price ~ {SIZE}", SAMPLED | MAKERS),
+    "logit_survey": (CARS, f"I(Min.Price / Price) ~ {SIZE}", SAMPLED | MAKERS),
+    "poisson_firth": (("MASS", "ships"), "incidents ~ type + period + offset(np.log(service))", {}),
+    "cox_matched": (("datasets", "infert"), "Surv(0 * age, case) ~ spontaneous + induced + strata(stratum)", {}),
+    "cox_day_0": (("survival", "flchain"), "Surv(futime, death) ~ age + kappa + `lambda` + strata(sex, mgus)", {}),
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_clustered_sampled_separated_and_matched_models_are_rs(name):
+    source, formula, options = MODELS[name]
+    data = real(*source).query("service > 0 and year < 70") if "ships" in source else real(*source)
+    found = fixed(formula, data, model=name.partition("_")[0], **options).coefficients
+    for column, expected in INFERENCE["models"][name].items():
+        assert found[column].tolist() == pytest.approx(expected, rel=1e-5), column
+
+
+@pytest.mark.parametrize(("model", "test"), [(m, test) for m, own in INFERENCE["tests"].items() for test in own])
+def test_each_test_for_entry_is_rs(model, test):
+    left, terms, data = "Days", ["Eth", "Age", "Lrn"], real("MASS", "quine")
+    if model == "cox":
+        left, terms, data = "Surv(time, status)", ["karno", "celltype", "age"], real("survival", "veteran")
+    rule = {"model": model, "direction": "forward", "criterion": "pvalue", "enter_test": test}
+    for term, expected in zip(terms, INFERENCE["tests"][model][test], strict=True):
+        result = ss.stepwise(f"{left} ~ {' + '.join(terms)}", data, start=[*{*terms} - {term}], **rule)
+        assert result.candidates["statistic"].iloc[0] == pytest.approx(expected, rel=1e-5)
