@@ -9,6 +9,7 @@ import pandas as pd
 
 from stepwise_stats.assess.adjusting.adjustment import CLASSICAL
 from stepwise_stats.assess.assessment import Assessment
+from stepwise_stats.assess.family_findings import Dispersion
 from stepwise_stats.assess.finding import gravest_first
 from stepwise_stats.errors import counted
 from stepwise_stats.messages import Wording
@@ -42,10 +43,11 @@ def summary(assessment: Assessment, word: Wording = str) -> str:
     terms = selection.selected if design.intercept else ["0", *selection.selected]
     weighted = " with sampling weights" * design.rows.is_sample
     terms = [*terms, *(special.label for special in design.scope.specials)]
+    events = f", {counted(round(selection.problem.size[0]), 'event')}" if response.duration else ""
     lines = [
         f"{_DIRECTIONS[selection.options.direction]} selection by {selection.criterion.label}: "
         f"{selection.problem.family.label} model of {response.label}{event}",
-        f"{counted(selection.nobs, 'row')}{weighted}, {counted(len(design.candidates), 'candidate')}",
+        f"{counted(selection.nobs, 'row')}{weighted}{events}, {counted(len(design.candidates), 'candidate')}",
         "",
         _steps(selection, assessment.steps),
         "",
@@ -55,6 +57,8 @@ def summary(assessment: Assessment, word: Wording = str) -> str:
         "",
         _coefficients(selection.final, intervals),
     ]
+    if further := _further(selection.final):
+        lines.append(further)
     if note := _allowed_for(selection, intervals):
         lines.append(_wrapped(note))
     if findings := gravest_first(assessment.findings):
@@ -128,6 +132,18 @@ def _coefficients(final: FittedModel, intervals: Intervals) -> str:
     if intervals.joint:
         columns["Term p"] = _pvalues(table["term_pvalue"].mask(table["term"].duplicated()))
     return _table({"": table.index, **columns}, ("",))
+
+
+def _further(final: FittedModel) -> str:
+    """What a prediction or its spread needs besides the coefficients."""
+    family = final.family
+    if family.outcome.is_timed:
+        return f"Predictions are risks by time {final.design.exposure.horizon:g}."
+    if family.nuisance is not None:
+        return f"{family.nuisance_name.capitalize()}: {family.nuisance:.5g}"
+    if family.assumes_dispersion or (family.estimates_dispersion and not family.least_squares):
+        return f"Pearson's dispersion: {Dispersion.of(final).ratio:.4g}"
+    return ""
 
 
 def _allowed_for(selection: Selection, intervals: Intervals) -> str:

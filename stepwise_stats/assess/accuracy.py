@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from stepwise_stats.assess.hazards import BaselineError
 from stepwise_stats.assess.samples import Samples
 from stepwise_stats.assess.scored import Scored
 from stepwise_stats.features.response import Response
@@ -20,6 +21,7 @@ from stepwise_stats.fitting.glm import make_scorer
 from stepwise_stats.fitting.inference import Inference
 from stepwise_stats.fitting.measuring import measure_named
 from stepwise_stats.fitting.protocol import Layout
+from stepwise_stats.outcomes.exposure import Exposure
 from stepwise_stats.outcomes.measures import average
 
 RATIO = "observed_to_predicted"
@@ -27,6 +29,8 @@ _Z = special.ndtri(0.975)
 _MOST_RESAMPLES, _FEWEST_RESAMPLES, _CELLS, _CELLS_AT_ONCE = 500, 40, 5e6, 1e6
 # Harrell's percentiles for the knots of a restricted cubic spline; the first for under 100 rows.
 _KNOTS = (0.1, 0.5, 0.9), (0.05, 0.35, 0.65, 0.95)
+# Where a stratum has no event by the horizon, its risk has no finite link.
+_LEAST_RISK = 1e-4
 
 
 def observed_to_predicted(response: Response, observed: Any, predicted: Any) -> Any:
@@ -48,7 +52,8 @@ class Accuracy:
         for name, scored in self._samples.scored.items():
             own, draws = self._samples.performance.loc[name], self._bootstrap(scored)
             found[name] = {measure: _limits(values) for measure, values in draws.items()}
-            found[name] |= {"auc": own[["auc_low", "auc_high"]].to_numpy(float)} if "auc_low" in own else {}
+            for measure in (measure for measure in ("auc", "c_index") if f"{measure}_low" in own):
+                found[name][measure] = own[[f"{measure}_low", f"{measure}_high"]].to_numpy(float)
         return found
 
     def _bootstrap(self, scored: Scored) -> dict[str, np.ndarray]:
@@ -57,6 +62,7 @@ class Accuracy:
             np.random.default_rng(self._samples.selection.options.seed),
         )
         names = dict.fromkeys([*family.outcome.measures, "calibration_intercept", "calibration_slope"])
+        names.pop("c_index", None)
         sizes = scored.counts if scored.groups is None else np.ones(scored.groups.max() + 1)
         total = int(np.clip(_CELLS / len(scored.y), _FEWEST_RESAMPLES, _MOST_RESAMPLES))
         draws: dict[str, list[np.ndarray]] = {name: [] for name in [*names, RATIO]}
@@ -78,37 +84,41 @@ class Accuracy:
         return {name: curve for name, curve in curves.items() if curve is not None}
 
     def _smoothed(self, scored: Scored) -> pd.DataFrame | None:
-        """The response refitted on a restricted cubic spline of the linear predictor."""
+        """The response refitted on a restricted cubic spline of the link of the prediction.
+
+        That holds any offset and baseline, so the refit has neither. Times are censored at the horizon, since what
+        follows says nothing of the risk by then.
+        """
         family, options = self._samples.selection.final.family, self._samples.selection.options
-        ends = np.quantile(scored.predictor, [0.005, 0.995])
+        predictor, response, exposure = scored.predictor, scored.response, Exposure()
+        if (time := scored.exposure.time) is not None and (horizon := scored.exposure.horizon) is not None:
+            predictor = predictor.clip(*family.link(np.array([_LEAST_RISK, 1 - _LEAST_RISK])))
+            response, exposure = response * (time <= horizon), Exposure(time=time.clip(max=horizon), horizon=horizon)
+        ends = np.quantile(predictor, [0.005, 0.995])
         if np.ptp(scored.y) == 0 or len(scored.y) < 10 or np.ptp(ends) <= 1e-9 * np.abs(ends).max():
             return None
-        along, grid = (scored.predictor - ends[0]) / np.ptp(ends), np.linspace(0, 1, 60)
+        along, grid = (predictor - ends[0]) / np.ptp(ends), np.linspace(0, 1, 60)
         knots = np.unique(np.quantile(along, _KNOTS[int(scored.counts.sum() >= 100)]).round(6))
-        matrix = np.asfortranarray(np.column_stack([_restricted_cubic(along, knots), scored.response]))
+        matrix = np.asfortranarray(np.column_stack([_restricted_cubic(along, knots), response]))
         counts = None if options.freq_weights is None else scored.counts[None]
         precision = scored.weights if counts is None else None
-        data = ModelData(
-            matrix,
-            np.zeros(matrix.shape[1]),
-            counts,
-            precision,
-            scored.groups,
-            exposure=scored.exposure._replace(offset=None, strata=None),
-        )
+        data = ModelData(matrix, np.zeros(matrix.shape[1]), counts, precision, scored.groups, exposure=exposure)
         layout = Layout(np.array([-1, *[0] * (matrix.shape[1] - 2)]), True)
         fit = make_scorer(family, data, layout, np.ones((1, 1), bool)).current
         curvature = Curvature.of(family, data, fit)
         robust = "CR1" if scored.groups is not None else "HC1" if options.robust else None
-        basis = _restricted_cubic(grid, knots)
-        found = Inference(curvature, curvature, robust).contrasts(basis[:, curvature.columns[0]], basis @ fit.coef[0])
-        if not family.by_row:
-            level = family.levels(data, fit.lanes, data.predictor(fit.coef))[0, 0]
-            found = found._replace(
-                estimate=found.estimate + level, ci_low=found.ci_low + level, ci_high=found.ci_high + level
-            )
-        columns = {"predicted": ends[0] + grid * np.ptp(ends), "observed": found.estimate}
-        columns |= {"low": found.ci_low, "high": found.ci_high}
+        basis, kept = _restricted_cubic(grid, knots), curvature.columns[0]
+        inference, centre = Inference(curvature, curvature, robust), basis @ fit.coef[0]
+        if family.by_row:
+            found = inference.contrasts(basis[:, kept], centre)
+            low, high = found.ci_low, found.ci_high
+        else:
+            fitted = data.predictor(fit.coef)
+            baseline = BaselineError.of(data, fitted[0], data.columns(kept))
+            error = inference.contrasts(basis[:, kept] + baseline.gradient, centre).std_error
+            centre = centre + family.levels(data, fit.lanes, fitted)[0, 0]
+            low, high = (centre + side * _Z * np.sqrt(error**2 + baseline.variance) for side in (-1, 1))
+        columns = {"predicted": ends[0] + grid * np.ptp(ends), "observed": centre, "low": low, "high": high}
         return pd.DataFrame({name: family.mean(values) for name, values in columns.items()})
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,8 @@ from stepwise_stats.assess.scored import Scored
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.families.cox import risk_sets
 from stepwise_stats.fitting import linalg
+from stepwise_stats.fitting.data import ModelData
+from stepwise_stats.model.baseline import BaselineHazard
 from stepwise_stats.model.fitted import FittedModel
 from stepwise_stats.outcomes.survival import KaplanMeier
 
@@ -84,14 +87,46 @@ class HazardChecks:
         return pd.DataFrame(scaled, index, final.names).sort_index(kind="stable")
 
 
+class BaselineError(NamedTuple):
+    """The uncertainty in each stratum's log cumulative hazard by the horizon, in Tsiatis's two parts."""
+
+    gradient: np.ndarray
+    """By each coefficient: (strata, coefficients)."""
+    variance: np.ndarray
+    """Were the coefficients known: (strata,)."""
+
+    @classmethod
+    def of(cls, data: ModelData, predictor: np.ndarray, columns: np.ndarray) -> "BaselineError":
+        """`columns` is (coefficients, rows)."""
+
+        def levels(change: np.ndarray) -> np.ndarray:
+            return BaselineHazard.of(data, predictor + change).levels(data.exposure.horizon)
+
+        sets = risk_sets(data)
+        rows, ((steps,), _) = sets.follow_up, sets.at(np.zeros(1, int), predictor[None]).steps
+        steps = steps * (rows.time[rows.ends] <= data.exposure.horizon)
+        total, spread = (
+            np.bincount(rows.strata[rows.ends], own, rows.strata.max() + 1)
+            for own in (steps, steps**2 / np.maximum(sets.deaths[0], 1e-300))
+        )
+        sizes = 1e-5 / np.abs(columns).max(axis=1, initial=1e-300)
+        slopes = [(levels(h * own) - levels(-h * own)) / (2 * h) for h, own in zip(sizes, columns, strict=True)]
+        return cls(np.reshape(slopes, (-1, len(total))).T, spread / np.maximum(total**2, 1e-300))
+
+
+def risk_groups(training: Scored, scored: Scored) -> np.ndarray:
+    """Each row's group from 1, by the quartiles of the training rows' predictions."""
+    return 1 + quantile_edges(training.ranked, training.counts, _GROUPS).searchsorted(scored.ranked)
+
+
 def survival_by_risk(final: FittedModel, training: Scored, samples: Mapping[str, Scored]) -> pd.DataFrame:
     if (baseline := final.frozen.baseline) is None:
         raise StepwiseError("Survival curves need a Cox model, as in Surv(time, status) ~ x.")
-    edges, tables = quantile_edges(training.ranked, training.counts, _GROUPS), {}
+    tables = {}
     times = np.linspace(0, baseline.last, _TIMES + 1)
     levels = np.array([*map(baseline.levels, times)]) - final.frozen.levels
     for name, scored in samples.items():
-        groups, (_, time, strata, _) = edges.searchsorted(scored.ranked), scored.exposure
+        groups, (_, time, strata, _) = risk_groups(training, scored), scored.exposure
         assert time is not None
         for group in np.unique(groups).tolist():
             rows = np.flatnonzero(groups == group)
@@ -107,5 +142,5 @@ def survival_by_risk(final: FittedModel, training: Scored, samples: Mapping[str,
                 "observed": curve.before[curve.times.searchsorted(times[followed], side="right")],
                 "predicted": 1 - np.average(risks[followed], axis=1, weights=scored.counts[some]),
             }
-            tables[name, group + 1] = pd.DataFrame(columns)
+            tables[name, group] = pd.DataFrame(columns)
     return pd.concat(tables, names=["sample", "group"]).reset_index(["sample", "group"]).reset_index(drop=True)

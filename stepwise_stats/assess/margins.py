@@ -1,6 +1,7 @@
 """What the final model predicts for the fitted rows when one column is changed, and what that column shows alone.
 
-A comparison changes one column in every row for which both values can exist, and averages over those rows.
+A comparison changes one column in every row for which both values can exist, and averages over those rows. Each row
+keeps its offset and its stratum, and so does the fit of a column alone.
 """
 
 import warnings
@@ -11,7 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
+from stepwise_stats.assess.hazards import BaselineError
 from stepwise_stats.assess.overlap import Overlap
+from stepwise_stats.assess.rates import mean_exposure
 from stepwise_stats.errors import StepwiseWarning
 from stepwise_stats.features.coding import Part
 from stepwise_stats.features.drivers import Drivers
@@ -40,7 +43,7 @@ class Margin:
     """The average change in the model's columns: (coefficients,)."""
     before: float
     after: float
-    """The average prediction."""
+    """The average prediction; or under an exposure, the predicted total over the total exposure."""
     rows: int
     unadjusted: Unadjusted
     shares: dict[Term, float]
@@ -120,12 +123,14 @@ class Driver:
 
     @cached_property
     def importance(self) -> float:
-        """Its share of the variance of the linear predictor (Pratt's measure); or if that is less, as it is for a
+        """Its share of the variance of the terms' sum (Pratt's measure); or if that is less, as it is for a
         column that works against the others, its share of the model's Wald chi-square."""
         final, weights = self.final, self._weights(np.arange(len(self.cells.values)))
-        centred = final.linear_predictor - weights @ final.linear_predictor
+        exposure, terms = final.design.exposure, final.linear_predictor
+        terms = terms - exposure.offset_in() - final.frozen.levels[0 if exposure.strata is None else exposure.strata]
+        centred = terms - weights @ terms
         with np.errstate(all="ignore"):
-            pratt = 1 - (weights * centred) @ (self._without - weights @ self._without) / (weights @ centred**2)
+            pratt = (weights * centred) @ _part(final, self.places) / (weights @ centred**2)
             return float(np.nan_to_num(np.fmax(pratt, _wald(final, self.places) / self._whole)))
 
     def coded(self, value: Any) -> np.ndarray:
@@ -189,6 +194,9 @@ class Driver:
         """The linear predictor without this column's part."""
         return self.final.linear_predictor - _part(self.final, self.places)
 
+    def _exposure(self, rows: np.ndarray, weights: np.ndarray) -> float:
+        return mean_exposure(self.final.family.outcome, self.final.design.exposure.take(rows), weights)
+
     def _compared(self, before: Any, after: Any, rows: np.ndarray, held: dict[str, Any]) -> Margin | None:
         if not len(rows):
             return None
@@ -196,8 +204,8 @@ class Driver:
         one, other = own.at(before, rows, held), own.at(after, rows, held)
         if np.isnan(other - one).any():
             return None
-        mean = self.final.problem.family.mean
-        levels = [float(weights @ mean(self._without[rows] + side @ own.frozen.coefficients)) for side in (one, other)]
+        mean, per = self.final.family.mean, weights / self._exposure(rows, weights)
+        levels = [float(per @ mean(self._without[rows] + side @ own.frozen.coefficients)) for side in (one, other)]
         unadjusted, shares = Unadjusted(), {}
         if (alone := self._alone) and not held:
             contrast = alone.contrast(alone.at(after, rows, {}) - alone.at(before, rows, {}), weights)
@@ -236,10 +244,18 @@ class Driver:
         inside = cells.values[(cells.codes >= first + start) & (cells.codes < first + start + width)]
         return max(low, inside.min(initial=high)), min(high, inside.max(initial=low)), np.asarray(runs[start])
 
+    @cached_property
+    def _baseline_error(self) -> BaselineError | None:
+        final, data = self.final, self.final.problem.data
+        if final.family.by_row:
+            return None
+        return BaselineError.of(data, data.predictor(final.coef[None])[0], data.columns(final.columns))
+
     def curve(self, values: np.ndarray, among: np.ndarray) -> np.ndarray:
         """The average prediction at each value, and its classical 95% limits by the delta method: (3, values)."""
         final, rows = self.final, np.flatnonzero(among)
-        family, design, weights = final.problem.family, final.design, self._weights(rows)
+        family, design, weights = final.family, final.design, self._weights(rows)
+        weights, baseline = weights / self._exposure(rows, weights), self._baseline_error
         found, spread = np.empty((2, len(values))), np.zeros(design.rows.count)
         for place, value in enumerate(values):
             own = self._own.at(value, rows, {})
@@ -247,7 +263,13 @@ class Driver:
             spread[rows] = slopes = weights * _slope(family.mean, predictor)
             gradient = np.array([design.matrix[:, c] @ spread + design.shift[c] * slopes.sum() for c in final.columns])
             gradient[self.places] = own[0] * slopes.sum() if len(own) == 1 else slopes @ own
-            found[:, place] = weights @ family.mean(predictor), gradient @ final.covariance @ gradient
+            variance = 0.0
+            if baseline:
+                strata = np.zeros(len(spread), int) if design.exposure.strata is None else design.exposure.strata
+                by_stratum = np.bincount(strata, spread, len(baseline.variance))
+                gradient += by_stratum @ (baseline.gradient - design.shift[final.columns])
+                variance = by_stratum**2 @ baseline.variance
+            found[:, place] = weights @ family.mean(predictor), gradient @ final.covariance @ gradient + variance
         with np.errstate(all="ignore"):
             centre = family.link(found[0])
             reach = special.ndtri(0.975) * np.sqrt(found[1]) / _slope(family.mean, centre)

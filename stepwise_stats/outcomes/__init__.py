@@ -27,6 +27,10 @@ class Outcome:
     """Whether each row is followed until its event or its censoring. Predictions are then risks by a horizon."""
     separation: str = "Separation: some rows are predicted perfectly through {}."
     """Why coefficients can be infinite."""
+    in_percent: bool = False
+    """Whether predictions lie between 0 and 1."""
+    has_rates: bool = False
+    """Whether an offset is the logarithm of an exposure, to which predictions are in proportion."""
 
     def limiting(self, events: float, nobs: float) -> tuple[float, str]:
         """How many cases bound what a model can learn, and what they are."""
@@ -60,6 +64,7 @@ BINARY = Outcome(
     summary=("auc", "gini", "ks", "brier", "calibration_slope"),
     performance_plots=("roc", "calibration"),
     diagnostic_plots=("binned_residuals", "influence"),
+    in_percent=True,
 )
 COUNT = Outcome(
     name="count",
@@ -72,9 +77,10 @@ COUNT = Outcome(
     performance_plots=("observed", "calibration"),
     diagnostic_plots=("binned_residuals", "influence"),
     separation="Some rows have no events, and {} sets them apart.",
+    has_rates=True,
 )
 AMOUNT = replace(COUNT, name="amount", leak_ratio=100.0)
-SHARE = replace(AMOUNT, name="share", separation=BINARY.separation)
+SHARE = replace(AMOUNT, name="share", separation=BINARY.separation, in_percent=True, has_rates=False)
 SURVIVAL = Outcome(
     name="survival",
     has_events=False,
@@ -83,8 +89,9 @@ SURVIVAL = Outcome(
     leak_ratio=3.0,
     fit="c_index",
     summary=("c_index", "brier", "observed_to_predicted", "calibration_slope"),
-    performance_plots=("calibration",),
-    diagnostic_plots=("influence",),
+    performance_plots=("predictions", "calibration"),
+    diagnostic_plots=("residuals", "influence"),
+    in_percent=True,
     is_timed=True,
     separation="Some rows have no events while the others are at risk, and {} sets them apart.",
 )

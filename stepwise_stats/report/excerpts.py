@@ -34,6 +34,8 @@ TABLES = {
     "interactions": ("partials/interactions", "varied"),
     "coefficients": ("partials/coefficients", "coefficients"),
     "equation": ("partials/equation", "sum"),
+    "baseline_survival": ("partials/equation", "baseline-survival"),
+    "proportional_hazards": ("survival/checks", "hazards"),
     "tests": ("regulatory/model", "tests"),
     "classical": ("regulatory/model", "classical"),
     "drivers": ("regulatory/summary", "drivers"),

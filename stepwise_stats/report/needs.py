@@ -103,6 +103,8 @@ class _Reader:
                     self.follow(name, replaced | whole)
                 case nodes.Include(template=nodes.Const(value=name)) | nodes.Import(template=nodes.Const(value=name)):
                     self.follow(name, set())
+                case nodes.Assign(target=nodes.Name(name="like"), node=nodes.Const(value=name)):
+                    self.follow(f"families/{name}.html.j2", set())
                 case nodes.Name(name=name):
                     self.names.add(name)
                 case nodes.Getattr(attr=name) | nodes.Getitem(arg=nodes.Const(value=name)):

@@ -84,6 +84,20 @@ FILTERS: dict[str, Any] = {
 }
 
 
+class Words:
+    """A family's words: those of its own template, and for the rest those of the one that it is `like`."""
+
+    def __init__(self, context: jinja2.runtime.Context, name: str) -> None:
+        self._words: dict[str, Any] = {}
+        while name:
+            template = context.environment.get_template(f"families/{name}.html.j2")
+            own = vars(template.make_module(context.get_all() | {"family": self}))
+            self._words, name = own | self._words, own.get("like", "")
+
+    def __getitem__(self, name: str) -> Any:
+        return self._words[name]
+
+
 def extending(name: str) -> str:
     """The source of a template that is just one of ours."""
     return f'{{% extends "{name}.html.j2" %}}'
@@ -100,5 +114,6 @@ def environment(own_folder: Path | None = None) -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     jinja.filters |= FILTERS
+    jinja.globals["words_of"] = jinja2.pass_context(lambda context, name: Words(context, name))
     jinja.tests["known"] = numbers.known
     return jinja

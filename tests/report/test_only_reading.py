@@ -74,7 +74,7 @@ def test_our_templates_fit_nothing(fits, template, binary, tmp_path):
 
 def test_notebooks_and_plots_fit_nothing(fits):
     assert "<table" in fresh()._repr_html_() and "<table" in fresh().validate(10)._repr_html_()
-    for kind in plots.KINDS.keys() - {"bins", "time"}:
+    for kind in plots.KINDS.keys() - {"bins", "time", "survival", "schoenfeld"}:
         fresh().plot(kind)
     assert fits["during"] == []
 

@@ -51,7 +51,7 @@ def test_the_roc_curve_is_scikit_learns(job):
     np.testing.assert_allclose(result.plot("roc").axes[0].lines[0].get_xydata(), np.column_stack([false, true]))
 
 
-@pytest.mark.parametrize("kind", sorted(KINDS.keys() - {"bins", "time"}))
+@pytest.mark.parametrize("kind", sorted(KINDS.keys() - {"bins", "time", "survival", "schoenfeld"}))
 def test_every_kind_draws_into_the_callers_axes_and_leaves_rc_alone(job, kind):
     before, figure = dict(matplotlib.rcParams.copy()), Figure()
     own, other = figure.subplots(1, 2)

@@ -12,7 +12,7 @@ from stepwise_stats.errors import StepwiseError, listing, nearest
 from stepwise_stats.messages import Message, Setting
 from stepwise_stats.report import needs
 from stepwise_stats.report.content import Content
-from stepwise_stats.report.plots import accuracy, checks, drivers, effects, resampling, scorecard, search, series
+from stepwise_stats.report.plots import accuracy, checks, drivers, effects, resampling, scorecard, search, series, survival
 from stepwise_stats.report.plots.canvas import Canvas
 from stepwise_stats.report.views.run import Run
 
@@ -23,7 +23,7 @@ class Kind:
     alt: str
     """What it shows, for a reader who cannot see it."""
     needs: str = ""
-    """"validation", "holdout", "events", "bins" or "time"."""
+    """"validation", "holdout", "events", "bins", "time" or "survival"."""
 
 
 KINDS = {
@@ -37,6 +37,8 @@ KINDS = {
     "groups": Kind(drivers.groups, "The plain outcome in groups of each leading factor"),
     "bins": Kind(scorecard.bins, "The rows and the event rate in each bin of each binned driver", "bins"),
     "time": Kind(series.over_time, "The outcome and the fit over time, above the residuals", "time"),
+    "survival": Kind(survival.curves, "Observed and predicted survival by risk group, with numbers at risk", "survival"),
+    "schoenfeld": Kind(survival.schoenfeld, "Each coefficient as the events of each time suggest it", "survival"),
     "smooth_calibration": Kind(accuracy.smooth_calibration, "Observed against predicted as a curve, over a histogram"),
     "decision": Kind(accuracy.decision, "The net benefit of acting on the model, at each threshold", "events"),
     "optimism": Kind(resampling.optimism, "Apparent and corrected performance, beside the full model's", "validation"),
@@ -60,7 +62,7 @@ KINDS = {
     "binned_residuals": Kind(checks.alone(checks.binned_residuals), "Mean residuals in groups of fitted values"),
     "qq": Kind(checks.alone(checks.qq), "Standardised residuals against the quantiles of a normal distribution"),
     "scale": Kind(checks.alone(checks.scale), "The size of the residuals against fitted values"),
-    "influence": Kind(checks.alone(checks.influence), "Cook's distance against leverage"),
+    "influence": Kind(checks.alone(checks.influence), "Cook's distance against leverage, or against the time followed"),
 }
 
 
@@ -78,7 +80,9 @@ def draw(run: Run, kind: str, ax: Axes | None = None, **settings: Any) -> Figure
     if entry.needs == "holdout" and not run.selection.design.holdouts:
         raise StepwiseError(Message("The plot {!r} needs a holdout. Give the search {}.", kind, Setting("holdout")))
     if entry.needs == "events" and not run.selection.problem.family.outcome.has_events:
-        raise StepwiseError(f"The plot {kind!r} is for Logit. For OLS, try 'calibration' or 'residuals'.")
+        raise StepwiseError(f"The plot {kind!r} is for Logit and other yes/no models. Try 'calibration' or 'residuals'.")
+    if entry.needs == "survival" and not run.family.outcome.is_timed:
+        raise StepwiseError(f"The plot {kind!r} needs a Cox model, as in Surv(time, status) ~ x.")
     if entry.needs in ("bins", "time") and not (run.series if entry.needs == "time" else run.card.candidates):
         raise StepwiseError(Message("The plot {!r} needs a search with {}.", kind, Setting(entry.needs)))
     canvas = Canvas(run.content.style, ax)

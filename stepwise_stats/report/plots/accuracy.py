@@ -24,7 +24,7 @@ def smooth_calibration(run: Run, canvas: Canvas) -> None:
         ax.set_axis_off()
     drawn = np.concatenate([curve[["predicted", "observed"]].to_numpy() for _, curve in curves])
     low, high = np.nanmin(drawn), np.nanmax(drawn)
-    low, margin = 0 if run.data.has_events else low, 0.03 * (high - low)
+    low, margin = 0 if run.data.in_percent else low, 0.03 * (high - low)
     for (name, curve), ax, below in zip(curves, axes, axes[len(curves) :], strict=False):
         scored = run.performance.samples.scored[name]
         tenths = scored.deciles()
@@ -38,10 +38,10 @@ def smooth_calibration(run: Run, canvas: Canvas) -> None:
         below.stairs(counts / max(counts.max(), 1e-300), edges, fill=True, color=FAINT)
         below.set(yticks=[], xlabel="Predicted", xlim=ax.get_xlim())
         ax.set_xticks([])
-        below.xaxis.set_major_locator(MaxNLocator(7 - len(curves) if run.data.has_events else 5, steps=[1, 2, 5, 10]))
-        for axis in (ax.yaxis, below.xaxis) if run.data.has_events else ():
+        below.xaxis.set_major_locator(MaxNLocator(7 - len(curves) if run.data.in_percent else 5, steps=[1, 2, 5, 10]))
+        for axis in (ax.yaxis, below.xaxis) if run.data.in_percent else ():
             in_percent(axis)
-    axes[0].set_ylabel("Observed")
+    axes[0].set_ylabel(f"Observed {run.given.by_horizon}".strip())
 
 
 def decision(run: Run, canvas: Canvas) -> None:

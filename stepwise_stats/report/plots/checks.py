@@ -11,6 +11,7 @@ from scipy import special
 from stepwise_stats.assess.samples import TRAINING
 from stepwise_stats.report.plots import canvas as look
 from stepwise_stats.report.plots.canvas import FAINT, Canvas
+from stepwise_stats.report.plots.drivers import in_percent
 from stepwise_stats.report.views.performance import sample_label
 from stepwise_stats.report.views.run import Run
 
@@ -101,13 +102,31 @@ def _diagonal(ax: Axes) -> None:
 def calibration(run: Run, canvas: Canvas, ax: Axes) -> None:
     _by_decile(run, canvas, ax, "predicted")
     _diagonal(ax)
-    _label(ax, "Calibration, by tenth of the prediction", "Mean predicted", "Mean observed")
+    _label(ax, "Calibration, by tenth of the prediction", "Mean predicted", _observed(run))
+    for axis in (ax.xaxis, ax.yaxis) if run.data.is_timed else ():
+        in_percent(axis)
+
+
+def _observed(run: Run) -> str:
+    return "Observed (Kaplan-Meier)" if run.data.is_timed else "Mean observed"
+
+
+def predictions(run: Run, canvas: Canvas, ax: Axes) -> None:
+    samples = run.performance.samples.scored
+    edges = np.histogram_bin_edges(samples[TRAINING].prediction, 15, (0, samples[TRAINING].prediction.max()))
+    for position, (name, scored) in enumerate(samples.items()):
+        counts = np.histogram(scored.prediction.clip(max=edges[-1]), edges, weights=scored.row_weights)[0]
+        style = {key: canvas.series(position)[key] for key in ("color", "linestyle", "linewidth")}
+        ax.stairs(counts / max(counts.sum(), 1e-300), edges, **style, label=look.shorten(sample_label(name)))
+    _label(ax, "Spread of the predictions", look.shorten(f"Risk {run.given.by_horizon}"), "Share of rows")
+    for axis in (ax.xaxis, ax.yaxis):
+        in_percent(axis)
 
 
 def deciles(run: Run, canvas: Canvas, ax: Axes) -> None:
     _by_decile(run, canvas, ax, "decile")
     ax.xaxis.set_major_locator(MaxNLocator(10, integer=True, min_n_ticks=1))
-    _label(ax, "Outcome by tenth of the prediction", "Tenth, lowest first", "Mean observed")
+    _label(ax, "Outcome by tenth of the prediction", "Tenth, lowest first", _observed(run))
 
 
 def observed(run: Run, canvas: Canvas, ax: Axes) -> None:
@@ -119,9 +138,12 @@ def observed(run: Run, canvas: Canvas, ax: Axes) -> None:
 
 def residuals(run: Run, canvas: Canvas, ax: Axes) -> None:
     table = run.final.diagnostics.residuals
-    _scatter(ax, canvas, table["fitted"], table["residual"])
+    timed = run.data.is_timed
+    _scatter(ax, canvas, table["fitted"], table["standardized" if timed else "residual"])
     look.guide(ax, y=0)
-    _label(ax, "Residuals", "Fitted value", "Residual")
+    _label(ax, "Residuals", *(("Predicted risk", "Deviance residual") if timed else ("Fitted value", "Residual")))
+    if timed:
+        in_percent(ax.xaxis)
 
 
 def binned_residuals(run: Run, canvas: Canvas, ax: Axes) -> None:
@@ -131,8 +153,10 @@ def binned_residuals(run: Run, canvas: Canvas, ax: Axes) -> None:
     edges = np.quantile(scored.prediction, np.linspace(0, 1, int(np.clip(len(weights) ** 0.5, 2, 40)) + 1)[1:-1])
     bins = np.unique(np.searchsorted(edges, scored.prediction), return_inverse=True)[1]
     size, residual = np.bincount(bins, weights), scored.y - scored.prediction
-    family = run.selection.problem.family
-    variance = family.variance(scored.predictor) * run.selection.final.curvature.dispersion[0]
+    final = run.selection.final
+    variance = final.family.variance(scored.predictor) * final.curvature.dispersion[0]
+    if run.data.in_percent and not run.data.has_events:  # Neither a share nor a censored row has a binomial's spread.
+        variance = variance * np.average(residual**2, weights=weights) / np.average(variance, weights=weights)
     middle, mean, spread = (np.bincount(bins, weights * v) / size for v in (scored.prediction, residual, variance))
     reach = 2 * np.sqrt(spread / size)
     ax.fill_between(middle, -reach, reach, color=canvas.style.tint(0.12), linewidth=0)
@@ -157,8 +181,9 @@ def scale(run: Run, canvas: Canvas, ax: Axes) -> None:
 
 def influence(run: Run, canvas: Canvas, ax: Axes) -> None:
     table = run.final.diagnostics.residuals
-    _scatter(ax, canvas, table["leverage"], table["cooks_distance"])
-    _label(ax, "Influence", "Leverage", "Cook’s distance")
+    time = run.selection.design.exposure.time
+    _scatter(ax, canvas, table["leverage"] if time is None else time, table["cooks_distance"])
+    _label(ax, "Influence", look.shorten(run.given.time_label) or "Leverage", "Cook’s distance")
 
 
-_PANELS = {p.__name__: p for p in (roc, calibration, observed, residuals, binned_residuals, qq, scale, influence)}
+_PANELS = {p.__name__: p for p in (roc, calibration, predictions, observed, residuals, binned_residuals, qq, scale, influence)}

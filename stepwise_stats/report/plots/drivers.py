@@ -43,7 +43,7 @@ def curves(run: Run, canvas: Canvas) -> None:
         ax.set_axis_off()
     for ax in axes[::columns]:
         ax.set_ylabel(look.shorten(_level(run)))
-        if data.has_events:
+        if data.in_percent:
             ax.set_ylim(bottom=0)
             in_percent(ax.yaxis)
 
@@ -52,7 +52,11 @@ def _level(run: Run) -> str:
     data = run.data
     if data.has_events:
         return "Average probability"
-    unit = f" ({data.subject_unit})" if data.subject_unit else ""
+    if data.is_timed:
+        return f"Risk {run.given.by_horizon}"
+    unit = f" ({data.subject_unit})" if data.subject_unit and not data.in_percent else ""
+    if data.has_rates:
+        return f"{data.subject}{unit} {run.given.per(data.per)}"
     return f"{'Typical' if data.logged else 'Average'} {data.subject}{unit}"
 
 

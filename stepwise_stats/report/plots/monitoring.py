@@ -99,8 +99,10 @@ def performance(run: Watch, canvas: Canvas) -> None:
     look.title(ranking, run.measures[run.measure])
     level.plot(places, figures("mean"), **series(0), label="Observed")
     level.plot(places, figures("predicted"), **series(1), label="Predicted")
-    look.title(level, "Event rate" if run.family.outcome.has_events else "Mean outcome")
-    if run.family.outcome.has_events:
+    outcome = run.family.outcome
+    risk = f"Risk {run.given.by_horizon}"
+    look.title(level, "Event rate" if outcome.has_events else risk if outcome.is_timed else "Mean outcome")
+    if outcome.in_percent:
         level.yaxis.set_major_formatter(_percent)
         level.set_ylim(0, 1.1 * level.dataLim.y1)
     for ax in (ranking, level):

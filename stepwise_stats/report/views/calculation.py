@@ -40,12 +40,16 @@ class HandCalculation:
         self._path, figures = path, selection.final.figures
         tests = {rule.enter_test} if not rule.removes else {rule.remove_test, *[rule.enter_test] * rule.adds}
         self.formula, self.given = "given", "statistic" if path.by_pvalue else "score"
-        if path.by_pvalue and tests in ({"F"}, {"lr"}):
-            self.formula, self.given = tests.pop(), "rss" if selection.design.family.least_squares else "llf"
+        family = selection.design.family
+        # Any other F divides by Pearson's dispersion, which no likelihood gives.
+        if path.by_pvalue and tests == {"F" if family.least_squares else "lr"}:
+            self.formula, self.given = tests.pop(), "rss" if family.least_squares else "llf"
         elif path.score_name in _WORKED_FROM and selection.options.cv is None:
             self.formula, self.given = path.score_name, _WORKED_FROM[path.score_name]
         self.n, self.has_constant = selection.nobs, int(np.ravel(figures.has_constant)[0])
-        self._extra_parameters = int(selection.problem.family.estimates_dispersion)
+        self._extra_parameters = int(family.least_squares)
+        self.size = round(float(figures.size[0]))
+        """What BIC and AICc count: rows, or events."""
         needs = {"r2": "tss", "adj_r2": "tss", "cp": "full_variance", "rmse": "total_weight"}.get(self.formula)
         self._constant = float(np.ravel(getattr(figures, needs))[0]) if needs else np.nan
         pairs = [pair for pair in pairs if all(numbers.known(move.rss) for move in pair)]
@@ -133,7 +137,8 @@ class HandCalculation:
             rank=np.float64(move.k),
             parameters=np.float64(self.parameters(move)),
             nobs=self.n,
-            log_nobs=np.log(self.n),
+            size=self.size,
+            log_size=np.log(self.size),
             has_constant=self.has_constant,
         )
         return STATISTICS[self.formula].formula(fit)

@@ -21,20 +21,22 @@ class Curve:
     values: np.ndarray
     among: np.ndarray
     """The rows that could take every one of the values."""
+    per: float
+    """The units of exposure that a rate is given for."""
 
     @classmethod
-    def of(cls, variable: Variable, driver: Driver) -> "Curve":
+    def of(cls, variable: Variable, driver: Driver, per: float) -> "Curve":
         """From the 5th percentile to the 95th, or over the whole range if those are equal."""
         ends = (variable.at(5), variable.at(95))
         low, high, among = driver.stretch(*(ends if ends[0] < ends[1] else (variable.spread[0], variable.spread[100])))
         values = np.array([variable.round(value) for value in np.linspace(low, high, _POINTS)])
         inside = np.unique(values[(values >= low) & (values <= high)])
-        return cls(variable, driver, inside if len(inside) > 1 else np.unique([low, high]), among)
+        return cls(variable, driver, inside if len(inside) > 1 else np.unique([low, high]), among, per)
 
     @cached_property
     def levels(self) -> np.ndarray:
         """The average prediction and its classical limits: (3, values)."""
-        return self.driver.curve(self.values, self.among)
+        return self.per * self.driver.curve(self.values, self.among)
 
     @property
     def rows(self) -> int:

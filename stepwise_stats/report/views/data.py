@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from stepwise_stats.assess.data_findings import outcome_among_lost
+from stepwise_stats.assess.rates import mean_exposure, observed_level
 from stepwise_stats.features.columns import read
 from stepwise_stats.features.evidence import Evidence
 from stepwise_stats.features.factors import ColumnRef
@@ -229,20 +230,31 @@ class Data:
         self.lost_to = [(names.column(name), count) for name, count in rows.missing.items()]
         split = isinstance(selection.options.holdout, float | np.floating)
         self.held_out = len(design.holdouts["holdout"]) if split else 0
-        self.mean = float(np.average(design.y, weights=rows.weights))
+        self._outcome = outcome = design.family.outcome
+        self.plain_mean = float(np.average(design.y, weights=rows.weights))
+        level = observed_level(outcome, design.y, design.exposure, rows.weights)
+        self.mean = level * mean_exposure(outcome, design.exposure, rows.weights)
+        """For times to an event, the Kaplan-Meier risk by the horizon."""
+        self.has_rates = outcome.has_rates and design.exposure.offset is not None
+        self.per = 10 ** max(2, math.ceil(-math.log10(level))) if self.has_rates and 0 < level < 0.5 else 1
+        """The units of exposure that a rate is given for."""
+        self.level = level * self.per
         self.events = round(np.average(design.y, weights=rows.counts) * self.used)
         self.is_sample = rows.is_sample
         self.lost_to_lags = bool(rows.missing) and rows.missing.keys() <= names.lagged.keys()
         """Whether rows were lost only for want of earlier ones."""
-        self.sd = math.sqrt(np.average((design.y - self.mean) ** 2, weights=rows.weights) / (1 - 1 / max(self.used, 2)))
+        self.sd = math.sqrt(np.average((design.y - self.plain_mean) ** 2, weights=rows.weights) / (1 - 1 / max(self.used, 2)))
         self.unit = names.unit(design.response.label)
-        logarithm = design.response.logarithm
+        logarithm = design.response.logarithm if design.family.least_squares else None
         # The column whose natural logarithm is modelled, since a reader thinks in that column's units.
         self.logged = logarithm.column if logarithm and logarithm[1:] == (0, 1, 1) else ""
         self.subject = names.column(self.logged) if self.logged else names.outcome
         """What effects and plain averages are of."""
         self.subject_unit = names.unit(self.logged) if self.logged else self.unit
-        self.has_events = design.family.outcome.has_events
+        self.has_events, self.is_timed, self.in_percent = outcome.has_events, outcome.is_timed, outcome.in_percent
+        self.counts_events = self.has_events or self.is_timed
+        self.limiting = outcome.limiting(self.events, self.used)
+        """How many cases bound what a model can learn, and what they are."""
         self.candidates = names.terms(candidate.label for candidate in design.candidates)
         extra = selection.problem.data.extra_df
         self.parameters = len(design.names) - 1 + (0 if extra is None else int(extra[0].sum()))
@@ -254,9 +266,36 @@ class Data:
 
     def levels(self, means: Any, unit: bool = True) -> list[str]:
         """Averages of the response that are read together."""
-        if self.has_events:
+        if self.in_percent:
             return numbers.percents(means)
         return [numbers.with_unit(text, self.subject_unit * unit) for text in numbers.apart(self.natural(means))]
+
+    def level_among(self, members: np.ndarray) -> float:
+        """The mean, rate or risk of some of the fitted rows."""
+        design = self._selection.design
+        weights = None if design.rows.weights is None else design.rows.weights[members]
+        return self.per * observed_level(self._outcome, design.y[members], design.exposure.take(members), weights)
+
+    @property
+    def median_time(self) -> float:
+        design = self._selection.design
+        counts = np.ones(design.rows.count) if design.rows.counts is None else design.rows.counts
+        return float(percentiles(np.asarray(design.exposure.time), counts, (50,))[0])
+
+    @cached_property
+    def beside(self) -> dict[str, Variable]:
+        """The columns of the follow-up, the offsets and the strata."""
+        design = self._selection.design
+        transforms = [*filter(None, [design.response.duration]), *design.exposing.transforms]
+        inputs = (node for transform in transforms for node in transform.inputs)
+        return {n.ref.column: Variable(n.ref.column, self._names, n.ref, n.kind, None) for n in inputs}
+
+    def column(self, name: str) -> pd.Series:
+        return self._selection.design.column(name)
+
+    @property
+    def strata(self) -> np.ndarray | None:
+        return self._selection.design.exposure.strata
 
     @cached_property
     def mean_among_lost(self) -> float:

@@ -158,7 +158,13 @@ class Effects:
         self._drivers = assessment.margins.drivers
         self.ratio = "Ratio" if data.logged else selection.design.family.ratio
         self.outcome = data.subject
-        self.measure = self.ratio or "Difference"
+        family, exposing = selection.design.family, selection.design.exposing
+        self.in_units = family.least_squares and not self.ratio
+        """Whether effects are differences in the outcome itself."""
+        self.measure = self.ratio or ("Difference" if self.in_units else f"{family.label.capitalize()} score difference")
+        # Changing such a column would change the baseline or the offset too. A rate is the same whatever its exposure.
+        fixed = (*exposing.strata, *(() if data.has_rates else exposing.offsets))
+        self._fixed = {node.ref.column for transform in fixed for node in transform.inputs if not node.ref.lag}
         self.not_computed: list[str] = []
         self.tied: list[tuple[str, str, str]] = []
         """The label and comparison that no row could have, and the label of the column that rules it out."""
@@ -169,7 +175,7 @@ class Effects:
         for variable in data.drivers:
             tied = len(self.tied)
             try:
-                found = list(self._of(variable, {}))
+                found = [] if variable.name in self._fixed else list(self._of(variable, {}))
             except StepwiseError:  # A transform may refuse a changed value.
                 found = []
                 self.curves.pop(variable.name, None)
@@ -179,7 +185,7 @@ class Effects:
     @cached_property
     def importance(self) -> dict[str, float]:
         """Each column's weight in the prediction, as a share of the highest; the highest first."""
-        sizes = {name: driver.importance for name, driver in self._drivers.items()}
+        sizes = {name: driver.importance for name, driver in self._drivers.items() if name not in self._fixed}
         most = max(sizes.values(), default=0) or 1
         return {name: sizes[name] / most for name in sorted(sizes, key=lambda name: -sizes[name])}
 
@@ -284,8 +290,8 @@ class Effects:
                 is_ratio=bool(self.ratio),
                 rises=bool(row["estimate"] > 0),
                 strength=np.inf if np.isnan(change) else np.nan_to_num(abs(statistic), posinf=np.inf),
-                before=margin.before,
-                after=margin.after,
+                before=margin.before * self._data.per,
+                after=margin.after * self._data.per,
                 rows=margin.rows,
                 is_binned=bool(driver.bins),
                 is_apart=comparison.is_apart,
@@ -362,7 +368,7 @@ class Effects:
         if spread["binary"] and increment is None:
             return [self._against(variable, spread[0], spread[100])]
         if variable.name not in self.curves:
-            self.curves[variable.name] = Curve.of(variable, driver)
+            self.curves[variable.name] = Curve.of(variable, driver, self._data.per)
         if driver.is_straight:
             step = increment or _round_step(spread["sd"], spread["whole"])
             # Where the other columns leave no room for the usual step, a smaller one may exist.

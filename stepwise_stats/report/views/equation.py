@@ -17,6 +17,7 @@ from stepwise_stats.model.frozen import Addend
 from stepwise_stats.report import numbers
 from stepwise_stats.report.views.bins import bin_names
 from stepwise_stats.report.views.data import Data
+from stepwise_stats.report.views.exposure import Given
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.report.views.scoring import glosses, polynomial
 
@@ -35,8 +36,8 @@ def _plain(addend: Addend) -> bool:
 
 
 class Equation:
-    def __init__(self, final: FittedModel, names: Names, data: Data) -> None:
-        self._final, self._names, self._data = final, names, data
+    def __init__(self, final: FittedModel, names: Names, data: Data, given: Given) -> None:
+        self._final, self._names, self._data, self._given = final, names, data, given
         self.has_levels = any(transform.levels for transform in final.frozen.transforms)
         self.has_bins = any(isinstance(transform.tree, Evidence) for transform in final.frozen.transforms)
         self.has_conditions = any(t.tree.type == "truth" and not t.levels for t in final.frozen.transforms)
@@ -54,16 +55,38 @@ class Equation:
         slopes = [
             place for place, addend in enumerate(self._addends) if _plain(addend) and not addend.parts[0].factor.levels
         ]
+        offset = [("Offset", [self._given.offset])] if self._given.offset else []
         if len(slopes) <= _MOST_SLOPES:
-            return list(rows.values())
+            return [*rows.values(), *offset]
         products = (f"{lines[0].partition(' ')[0]}\u00a0×\u00a0{label}" for label, lines in map(rows.pop, slopes))
         together = " + ".join(products).replace("+ −", "−\u00a0").replace("+ ", "+\u00a0")
-        return [*rows.values(), ("The numbers", [together])]
+        return [*rows.values(), ("The numbers", [together]), *offset]
+
+    @cached_property
+    def _sums(self) -> np.ndarray:
+        """The linear predictor of each fitted row, without any baseline."""
+        strata = self._final.design.exposure.strata
+        return self._final.linear_predictor - self._final.frozen.levels[0 if strata is None else strata]
+
+    @cached_property
+    def baseline_survival(self) -> tuple[list[str], list[list[str]]]:
+        """Times around the horizon, and each stratum's survival to them where the rows add up to 0."""
+        baseline, horizon = self._final.frozen.baseline, self._given.horizon
+        assert baseline and horizon is not None
+        times = [time for time in dict.fromkeys([horizon / 2, horizon, 2 * horizon]) if time <= baseline.last]
+        risks = self._final.family.mean(np.array([*map(baseline.levels, times)]).T + self._sums.mean())
+        # Both a risk and a survival need their digits, if it is near 0.
+        nearest = np.minimum(risks, 1 - risks)
+        decimals = min(12, numbers.decimals_for(nearest[nearest > 1e-12].min(initial=0.5), _DIGITS))
+        heads = ["Time " * (not self._given.time_unit) + self._given.duration(time) for time in times]
+        return heads, [[numbers.fixed(1 - risk, decimals) for risk in own] for own in risks]
 
     @cached_property
     def _addends(self) -> list[Addend]:
         """With each category measured from a level that is not rare, and the constant moved to match."""
         addends = list(self._final.frozen.addends)
+        if self._final.frozen.baseline:  # Centred, so that the baseline is that of a usual case.
+            addends.insert(0, Addend(-self._sums.mean(), ()))
         for place, addend in enumerate(addends if addends and not addends[0].parts else []):
             if _plain(addend) and (levels := addend.parts[0].factor.levels) and 0 in addend.parts[0].column:
                 ((transform, values),) = addend.parts

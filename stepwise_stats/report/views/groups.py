@@ -78,9 +78,10 @@ def _by_range(variable: Variable, values: np.ndarray) -> Iterator[tuple[str, np.
 
 @dataclass(frozen=True, eq=False)
 class Groups:
-    """The plain average of the outcome, by one column of the fitted rows."""
+    """The plain mean, rate or risk of the outcome, by one column of the fitted rows."""
 
     variable: Variable
+    data: Data
     bins: Evidence | None = None
 
     @cached_property
@@ -100,12 +101,9 @@ class Groups:
         return sorted(groups, key=lambda group: (group.is_rest, -group.mean)) if is_label else groups
 
     def _group(self, label: str, members: np.ndarray) -> Group:
-        design = self.variable.names.design
-        weights, counts = design.rows.weights, design.rows.counts
-        mean = np.average(design.y[members], weights=None if weights is None else weights[members])
-        return Group(
-            label, int(members.sum() if counts is None else counts[members].sum()), float(mean), label == _REST
-        )
+        counts = self.variable.names.design.rows.counts
+        rows = int(members.sum() if counts is None else counts[members].sum())
+        return Group(label, rows, self.data.level_among(members), label == _REST)
 
     def _telling_levels(self, values: np.ndarray) -> list[tuple[str, np.ndarray]]:
         """All of a few levels. Of many, the highest and the lowest that are not small, and the rest together."""
@@ -142,15 +140,16 @@ class Baseline:
     def __init__(self, samples: Samples, names: Names, data: Data) -> None:
         design, training, self._data = samples.selection.design, samples.scored[TRAINING], data
         self._most = None if names.content.detail == "full" else _MOST_LEVELS
-        whole = _Part(sample_label(TRAINING) if design.holdouts else "All", design.frame(), training.counts, training.y)
+        whole = _Part(sample_label(TRAINING) if design.holdouts else "All", design.frame(), training.counts, design.y)
         self._parts = [whole]
-        if data.has_events:
+        if data.counts_events:
             response, column = design.response, design.scope.response.refs[0].column
-            for y, level in enumerate([*response.others[:1], response.event] if response.events else []):
+            for y, level in enumerate([*response.others[:1], response.event] if response.others else []):
                 shown = names.level(column, level)
                 label = ("No event", "Event")[y] if shown in ("0", "1") else f"{names.response}: {shown}"
+                label = ("Censored", "Event")[y] if data.is_timed else label
                 self._parts.append(
-                    whole._replace(label=label, counts=training.counts * (training.y == y), by_outcome=True)
+                    whole._replace(label=label, counts=training.counts * (design.y == y), by_outcome=True)
                 )
         for name, held in samples.holdouts.items():
             self._parts.append(_Part(sample_label(name), held.frame, samples.scored[name].counts, held.y))
@@ -158,7 +157,7 @@ class Baseline:
 
     @property
     def outcome(self) -> list[str]:
-        if self._data.has_events:
+        if self._data.counts_events:
             return [_share(part.y == 1, part.counts) * (not part.by_outcome) for part in self._parts]
         quartiles = (_quartiles(self._data.natural(part.y), part.counts) for part in self._parts)
         return ["{} ({} to {})".format(*numbers.rounded(own)) for own in quartiles]

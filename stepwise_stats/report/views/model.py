@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from stepwise_stats.assess.assessment import Assessment
+from stepwise_stats.assess.family_findings import Dispersion
 from stepwise_stats.features.evidence import Evidence
 from stepwise_stats.model.fitted import FittedModel
 from stepwise_stats.report.views.bins import trend
@@ -51,6 +52,7 @@ class Final:
             | self._intervals.by_coefficient[name]
             | {"classical": row, "name": name, "label": self._names.coefficient(name), "separated": bool(separated)}
             | {"of_a_curve": curved, "of_bins": binned}
+            | {"ratio": next((value for key, value in row.items() if key.endswith("_ratio")), np.nan)}
             for name, row, separated, curved, binned in zip(
                 model.names, records, model.diverging, of_curves(model), of_bins(model), strict=True
             )
@@ -71,6 +73,15 @@ class Final:
             return turned, terms.count(row["term"]) == 1, row["widening"]
 
         return max(rows, key=merit, default=None)
+
+    @property
+    def dispersion(self) -> float:
+        """Pearson's statistic over its degrees of freedom."""
+        return Dispersion.of(self._model).ratio
+
+    @property
+    def nuisance(self) -> float | None:
+        return self._model.family.nuisance
 
     @property
     def separated(self) -> bool:

@@ -15,12 +15,13 @@ from stepwise_stats.messages import Message, Name, Setting
 from stepwise_stats.report import numbers
 from stepwise_stats.report.content import Content, Policy
 from stepwise_stats.report.views import policy
+from stepwise_stats.report.views.exposure import Given
 from stepwise_stats.report.views.names import Names, _require_known
 from stepwise_stats.report.views.scorecard import grade_ranges
 from stepwise_stats.report.views.shifts import Shift
 from stepwise_stats.statistics import MEASURE_LABELS
 
-_SHORT = {"calibration_slope": "Slope", "brier": "Brier"}
+_SHORT = {"calibration_slope": "Slope", "brier": "Brier", RATIO: "Obs. / pred."}
 
 
 def checks_by_period(comparison: Comparison, limits: Policy, variables: list[str]) -> list[list[policy.Check]]:
@@ -50,13 +51,14 @@ class ModelNames(Names):
         self.labels = {name: label for name, label in (origin.labels | content.labels).items() if label}
         inputs = (node for transform in comparison.model.transforms for node in transform.inputs)
         self.lagged = {node.ref.shown(): node for node in inputs if node.ref.lag}
-        known = [*origin.known, *comparison.columns, self._response.label]
+        known = [*origin.known, *comparison.columns, self._response.label, self._response.transform.label]
         for key in ("labels", "units", "levels"):
             _require_known(key, getattr(content, key), known)
 
     @cached_property
     def response(self) -> str:
         label, logarithm = self._response.label, self._response.logarithm
+        label = label if label in self.labels else self._response.transform.label
         is_plain_log = logarithm and logarithm.column and logarithm[1:] == (0, 1, 1) and label not in self.labels
         return f"log {self.column(self._response.columns[0])}" if is_plain_log else self.column(label)
 
@@ -65,7 +67,7 @@ class ModelNames(Names):
         if not self._response.events:
             return self.response
         event = self.level(self._response.columns[0], self._response.event)
-        return self.response if event.casefold() in ("1", "true", "yes") else f"{self.response} = {event}"
+        return self._with_event(self._response, event, named=True)
 
     def word(self, part: Name | Setting) -> str:
         return self.level(self._by or "", part.text) if isinstance(part, PeriodName) else self.column(str(part))
@@ -80,6 +82,7 @@ class Watch:
         self.comparison, self.content = comparison, content
         self.names = ModelNames(comparison, origin, content)
         self.family, self.model = comparison.model.family, comparison.model.family.name
+        self.given = Given(comparison.model, self.names)
         self.by, self.every, self.roles = comparison.periods.by, comparison.periods.every, comparison.roles
         self.findings = [
             {"code": own.code, "severity": own.severity, "message": self.names.in_message(own.fact)} for own in findings

@@ -14,6 +14,7 @@ from stepwise_stats.features.design import Design
 from stepwise_stats.features.drivers import Drivers
 from stepwise_stats.features.factors import Factor
 from stepwise_stats.features.labels import spelling
+from stepwise_stats.features.response import Response
 from stepwise_stats.features.terms import Term
 from stepwise_stats.features.tree import Bins, Call, Constant, Input, Node, Spline
 from stepwise_stats.messages import Message, Name, Setting
@@ -47,7 +48,7 @@ class Names:
         """Refuse a name that the data lacks, since its text would be lost in silence."""
         design, content = self.design, self.content
         columns = sorted(design.all_columns)
-        terms = [*columns, *self._terms, design.response.label]
+        terms = [*columns, *self._terms, design.response.label, design.response.transform.label]
         for key in ("labels", "rationale"):
             _require_known(key, getattr(content, key), terms)
         for key in ("units", "increments", "levels"):
@@ -127,7 +128,7 @@ class Names:
 
     @cached_property
     def response(self) -> str:
-        return self.factor(self.design.scope.response)
+        return self.labels.get(self.design.response.label) or self.factor(self.design.scope.response)
 
     @cached_property
     def outcome(self) -> str:
@@ -135,9 +136,14 @@ class Names:
         response, column = self.design.response, self.design.scope.response.refs[0].column
         if not response.events:
             return self.response
-        named = self.response != response.label or not self.design.scope.response.is_column
-        event = self.level(column, response.event)
-        return self.response if named and event.casefold() in ("1", "true", "yes") else f"{self.response} = {event}"
+        named = self.response != response.transform.label or not self.design.scope.response.is_column
+        return self._with_event(response, self.level(column, response.event), named)
+
+    def _with_event(self, response: Response, event: str, named: bool) -> str:
+        # A status of 1 and 2 has its event in the 2.
+        is_usual = response.duration and event == "2" and self.response != response.transform.label
+        is_plain = is_usual or event.casefold() in ("1", "true", "yes")
+        return self.response if named and is_plain else f"{self.response} = {event}"
 
     @cached_property
     def _coefficients(self) -> dict[str, str]:

@@ -7,10 +7,13 @@ import numpy as np
 import pandas as pd
 
 from stepwise_stats.assess.accuracy import RATIO, observed_to_predicted
+from stepwise_stats.assess.drift import quantile_edges
+from stepwise_stats.assess.rates import observed_level
 from stepwise_stats.assess.samples import TRAINING, Samples
 from stepwise_stats.assess.serial import timeline_of
 from stepwise_stats.features.columns import Table
 from stepwise_stats.features.rows import read_weights
+from stepwise_stats.outcomes.measures import on_grid
 from stepwise_stats.report import numbers
 from stepwise_stats.report.views import times
 from stepwise_stats.report.views.names import Names
@@ -46,15 +49,17 @@ class Performance:
     def _described(self, name: str) -> dict[str, Any]:
         scored, design = self.samples.scored[name], self._selection.design
         means = [scored.mean(values) if len(values) else np.nan for values in (scored.y, scored.prediction)]
-        weights = scored.row_weights
+        weights, (offset, time, *_), has_rates = scored.row_weights, scored.exposure, design.family.outcome.has_rates
         if name == TRAINING and design.rows.is_sample:  # The fit has them scaled to a mean of 1.
             weights = np.asarray(read_weights(Table(design.frame()), self._selection.options))
         return {
             "label": sample_label(name),
             "rows": len(scored.y),
             "weight": float(weights.sum()),
-            "events": int(np.count_nonzero(scored.y)),
-            "weighted_events": float(weights @ scored.y),
+            "events": int(np.count_nonzero(scored.response)),
+            "weighted_events": float(weights @ scored.response),
+            "follow_up": np.nan if time is None else float(weights @ time),
+            "exposure": float(weights @ np.exp(offset)) if has_rates and offset is not None else np.nan,
             "predicted": means[1],
             RATIO: float(observed_to_predicted(design.response, *means)),
             "dates": self._dates(name),
@@ -103,6 +108,23 @@ class Performance:
     def deciles(self) -> list[tuple[str, list[dict[str, Any]]]]:
         groups = self.samples.deciles.groupby("sample", sort=False)
         return [(sample_label(name), table.to_dict("records")) for name, table in groups]
+
+    @property
+    def top_and_bottom(self) -> tuple[str, list[float]] | None:
+        """The first holdout or else the fitted rows, with the outcome in its highest and its lowest tenth. Rates are
+        ranked without their exposure. None unless there are ten tenths of some size."""
+        name, outcome = [*list(self.samples.scored)[1:], TRAINING][0], self._selection.design.family.outcome
+        scored = self.samples.scored[name]
+        if not len(scored.y):
+            return None
+        ranked = on_grid(scored.predictor - (scored.exposure.offset_in() if outcome.has_rates else 0))
+        tenths = np.unique(quantile_edges(ranked, scored.counts).searchsorted(ranked), return_inverse=True)[1]
+        if tenths.max() < 9 or scored.counts[tenths == 0].sum() < 20:
+            return None
+        return sample_label(name), [
+            observed_level(outcome, scored.response[rows], scored.exposure.take(rows), scored.row_weights[rows])
+            for rows in (tenths == 9, tenths == 0)
+        ]
 
     @property
     def psi(self) -> list[tuple[str, list[float]]]:

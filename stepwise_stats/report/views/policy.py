@@ -104,7 +104,7 @@ def _figures(
             return [(row["frequency"], row["label"]) for row in resampled.chosen_freely] if resampled else []
         case "events_per_parameter":
             return (
-                [(min(data.events, data.used - data.events) / data.parameters, "Training")] if data.parameters else []
+                [(data.limiting[0] / data.parameters, "Training")] if data.parameters else []
             )
         case "terms":
             return [(len(final.terms), "Final model")]

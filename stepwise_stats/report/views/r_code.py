@@ -35,7 +35,7 @@ _RESERVED = {
 }
 _SEARCHED = {"model", "event", "direction", "start", "criterion", "p_enter", "p_remove", "min_improvement", "include"}
 _SEARCHED |= {"exclude", "missing", "engine", "trace", "progress", "seed", "firth"}
-_SEARCHED |= {"scorecard", "grades"}
+_SEARCHED |= {"scorecard", "grades", "horizon"}
 _BEYOND_BASE_R = {"weights": "weights", "freq_weights": "freq_weights", "sample_weights": "sampling weights"}
 _BEYOND_BASE_R |= {"bins": "bins that are learnt from the outcome", "prepare": "a Python transformer"}
 
@@ -70,19 +70,26 @@ def translate(selection: Selection) -> Translation:
     try:
         spelt = {term: ":".join(map(_factor, term.factors)) for term in design.terms}
         response = _factor(design.scope.response)
+        duration = design.scope.duration and _factor(design.scope.duration)
+        offsets = [f"offset({_factor(factor)})" for factor in design.scope.within("offset")]
+        strata = ", ".join(map(_factor, design.scope.within("strata")))
     except _NoEquivalentError as error:
         return Translation(f"{error} has no exact equivalent in R")
 
     def right_side(terms: list[Term]) -> list[str]:
-        return ["0"] * (not design.intercept) + [spelt[term] for term in terms] or ["1"]
+        given = [*offsets, *[f"strata({strata})"] * bool(strata)]
+        return ["0"] * (not design.intercept) + [spelt[term] for term in terms] + given or ["1"]
 
     if design.response.events and (design.response.events, design.response.others) != ((1,), (0,)):
         response = f"I({response} %in% c({', '.join(map(_literal, design.response.events))}))"
+    response = f"Surv({duration}, {response})" if duration else response
     searches = given.keys() <= _SEARCHED and options.criterion in ("aic", "bic", "adj_r2", "r2", "rmse", "pvalue")
+    # Versions of R differ on whether R² counts an offset as explained.
+    searches &= not (offsets and options.criterion in ("r2", "adj_r2"))
     searches &= "aic" not in (options.p_enter, options.p_remove)
     searches &= not selection.candidates["note"].astype(bool).any()
     forced = [term for candidate in design.candidates if candidate.forced is not None for term in candidate.terms]
-    columns = [ref.column for ref in design.scope.response.refs] + [c for term in design.terms for c in term.columns]
+    columns = [ref.column for ref in design.given_refs] + [c for term in design.terms for c in term.columns]
     columns += options.role_columns
     sides = {"lower": forced, "upper": design.terms, "start": selection.model(0).terms}
     return Translation(
@@ -90,7 +97,7 @@ def translate(selection: Selection) -> Translation:
         columns=[_literal(column) for column in dict.fromkeys(columns)],
         response=response,
         formulas={name: right_side(terms) for name, terms in sides.items()},
-        steps=[] if searches else [right_side(selection.model(step).terms) for step in range(len(selection.rounds))],
+        steps=[right_side(selection.model(step).terms) for step in range(len(selection.rounds))],
     )
 
 

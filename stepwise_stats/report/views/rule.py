@@ -21,6 +21,7 @@ class Rule:
         self.start = [names.term(c.label) for c in design.candidates if c.starts_inside]
         self.starts_full = bool(self.start) and len(self.start) == len(design.candidates)
         self.intercept, self.missing = design.intercept, design.rows.policy
+        self.shows_intercept = design.shows_intercept
         self.hierarchy = any(candidate.margins for candidate in design.candidates)
         self.wide_terms = any(len(span) > 1 for span in design.spans.values())
         self.forced = [names.term(c.label) for c in design.candidates if c.forced is not None]

@@ -17,6 +17,7 @@ from stepwise_stats.report.views.data import Data
 from stepwise_stats.report.views.effects import Effects
 from stepwise_stats.report.views.equation import Equation
 from stepwise_stats.report.views.exercise import Exercise
+from stepwise_stats.report.views.exposure import Given
 from stepwise_stats.report.views.groups import Baseline, Groups
 from stepwise_stats.report.views.intervals import FLAWS, Intervals
 from stepwise_stats.report.views.model import Final
@@ -30,6 +31,7 @@ from stepwise_stats.report.views.rule import Rule
 from stepwise_stats.report.views.scorecard import Card
 from stepwise_stats.report.views.scoring import ScoringByHand
 from stepwise_stats.report.views.series import Series
+from stepwise_stats.report.views.survival import Survival
 
 _MOST_GROUPED = 4
 _OF_HOLDOUTS = ("holdout_miscalibrated", "holdout_worse", "holdout_sign_flip", "holdout_drift")
@@ -84,6 +86,14 @@ class Run:
         return Data(self.selection, self.names)
 
     @cached_property
+    def given(self) -> Given:
+        return Given(self.selection.final.frozen, self.names)
+
+    @cached_property
+    def survival(self) -> Survival:
+        return Survival(self.assessment, self.names)
+
+    @cached_property
     def rule(self) -> Rule:
         return Rule(self.selection, self.names)
 
@@ -119,7 +129,7 @@ class Run:
 
     @cached_property
     def equation(self) -> Equation:
-        return Equation(self.selection.final, self.names, self.data)
+        return Equation(self.selection.final, self.names, self.data, self.given)
 
     @cached_property
     def effects(self) -> Effects:
@@ -142,7 +152,7 @@ class Run:
         """The plain outcome by each of the few columns that matter most."""
         variables = (self.data.by_name[name] for name in self.effects.importance)
         found = (
-            Groups(variable, self.assessment.margins.drivers[variable.name].bins)
+            Groups(variable, self.data, self.assessment.margins.drivers[variable.name].bins)
             for variable in variables
             if variable.kind != "date"
         )

@@ -33,10 +33,11 @@ _GLOSSES = {
 class ScoringByHand:
     def __init__(self, model: FrozenModel, data: Data) -> None:
         self._model, self._data = model, data
+        self.offset = " + ".join(transform.tree.text(_quoted) for transform in model.exposing.offsets)
         splines = [transform for transform in model.transforms if isinstance(transform.tree, Spline)]
         self._letters = {transform: _letter(number) for number, transform in enumerate(splines)}
         self.glosses = glosses(model)
-        self.own_code = [transform.label for transform in model.transforms if transform.is_opaque]
+        self.own_code = [transform.label for transform in model.all_transforms if transform.is_opaque]
         self.logarithm, self.smearing = model.response.logarithm, model.smearing
 
     @cached_property
@@ -55,6 +56,13 @@ class ScoringByHand:
             found += [(transform.label, [self._is(transform, place) for place in unnamed])] if len(unnamed) else []
         return found
 
+    @property
+    def baselines(self) -> list[tuple[str, float]]:
+        """The condition for each stratum, and the logarithm of its cumulative hazard by the horizon."""
+        exposing = self._model.exposing
+        names = [" and ".join(map(self._is, exposing.strata, places)) for places in exposing.combinations]
+        return list(zip(names or ["Every row"], self._model.levels.tolist(), strict=True)) if self._model.baseline else []
+
     @cached_property
     def splines(self) -> list[dict[str, Any]]:
         return [
@@ -66,13 +74,17 @@ class ScoringByHand:
     @cached_property
     def _made_up(self) -> pd.DataFrame:
         """Three cases, with a column for each lag that the model reads."""
-        refs = {node.ref.shown(): node.ref for transform in self._model.transforms for node in transform.inputs}
+        refs = {node.ref.shown(): node.ref for transform in self._model.all_transforms for node in transform.inputs}
         columns, gaps = {}, 0
         for name, ref in refs.items():
-            variable, bins = self._data.variables[ref.column], self._model.binned.get(ref.column)
+            variable, bins = (self._data.beside | self._data.variables)[ref.column], self._model.binned.get(ref.column)
             columns[name] = [_earlier(variable, rank, ref.lag.periods if ref.lag else 0) for rank in (50, 25, 75)]
             if gaps < 2 and (bins.has_gaps if bins else variable.fill and variable.fill.rows and not ref.lag):
                 columns[name][-1], gaps = np.nan, gaps + 1
+        if (strata := self._data.strata) is not None:  # Only some combinations have a baseline.
+            rows = np.resize(np.unique(strata, return_index=True)[1], 3)
+            for node in (node for own in self._model.exposing.strata for node in own.inputs if not node.ref.lag):
+                columns[node.ref.shown()] = self._data.column(node.ref.column).iloc[rows].tolist()
         return pd.DataFrame(columns, index=range(3))
 
     @property
@@ -92,9 +104,12 @@ class ScoringByHand:
             return None
         if np.isnan(sums).any():
             return None
+        offsets, strata = model.exposing.offset(self.rows), model.exposing.stratum(self.rows)
         return {
             "inputs": [(name, list(map(_shown, values.astype(object)))) for name, values in self._made_up.items()],
             "coded": (model.coded(self.rows).T + 0.0).tolist(),
+            "offsets": [] if offsets is None else offsets.tolist(),
+            "baselines": model.levels[np.zeros(3, int) if strata is None else strata].tolist(),
             "sums": sums.tolist(),
             "predictions": model.family.mean(sums).tolist(),
         }
@@ -139,7 +154,7 @@ def _earlier(variable: Variable, rank: int, periods: int) -> Any:
 
 
 def glosses(model: FrozenModel) -> list[str]:
-    nodes = [node for transform in model.transforms for node in transform.tree.walk()]
+    nodes = [node for transform in model.all_transforms for node in transform.tree.walk()]
     used = {{"isna": "missing", "fillna": "filled"}.get(n.function, n.function) for n in nodes if isinstance(n, Call)}
     for node in (node for node in nodes if isinstance(node, Input) and node.fill is not None):
         used.add("missing" if node.fill == MISSING_LEVEL else "filled")

@@ -45,7 +45,7 @@ class Shift:
         """As predictions, which is how the owner knows a score."""
         ends = self._family.mean(np.array(self._baseline.bins, float).reshape(-1, 2))
         for digits in range(1, 8):
-            if self._family.outcome.has_events:
+            if self._family.outcome.in_percent:
                 shown = [numbers.percent(end, digits) for end in ends.ravel()]
             else:
                 shown = numbers.alike(ends.ravel(), digits + 2)
