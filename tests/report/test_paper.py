@@ -156,9 +156,13 @@ def test_every_table_compiles_with_booktabs_alone_and_names_stay_text(tmp_path):
     )
     result.validate(5, challengers=["ridge"])
     usual = [name for name, (file, _) in TABLES.items() if not file.startswith(("scorecard/", "series/"))]
+    timed = ["baseline_survival", "proportional_hazards"]
+    usual = [name for name in usual if name not in timed]
     tables = [result.table(name, "latex", policy={"max_vif": 5}) for name in usual]
     card = ss.stepwise("y ~ . - x", frame.assign(t=range(400)), bins=True, grades=[0.5], time="t")
-    tables += [card.table(name, "latex") for name in TABLES if name not in usual]
+    tables += [card.table(name, "latex") for name in TABLES if name not in usual + timed]
+    cox = ss.stepwise("Surv(t, y) ~ x + strata(g)", frame.assign(t=range(1, 401)), include=["x"])
+    tables += [cox.table(name, "latex") for name in timed]
     preamble = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
     (tmp_path / "t.tex").write_text(preamble + "\\clearpage\n".join(tables) + r"\end{document}", encoding="utf-8")
     made = subprocess.run(

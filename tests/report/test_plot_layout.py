@@ -42,7 +42,7 @@ RUNS = [(1e9, False, "aic"), (1e-6, False, "pvalue"), (1e5, True, "bic")]
 @pytest.mark.parametrize("run", RUNS, ids=str)
 def test_the_text_of_every_plot_is_whole_and_clear(run):
     result, _ = strained(*run)
-    lacking = {"bins", "time", *["events"] * (not run[1])}
+    lacking = {"bins", "time", "survival", *["events"] * (not run[1])}
     kinds = [kind for kind, entry in plots.KINDS.items() if entry.needs not in lacking]
     assert {kind: found for kind in kinds if (found := faults(result.plot(kind)))} == {}
 

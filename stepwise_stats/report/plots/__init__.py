@@ -12,7 +12,17 @@ from stepwise_stats.errors import StepwiseError, listing, nearest
 from stepwise_stats.messages import Message, Setting
 from stepwise_stats.report import needs
 from stepwise_stats.report.content import Content
-from stepwise_stats.report.plots import accuracy, checks, drivers, effects, resampling, scorecard, search, series, survival
+from stepwise_stats.report.plots import (
+    accuracy,
+    checks,
+    drivers,
+    effects,
+    resampling,
+    scorecard,
+    search,
+    series,
+    survival,
+)
 from stepwise_stats.report.plots.canvas import Canvas
 from stepwise_stats.report.views.run import Run
 
@@ -37,7 +47,9 @@ KINDS = {
     "groups": Kind(drivers.groups, "The plain outcome in groups of each leading factor"),
     "bins": Kind(scorecard.bins, "The rows and the event rate in each bin of each binned driver", "bins"),
     "time": Kind(series.over_time, "The outcome and the fit over time, above the residuals", "time"),
-    "survival": Kind(survival.curves, "Observed and predicted survival by risk group, with numbers at risk", "survival"),
+    "survival": Kind(
+        survival.curves, "Observed and predicted survival by risk group, with numbers at risk", "survival"
+    ),
     "schoenfeld": Kind(survival.schoenfeld, "Each coefficient as the events of each time suggest it", "survival"),
     "smooth_calibration": Kind(accuracy.smooth_calibration, "Observed against predicted as a curve, over a histogram"),
     "decision": Kind(accuracy.decision, "The net benefit of acting on the model, at each threshold", "events"),
@@ -80,7 +92,9 @@ def draw(run: Run, kind: str, ax: Axes | None = None, **settings: Any) -> Figure
     if entry.needs == "holdout" and not run.selection.design.holdouts:
         raise StepwiseError(Message("The plot {!r} needs a holdout. Give the search {}.", kind, Setting("holdout")))
     if entry.needs == "events" and not run.selection.problem.family.outcome.has_events:
-        raise StepwiseError(f"The plot {kind!r} is for Logit and other yes/no models. Try 'calibration' or 'residuals'.")
+        raise StepwiseError(
+            f"The plot {kind!r} is for Logit and other yes/no models. Try 'calibration' or 'residuals'."
+        )
     if entry.needs == "survival" and not run.family.outcome.is_timed:
         raise StepwiseError(f"The plot {kind!r} needs a Cox model, as in Surv(time, status) ~ x.")
     if entry.needs in ("bins", "time") and not (run.series if entry.needs == "time" else run.card.candidates):

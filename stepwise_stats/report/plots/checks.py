@@ -186,4 +186,6 @@ def influence(run: Run, canvas: Canvas, ax: Axes) -> None:
     _label(ax, "Influence", look.shorten(run.given.time_label) or "Leverage", "Cook’s distance")
 
 
-_PANELS = {p.__name__: p for p in (roc, calibration, predictions, observed, residuals, binned_residuals, qq, scale, influence)}
+_PANELS = {
+    p.__name__: p for p in (roc, calibration, predictions, observed, residuals, binned_residuals, qq, scale, influence)
+}

@@ -87,8 +87,8 @@ def performance(run: Watch, canvas: Canvas) -> None:
         return canvas.series(position, linewidth=1.1, markersize=3.4)
 
     ranking, level = canvas.panels(3.7, 2)
-    if "auc_low" in run.training:
-        ranking.vlines(places, figures("auc_low"), figures("auc_high"), color=FAINT, linewidth=1)
+    if f"{run.measure}_low" in run.training:
+        ranking.vlines(places, figures(f"{run.measure}_low"), figures(f"{run.measure}_high"), color=FAINT, linewidth=1)
     ranking.plot(places, figures(run.measure), **series(0))
     before = "Training, corrected" if run.corrected else "Training"
     ranking.axhline(

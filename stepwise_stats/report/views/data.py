@@ -243,7 +243,9 @@ class Data:
         self.is_sample = rows.is_sample
         self.lost_to_lags = bool(rows.missing) and rows.missing.keys() <= names.lagged.keys()
         """Whether rows were lost only for want of earlier ones."""
-        self.sd = math.sqrt(np.average((design.y - self.plain_mean) ** 2, weights=rows.weights) / (1 - 1 / max(self.used, 2)))
+        self.sd = math.sqrt(
+            np.average((design.y - self.plain_mean) ** 2, weights=rows.weights) / (1 - 1 / max(self.used, 2))
+        )
         self.unit = names.unit(design.response.label)
         logarithm = design.response.logarithm if design.family.least_squares else None
         # The column whose natural logarithm is modelled, since a reader thinks in that column's units.

@@ -161,7 +161,9 @@ class Effects:
         family, exposing = selection.design.family, selection.design.exposing
         self.in_units = family.least_squares and not self.ratio
         """Whether effects are differences in the outcome itself."""
-        self.measure = self.ratio or ("Difference" if self.in_units else f"{family.label.capitalize()} score difference")
+        self.measure = self.ratio or (
+            "Difference" if self.in_units else f"{family.label.capitalize()} score difference"
+        )
         # Changing such a column would change the baseline or the offset too. A rate is the same whatever its exposure.
         fixed = (*exposing.strata, *(() if data.has_rates else exposing.offsets))
         self._fixed = {node.ref.column for transform in fixed for node in transform.inputs if not node.ref.lag}

@@ -101,7 +101,8 @@ class Equation:
     def _digits(self) -> dict[str, int]:
         """By transform. A large number that the intercept cancels, such as a year, needs more."""
         final, design = self._final, self._final.design
-        spread, found = np.std(final.linear_predictor) if np.ptp(final.linear_predictor) else 1.0, {"": _DIGITS}
+        terms = self._sums - design.exposure.offset_in()
+        spread, found = np.std(terms) if np.ptp(terms) > 1e-12 * np.abs(self._sums).max() else 1.0, {"": _DIGITS}
         for parts, column, estimate in zip(final.frozen.columns, final.columns, final.estimates, strict=True):
             size = abs(estimate) * np.abs(design.matrix[:, column] + design.shift[column]).max() / spread
             digits = _DIGITS + min(10, math.floor(math.log10(max(size, 1))))

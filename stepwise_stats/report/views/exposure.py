@@ -24,9 +24,7 @@ class Given:
                 case _:
                     self.exposure = f"exp({self.offset})"
         self.strata = list(map(self._label, exposing.strata))
-        self.stratum_names = [
-            ", ".join(map(self._level, exposing.strata, places)) for places in exposing.combinations
-        ]
+        self.stratum_names = [", ".join(map(self._level, exposing.strata, places)) for places in exposing.combinations]
         self.time = self._label(duration) if duration else ""
         self.time_unit = names.unit(duration.label) if duration else ""
         self.horizon = exposing.horizon

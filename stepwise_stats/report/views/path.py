@@ -132,6 +132,10 @@ class Path:
         deviance, nothing = round_.weighed.deviance[logged], np.empty((len(table), 0))
         fits = Fits(np.zeros(len(table), int), deviance, rank[logged], nothing, nothing)
         change = np.nan if self.by_pvalue else table["score"] - selection.steps["score"][step - 1]
+        family = selection.design.family
+        if family.estimates_dispersion and not family.least_squares and "df_denom" not in table:
+            larger = np.maximum(fits.rank, self._size(step - 1)) - family.further_parameters
+            table = table.assign(df_denom=selection.nobs - larger)
         with np.errstate(all="ignore"):
             return table.assign(
                 change=change,

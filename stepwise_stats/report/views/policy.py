@@ -103,9 +103,7 @@ def _figures(
         case "inclusion":
             return [(row["frequency"], row["label"]) for row in resampled.chosen_freely] if resampled else []
         case "events_per_parameter":
-            return (
-                [(data.limiting[0] / data.parameters, "Training")] if data.parameters else []
-            )
+            return [(data.limiting[0] / data.parameters, "Training")] if data.parameters else []
         case "terms":
             return [(len(final.terms), "Final model")]
     figures = [(row[name], row["label"]) for row in performance.rows]

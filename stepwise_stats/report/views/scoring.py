@@ -61,7 +61,9 @@ class ScoringByHand:
         """The condition for each stratum, and the logarithm of its cumulative hazard by the horizon."""
         exposing = self._model.exposing
         names = [" and ".join(map(self._is, exposing.strata, places)) for places in exposing.combinations]
-        return list(zip(names or ["Every row"], self._model.levels.tolist(), strict=True)) if self._model.baseline else []
+        return (
+            list(zip(names or ["Every row"], self._model.levels.tolist(), strict=True)) if self._model.baseline else []
+        )
 
     @cached_property
     def splines(self) -> list[dict[str, Any]]:
