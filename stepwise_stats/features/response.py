@@ -195,6 +195,8 @@ class Response:
         """The left side of a statsmodels formula, given the code that reads the response."""
         if not self.events or (repr(self.events), repr(self.others)) == ("(1,)", "(0,)"):
             return code
+        # A status may be a bare comparison, which another would chain with.
+        code = f"({code})" if self.duration and not isinstance(self.transform.tree, Input) else code
         return f"I({' + '.join(f'1 * ({code} == {event!r})' for event in self.events)})"
 
 
