@@ -15,12 +15,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
-from abess.linear import LinearRegression as BestSubset
-from mlxtend.feature_selection import SequentialFeatureSelector as MlxtendSelector
 from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import KFold
-from workloads import best_time, logged, simulate
+from workloads import best_time, formula_of, logged, simulate
+
+from stepwise_stats.families import family_named
 
 Outcome = tuple[float, list[str]]
 
@@ -29,7 +29,7 @@ def in_r(peer: str, data: pd.DataFrame, steps: int) -> Outcome:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "data.bin"
         data.to_numpy().T.tofile(file)
-        command = ["Rscript", Path(__file__).with_suffix(".R"), peer, file, len(data), data.shape[1] - 1, steps]
+        command = ["Rscript", Path(__file__).with_suffix(".R"), peer, file, len(data), steps, data.attrs["model"]]
         seconds, *selected = subprocess.run(
             list(map(str, command)), capture_output=True, check=True, text=True
         ).stdout.split()
@@ -37,7 +37,7 @@ def in_r(peer: str, data: pd.DataFrame, steps: int) -> Outcome:
 
 
 def is_logit(data: pd.DataFrame) -> bool:
-    return bool(data.y.isin([0, 1]).all())
+    return data.attrs["model"] == "logit"
 
 
 def refit_loop(formulas: bool, data: pd.DataFrame, steps: int) -> Outcome:
@@ -63,6 +63,8 @@ def refit_loop(formulas: bool, data: pd.DataFrame, steps: int) -> Outcome:
 
 
 def by_abess(data: pd.DataFrame, steps: int) -> Outcome:
+    from abess.linear import LinearRegression as BestSubset
+
     x, y = data.drop(columns="y").to_numpy(), data.y.to_numpy()
     seconds, fit = best_time(lambda: BestSubset(support_size=range(steps + 1), ic_type="aic").fit(x, y))
     return seconds, list(data.columns[np.flatnonzero(fit.coef_)])
@@ -81,6 +83,8 @@ def by_selector(library: str, data: pd.DataFrame, steps: int) -> Outcome:
         selector = SequentialFeatureSelector(estimator, n_features_to_select=steps, scoring=scoring, cv=KFold(5))
         seconds, chosen = best_time(lambda: selector.fit(x, y).get_support(indices=True))
     else:
+        from mlxtend.feature_selection import SequentialFeatureSelector as MlxtendSelector
+
         selector = MlxtendSelector(estimator, k_features=steps, scoring=scoring, cv=KFold(5))
         seconds, chosen = best_time(lambda: list(selector.fit(x, y).k_feature_idx_))
     return seconds, list(data.columns[chosen])
@@ -90,6 +94,7 @@ PEERS: dict[str, Callable[[pd.DataFrame, int], Outcome]] = {
     "leaps": partial(in_r, "leaps"),
     "leaps, on a ready matrix": partial(in_r, "matrix"),
     "R step": partial(in_r, "step"),
+    "rms::fastbw": partial(in_r, "fastbw"),
     "rms::validate": partial(in_r, "rms"),
     "statsmodels loop": partial(refit_loop, True),
     "statsmodels loop, on ready arrays": partial(refit_loop, False),
@@ -100,7 +105,11 @@ PEERS: dict[str, Callable[[pd.DataFrame, int], Outcome]] = {
 
 
 def forward(data: pd.DataFrame, **options: Any) -> list[str]:
-    return logged("y ~ .", data, direction="forward", **options).selected
+    return logged(formula_of(data), data, model=data.attrs["model"], direction="forward", **options).selected
+
+
+def backward(data: pd.DataFrame) -> list[str]:
+    return logged(formula_of(data), data, model=data.attrs["model"], direction="backward").selected
 
 
 def cross_validated(data: pd.DataFrame) -> list[str]:
@@ -108,7 +117,7 @@ def cross_validated(data: pd.DataFrame) -> list[str]:
 
 
 def bootstrapped(data: pd.DataFrame) -> list[str]:
-    result = logged("y ~ .", data, direction="backward")
+    result = logged(formula_of(data), data, direction="backward")
     validation = result.validate(200, method="bootstrap")
     assert len(validation.performance) and len(validation.inclusion)
     return result.selected
@@ -133,6 +142,14 @@ WORK: list[tuple[str, Callable[[pd.DataFrame], list[str]], tuple[Any, ...], list
     ("forward", forward, ("logit", 10_000, 30), ["R step", *LOOPS]),
     ("forward", forward, ("logit", 20_000, 40), ["R step"]),
     ("forward", forward, ("logit", 100_000, 50), ["R step"]),
+    ("backward", backward, ("logit", 20_000, 30), ["rms::fastbw"]),
+    ("forward", forward, ("poisson", 20_000, 30), ["R step", "rms::fastbw"]),
+    ("backward", backward, ("poisson", 20_000, 30), ["rms::fastbw"]),
+    ("forward", forward, ("negbin", 2_000, 15), ["R step"]),
+    ("forward", forward, ("gamma", 10_000, 20), ["R step"]),
+    ("forward", forward, ("cox", 5_000, 30), ["R step", "rms::fastbw"]),
+    ("backward", backward, ("cox", 5_000, 30), ["rms::fastbw"]),
+    ("200 bootstraps", bootstrapped, ("cox", 500, 10), ["rms::validate"]),
     ("200 bootstraps", bootstrapped, ("ols", 250, 13), ["rms::validate"]),
     ("200 bootstraps", bootstrapped, ("logit", 250, 8), ["rms::validate"]),
     ("200 bootstraps", bootstrapped, ("logit", 250, 13), ["rms::validate"]),
@@ -144,7 +161,7 @@ WORK: list[tuple[str, Callable[[pd.DataFrame], list[str]], tuple[Any, ...], list
 def main(words: list[str]) -> None:
     print("| Work | Ours (s) | Peer | Peer (s) | Ratio | Terms |\n|---|--:|---|--:|--:|---|")
     for name, ours, shape, peers in WORK:
-        title = f"{'OLS' if shape[0] == 'ols' else 'Logit'} {shape[1]:,} × {shape[2]:,}, {name}"
+        title = f"{family_named(shape[0]).label} {shape[1]:,} × {shape[2]:,}, {name}"
         if words and not any(word in title for word in words):
             continue
         data = simulate(*shape)

@@ -13,6 +13,17 @@ import stepwise_stats as ss
 warnings.simplefilter("ignore")
 
 
+_RESPONSES: dict[str, Callable[[np.random.Generator, np.ndarray], np.ndarray]] = {
+    "ols": lambda rng, signal: signal + rng.normal(size=len(signal)) + 10,
+    "logit": lambda rng, signal: signal + rng.logistic(size=len(signal)) > 0.7,
+    "poisson": lambda rng, signal: rng.poisson(np.exp(signal / 2)),
+    "negbin": lambda rng, signal: rng.poisson(rng.gamma(2, np.exp(signal / 2))),
+    "gamma": lambda rng, signal: rng.gamma(2, 500 * np.exp(signal / 2)),
+    # Whole days, so that there are ties.
+    "cox": lambda rng, signal: np.ceil(1000 * rng.exponential(np.exp(-signal / 2))),
+}
+
+
 def simulate(model: str, rows: int, columns: int, effects: int | None = None, seed: int = 0) -> pd.DataFrame:
     """Correlated, uncentred, unevenly scaled columns x0, x1, ..., of which a third move `y` by varying amounts."""
     rng = np.random.default_rng(seed)
@@ -27,8 +38,17 @@ def simulate(model: str, rows: int, columns: int, effects: int | None = None, se
         signal += slopes[column] * standard
         values[column] = (standard + rng.uniform(-5, 20)) * 10 ** rng.uniform(-2, 3)
     signal *= 1.5 / signal.std()
-    values[-1] = signal + rng.normal(size=rows) + 10 if model == "ols" else signal + rng.logistic(size=rows) > 0.7
-    return pd.DataFrame(values.T, columns=[*(f"x{i}" for i in range(columns)), "y"], copy=False)
+    values[-1] = _RESPONSES[model](rng, signal)
+    data = pd.DataFrame(values.T, columns=[*(f"x{i}" for i in range(columns)), "y"], copy=False)
+    if model == "cox":
+        followed = np.ceil(1000 * rng.exponential(2, rows))
+        data = data.assign(time=np.minimum(data.y, followed), y=1.0 * (data.y <= followed))
+    data.attrs["model"] = model
+    return data
+
+
+def formula_of(data: pd.DataFrame) -> str:
+    return "Surv(time, y) ~ ." if "time" in data else "y ~ ."
 
 
 def logged(formula: str, data: pd.DataFrame, **options: Any) -> ss.StepwiseResult:
