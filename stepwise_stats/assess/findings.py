@@ -49,11 +49,14 @@ def _leak(selection: Selection) -> Iterator[Finding]:
         return
     suspects: dict[str, None] = {}
     inside = selection.position.inside[0]
-    for round_ in selection.rounds[: selection.chosen_step + 1]:
+    rounds = selection.rounds
+    for round_, following in zip(rounds[: selection.chosen_step + 1], [*rounds[1:], None], strict=False):
+        # Under score tests, only the move that was made is fitted.
+        deviance = round_.weighed.deviance.copy()
+        if following:
+            deviance[round_.verdict.best[0]] = following.position.fits.deviance[0]
         # Without an intercept, the first term to enter also takes up the mean, which is no leak.
-        before, after = (
-            np.minimum(d, problem.null_deviance[0]) for d in (round_.position.fits.deviance[0], round_.weighed.deviance)
-        )
+        before, after = (np.minimum(d, problem.null_deviance[0]) for d in (round_.position.fits.deviance[0], deviance))
         decisive = np.maximum(before, after) > problem.family.outcome.leak_ratio * np.minimum(before, after)
         for place in round_.moves.candidates[decisive & inside[round_.moves.candidates]]:
             suspects[selection.design.candidates[place].label] = None

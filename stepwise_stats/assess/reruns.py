@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -78,14 +78,16 @@ class Reruns:
             return np.array(numbers)[varies], PreparedTraining(problem, self.completion, self.recipe)
         return np.array(numbers)[varies], Training(problem, self.completion)
 
-    def bootstrap(self, numbers: range, given: np.ndarray | None, with_optimism: bool) -> Batch:
+    def bootstrap(
+        self, numbers: range, given: np.ndarray | None, optimism_of: Literal["procedures", "steps"] | None
+    ) -> Batch:
         """Harrell's optimism is each model's figure on its resample less that on the data."""
         problem = self.resampler.problem
         data, names = problem.data, problem.family.outcome.measures
         usable, training = self._training(data.with_counts(self.resampler.bootstrap_counts(numbers, given)), numbers)
         if not len(usable):
             return Batch()
-        if not with_optimism:
+        if optimism_of is None:
             return Batch.of(usable, training)
 
         def optimism(models: Models, names: Sequence[str], which: slice = ALL) -> np.ndarray:
@@ -98,10 +100,12 @@ class Reruns:
                 gaps.append(own - measure(data.y, predictor, data.weights))
             return np.where(np.isnan(predictor[:, :1]), np.nan, np.stack(gaps, axis=1))
 
-        gaps = np.stack([optimism(procedure(training), names) for procedure in self.procedures.values()], axis=1)
+        if optimism_of == "procedures":
+            gaps = [optimism(procedure(training), names) for procedure in self.procedures.values()]
+            return Batch.of(usable, training, optimism=np.stack(gaps, axis=1))
         along = training.along(self.steps)
         path = [optimism(along, names[:1], slice(step, None, self.steps)) for step in range(self.steps)]
-        return Batch.of(usable, training, optimism=gaps, path=np.hstack(path))
+        return Batch.of(usable, training, optimism=np.hstack(path))
 
     def cross_validate(self, numbers: range) -> Batch:
         """`scores` has the headline measure of each procedure and then of each step, times the fold's `size`."""

@@ -97,10 +97,10 @@ def validate(
     )
     folds = resampler.folds if method == "cv" else 0
     repeats = 1 if timeline else max(1, round(count / folds)) if folds else 0
-    jobs = [
-        partial(reruns.bootstrap, own, None if positions is None else positions[own], with_optimism=not folds)
-        for own in batched(problem, count)
+    draws = [
+        partial(reruns.bootstrap, own, None if positions is None else positions[own]) for own in batched(problem, count)
     ]
+    jobs = [partial(draw, None if folds else "procedures") for draw in draws]
     of_folds = [partial(reruns.cross_validate, own) for own in batched(problem, repeats * folds)]
     batches = run_jobs(problem, jobs + of_folds, n_jobs)
     boots, tests = Batch.joined(batches[: len(jobs)]), Batch.joined(batches[len(jobs) :])
@@ -110,7 +110,7 @@ def validate(
             "too few rows for the starting model.",
             Message("Start smaller, or write the report with {}.", Setting("validation", None)),
         )
-    return Validation(selection, method, count, folds, repeats, seed, n_jobs, timeline, reruns, boots, tests)
+    return Validation(selection, method, count, folds, repeats, seed, n_jobs, timeline, reruns, boots, tests, draws)
 
 
 def _four_digits(value: float) -> str:

@@ -44,6 +44,8 @@ class ValidationFigures:
     _reruns: Reruns
     _boots: Batch
     _tests: Batch
+    _draws: list[partial[Batch]]
+    """The bootstrap's jobs, to be run again for whatever was not asked at first."""
 
     @property
     def measure(self) -> str:
@@ -190,7 +192,11 @@ class ValidationFigures:
         problem = self.selection.problem
         fits = problem.estimates(Fits.stack([round_.position.fits for round_ in self.selection.rounds]))
         apparent = measure_fits(self._reruns.family, self.measure, problem.data, fits.lanes, fits.coef)
-        corrected = self._over_folds[-len(apparent) :] if self.folds else apparent - _mean(self._boots.arrays["path"])
+        if self.folds:
+            corrected = self._over_folds[-len(apparent) :]
+        else:
+            again = Batch.joined(run_jobs(problem, [partial(draw, "steps") for draw in self._draws], self.n_jobs))
+            corrected = apparent - _mean(again.arrays["optimism"])
         return self.selection.steps[["step", "action", "term"]].assign(apparent=apparent, corrected=corrected)
 
     @cached_property

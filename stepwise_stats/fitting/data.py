@@ -275,6 +275,12 @@ class ModelData:
         return linalg.cross_products(block.spanning(lane).T, block.weights(np.array([lane])))
 
     @cached_property
+    def ranges(self) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the greatest value of each column, over all rows: (1, width), or (lanes, width)."""
+        columns = (self._matrix.T[None] if self.own is None else self.own)[:, :-1]
+        return columns.min(axis=2), columns.max(axis=2)
+
+    @cached_property
     def norms(self) -> np.ndarray:
         return np.sqrt(linalg.diagonals(self.gram))
 

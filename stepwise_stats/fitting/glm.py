@@ -13,7 +13,7 @@ import numpy as np
 from stepwise_stats.families import Family
 from stepwise_stats.fitting import bounds, linalg, newton
 from stepwise_stats.fitting.data import ModelData
-from stepwise_stats.fitting.likelihood import Quadratic, information, local_quadratic
+from stepwise_stats.fitting.likelihood import Pairs, Quadratic, information, local_quadratic, partial_quadratic
 from stepwise_stats.fitting.null import null_model
 from stepwise_stats.fitting.ols import OlsScorer
 from stepwise_stats.fitting.protocol import Fits, Layout, Moves, Scorer
@@ -21,12 +21,16 @@ from stepwise_stats.fitting.protocol import Fits, Layout, Moves, Scorer
 # Newton's method tolerates a rough Hessian, so it needs orthonormal columns only at this variance inflation.
 _ILL_CONDITIONED = 1e9
 _POLISHED = 1e-8
-# With fewer rows than this for each column, the bounds are too wide to pay for themselves.
-_ROWS_TO_BOUND = 20
+# With fewer rows than this, the bounds are too wide to pay for themselves.
+_ROWS_TO_BOUND = 150
+_MANY_COLUMNS = 40
 
 
 class GlmScorer:
-    """`gradient` is (lanes, width) and `information` (lanes, width, width), both at the `current` fits."""
+    """`gradient` is (lanes, width) and `information` (lanes, width, width), both at the `current` fits.
+
+    Between two candidates that are both outside the model, the information may be left at 0.
+    """
 
     def __init__(self, family: Family, data: ModelData, layout: Layout, inside: np.ndarray) -> None:
         self.geometry, data = OlsScorer(data, layout, inside), family.arranged(data)
@@ -44,7 +48,7 @@ class GlmScorer:
         self.current.coef[:] = 0
         self.current.nuisance = None if family.nuisance is None else np.full(data.lanes, family.nuisance)
         self._maximise(self.current, warm=False, exact_coefficients=True)
-        quadratic = local_quadratic(family, data, self.current)
+        quadratic = self._around(self.current)
         self._polish(self.current, quadratic)
         self._stand_at(self.current, quadratic)
 
@@ -80,44 +84,48 @@ class GlmScorer:
         return fits
 
     def bound(self, moves: Moves) -> tuple[Fits, Fits] | None:
-        if self.data.rows < _ROWS_TO_BOUND * self.data.width or self._metric is None or not len(moves.lanes):
+        if not self.family.curvature_rate or self.data.rows < _ROWS_TO_BOUND or not len(moves.lanes):
             return None
         lowest, lanes = self.geometry.weigh(moves, coefficients=True), moves.lanes
-        predicted = np.abs(self._explained(lowest) - self._explained(self.current)[lanes])
-        reach = bounds.reach(self._metric, self.information, self.geometry.live) * (self.family.curvature_rate or 0)
-        low, high = bounds.deviance_change(predicted, reach[lanes], moves.adding)
+        predicted, reach = np.empty((2, len(lanes)))
+        working = linalg.times(self.information, self.current.coef) + self.gradient
+        explained = linalg.dots(working, self.current.coef)
+        for some in lowest.chunks():
+            own, (columns, active) = lanes[some], lowest.pick(some).compact()
+            right = working[own[:, None], columns] * active
+            coef = linalg.solve(linalg.submatrices(self.information, own, columns, active), right[:, :, None])[:, :, 0]
+            predicted[some] = np.abs(linalg.dots(coef, right) - explained[own])
+            steps = newton.spread(columns, active, coef, self.data.width) - self.current.coef[own]
+            reach[some] = bounds.reach(self.data, own, steps) * self.family.curvature_rate
+        low, high = bounds.deviance_change(predicted, reach, moves.adding)
         now, unsure = self.current.deviance[lanes], self.geometry.delicate[lanes] | ~(low <= high)
         lowest.deviance[:] = np.where(unsure, 0, np.maximum(now + low, 0))
         worst = np.where(unsure, np.where(moves.adding, now, np.inf), now + high)
         return lowest, replace(lowest, deviance=np.minimum(worst, self.worst_start[lanes]))
 
-    @cached_property
-    def _metric(self) -> np.ndarray | None:
-        return bounds.leverage_metric(self.data) if self.family.curvature_rate else None
+    def _around(self, fits: Fits) -> Quadratic:
+        """With no more of the information than a move from these fits can need."""
+        inside = self.geometry.columns[fits.lanes]
+        if self.data.width < _MANY_COLUMNS or not self.family.by_row or 3 * inside.sum(axis=1).max() > self.data.width:
+            return local_quadratic(self.family, self.data, fits)
+        return partial_quadratic(self.family, self.data, fits, inside, self._pairs)
 
-    def _explained(self, fits: Fits) -> np.ndarray:
-        """What these columns explain of the working response of the current fit, by weighted least squares."""
-        working = linalg.times(self.information, self.current.coef) + self.gradient
-        explained = np.empty(len(fits.lanes))
-        for some in fits.chunks():
-            lanes, (columns, active) = fits.lanes[some], fits.pick(some).compact()
-            own = working[lanes[:, None], columns] * active
-            solved = linalg.solve(linalg.submatrices(self.information, lanes, columns, active), own[:, :, None])
-            explained[some] = linalg.dots(own, solved[:, :, 0])
-        return explained
+    @cached_property
+    def _pairs(self) -> Pairs:
+        return Pairs.within(self.data, self.layout)
 
     def take(self, moves: Moves) -> None:
         self.geometry.take(moves)
         moved = self.geometry.current.pick(moves.lanes)
-        if self.family.canonical:
+        if self.family.canonical and self._were_weighed(moves):
             moved.coef[:] = self._as_weighed(moves) * moved.kept
         else:
             self._maximise(moved, warm=True, exact_coefficients=True)
-        quadratic = local_quadratic(self.family, self.data, moved)
+        quadratic = self._around(moved)
         if len(rough := np.flatnonzero(~self._polish(moved, quadratic))):
             again = moved.pick(rough)
             self._maximise(again, warm=True, exact_coefficients=True)
-            around = local_quadratic(self.family, self.data, again)
+            around = self._around(again)
             self._polish(again, around)
             moved.put(rough, again)
             for array, anew in zip(quadratic, around, strict=True):
@@ -125,6 +133,12 @@ class GlmScorer:
         self.current = self.current.copy()
         self._stand_at(moved, quadratic)
         self.weighed = []
+
+    def _were_weighed(self, moves: Moves) -> bool:
+        keys = [
+            own.lanes * len(self.layout.widths) + own.candidates for own in (moves, *(own for own, _ in self.weighed))
+        ]
+        return len(keys) > 1 and bool(np.isin(keys[0], np.concatenate(keys[1:])).all())
 
     def _as_weighed(self, moves: Moves) -> np.ndarray:
         """The coefficients that these moves had when they were weighed."""
@@ -161,6 +175,15 @@ class GlmScorer:
     def _stand_at(self, fits: Fits, quadratic: Quadratic) -> None:
         self.current.put(fits.lanes, fits)
         self.gradient[fits.lanes], self.information[fits.lanes] = quadratic.gradient, quadratic.information
+
+    def unfitted(self, moves: Moves) -> Fits:
+        """The columns and rank of each move's model, for a test that needs no more."""
+        fits = self.geometry.weigh(moves, coefficients=True)
+        fits.deviance[:], fits.nuisance = (
+            np.nan,
+            None if self.current.nuisance is None else self.current.nuisance[moves.lanes],
+        )
+        return fits
 
     def submodels(self, inside: np.ndarray) -> Fits:
         """Many models (models, candidates) within the current one of the first lane."""

@@ -1,5 +1,6 @@
 """A family's likelihood summed over the data. Least squares reads it from the cross-products instead."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from stepwise_stats.families import Family
 from stepwise_stats.fitting import linalg
 from stepwise_stats.fitting.data import ALL, Block, ModelData, stacked
-from stepwise_stats.fitting.protocol import Fits
+from stepwise_stats.fitting.protocol import Fits, Layout
 from stepwise_stats.fitting.spans import Sums
 
 
@@ -110,7 +111,7 @@ def local_quadratic(family: Family, data: ModelData, fits: Fits) -> Quadratic:
     if not family.by_row:
         parts = [
             _of_all_rows(family, data, fits.pick(some))
-            for some in linalg.blocks(count, 8 * linalg.CACHED // (width * data.rows))
+            for some in linalg.blocks(count, 4 * linalg.CACHED // (width * data.rows))
         ]
         return Quadratic(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -124,6 +125,60 @@ def local_quadratic(family: Family, data: ModelData, fits: Fits) -> Quadratic:
 
     deviance, *rest = data.sum(of_block, max(2048, linalg.CACHED // (count + 4)), count * (width**2 + 500))
     return Quadratic(deviance + family.nuisance_part(data, fits.lanes), *rest)
+
+
+class Pairs(NamedTuple):
+    """The products of two columns of one candidate that a pass has to sum."""
+
+    left: np.ndarray
+    right: np.ndarray
+    indicators: np.ndarray
+    """Columns of 0 and 1, each of which is its own square. Two that never meet have no product."""
+
+    @classmethod
+    def within(cls, data: ModelData, layout: Layout) -> "Pairs":
+        (low, high), gram = data.ranges, data.gram[:, :-1, :-1]
+        is_binary = ((low >= 0) & (high <= 1) & (linalg.diagonals(gram) == gram[:, 0])).all(axis=0)
+        left, right = np.nonzero(np.triu(layout.owner[:, None] == layout.owner))
+        is_known = is_binary[left] & is_binary[right] & ((left == right) | ~gram[:, left, right].any(axis=0))
+        summed = np.flatnonzero(~is_known)[np.argsort((left != right)[~is_known], kind="stable")]
+        return cls(left[summed], right[summed], np.flatnonzero(is_binary))
+
+
+def partial_quadratic(family: Family, data: ModelData, fits: Fits, inside: np.ndarray, pairs: Pairs) -> Quadratic:
+    """With the information only in the rows and columns that are `inside` (models, width), and within candidates."""
+    (count, width), family = fits.coef.shape, family.given(fits.nuisance)
+    whole = Quadratic(
+        np.zeros(count) + family.nuisance_part(data, fits.lanes),
+        np.empty((count, width)),
+        np.zeros((count, width, width)),
+    )
+    for model, lane in enumerate(fits.lanes.tolist()):
+        used = np.union1d(np.flatnonzero(inside[model]), 0)
+        work = partial(_partial_sums, family.pick([model]), lane, used, fits.coef[model, used], pairs)
+        deviance, crossed, products = data.sum(work, 4096, width * (2 * len(used) + 10))
+        information = whole.information[model]
+        information[pairs.left, pairs.right] = information[pairs.right, pairs.left] = products
+        information[pairs.indicators, pairs.indicators] = crossed[0, pairs.indicators]
+        information[used], information[:, used], whole.gradient[model] = crossed[:-1], crossed[:-1].T, crossed[-1]
+        whole.deviance[model] += deviance[0]
+    return whole
+
+
+def _partial_sums(family: Family, lane: int, used: np.ndarray, coef: np.ndarray, pairs: Pairs, block: Block) -> Sums:
+    columns, y, weights = block.columns(slice(-1), lane), block.y(np.array([lane])), block.weights(np.array([lane]))
+    weighted = columns[np.append(used, 0)]
+    predictor = block.with_offset(coef[None] @ weighted[:-1])
+    terms = family.loss(y, predictor), family.score(y, predictor), family.weight(predictor)
+    loss, score, working = terms if weights is None else (term * weights for term in terms)
+    weighted[:-1] *= working
+    weighted[-1] = score
+    products = np.empty(len(pairs.left))
+    for some in linalg.blocks(len(products), 8):
+        own = columns[pairs.left[some]]
+        own *= own if (pairs.left[some] == pairs.right[some]).all() else columns[pairs.right[some]]
+        products[some] = own @ working[0]
+    return loss.sum(axis=1), weighted @ columns.T, products
 
 
 def _of_all_rows(family: Family, data: ModelData, fits: Fits) -> Sums:

@@ -10,6 +10,7 @@ from stepwise_stats.families import Family
 from stepwise_stats.fitting import linalg, newton
 from stepwise_stats.fitting.covariance import Curvature
 from stepwise_stats.fitting.data import ModelData
+from stepwise_stats.fitting.glm import GlmScorer
 from stepwise_stats.fitting.likelihood import Quadratic, is_perfect, local_quadratic
 from stepwise_stats.fitting.protocol import Fits, Layout, Moves, Scorer
 from stepwise_stats.fitting.robust import sandwich
@@ -35,6 +36,8 @@ class CurrentModels:
 
     @cached_property
     def quadratic(self) -> Quadratic:
+        if isinstance(self.scorer, GlmScorer):
+            return Quadratic(self.scorer.current.deviance, self.scorer.gradient, self.scorer.information)
         return local_quadratic(self.family, self.data, self.scorer.current)
 
 

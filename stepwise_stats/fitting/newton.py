@@ -8,6 +8,7 @@ Models are held compactly. `columns` (models, most) lists each one's columns of 
 `active` (models, most) is false on the padding. Coefficients and gradients are (models, most) too.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +16,7 @@ from scipy import special
 
 from stepwise_stats.families import Family
 from stepwise_stats.fitting import linalg
-from stepwise_stats.fitting.data import Block, ModelData, stacked
+from stepwise_stats.fitting.data import Block, Index, ModelData, stacked
 from stepwise_stats.fitting.likelihood import information
 from stepwise_stats.fitting.spans import Sums
 
@@ -24,6 +25,7 @@ _QUASI_ITERATIONS, _WARM_ITERATIONS, _MOST_ITERATIONS, _MOST_TURNS = 12, 60, 200
 _CONVERGED = 1e-10
 # The error allowed in a likelihood ratio: relative for small ones, and at most five times this for any.
 _DEVIANCE_ERROR = 1e-7
+_WORTH_SETTING_APART = 12
 
 
 @dataclass
@@ -75,50 +77,67 @@ def evaluate(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The deviance (models,) and the gradient of the log-likelihood (models, most)."""
     deviance, gradient = np.empty(len(lanes)), np.empty(coef.shape)
-    for some in linalg.blocks(len(lanes), max(48 if family.by_row else 1, linalg.CACHED // data.rows)):
-        deviance[some], gradient[some] = _fused_sums(
-            family.pick(some), data, lanes[some], columns[some], active[some], coef[some]
-        )
+    most = max(48, linalg.CACHED // data.rows) if family.by_row else max(1, 2 * linalg.CACHED // data.rows)
+    for some, apart in _batches(data, columns, active, most):
+        own = lanes[some], columns[some], active[some], coef[some]
+        deviance[some], gradient[some] = _fused_sums(family.pick(some), data, *own, apart)
     linear = family.linear_part(coef, data.gram[lanes[:, None], -1, columns], data.gram[lanes[:, None], 0, columns])
     fixed = data.total(f"fixed {family.name}", lambda y: family.fixed_part(y, data.exposure.offset_in()))[lanes]
     return deviance + linear[0] + fixed + family.nuisance_part(data, lanes), (gradient + linear[1]) * active
 
 
+def _batches(
+    data: ModelData, columns: np.ndarray, active: np.ndarray, most: int
+) -> Iterator[tuple[Index, np.ndarray | None]]:
+    """The models in batches, each with the places (models, own) of the columns that its models have to themselves.
+
+    Additions share all columns but those of their candidates, which are cheaper to multiply in apart.
+    """
+    if len(columns) >= _WORTH_SETTING_APART and data.own is None:
+        alone = active & (np.bincount(columns[active], minlength=data.width)[columns] == 1)
+        if np.count_nonzero(widths := alone.sum(axis=1)) >= max(_WORTH_SETTING_APART, len(columns) // 2):
+            for width in np.unique(widths).tolist():
+                alike = np.flatnonzero(widths == width)
+                for some in np.array_split(alike, -(-len(alike) // most)):
+                    yield some, np.nonzero(alone[some])[1].reshape(-1, width) if width else None
+            return
+    yield from ((some, None) for some in linalg.blocks(len(columns), most))
+
+
 def _fused_sums(
-    family: Family, data: ModelData, lanes: np.ndarray, columns: np.ndarray, active: np.ndarray, coef: np.ndarray
+    family: Family,
+    data: ModelData,
+    lanes: np.ndarray,
+    columns: np.ndarray,
+    active: np.ndarray,
+    coef: np.ndarray,
+    apart: np.ndarray | None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    count, each = len(lanes), np.arange(len(lanes))
-    users = np.bincount(columns[active], minlength=data.width)
-    # Additions share all columns but one. That one is cheaper to multiply in alone than through the product.
-    alone = active & (users[columns] == 1)
-    apart = np.count_nonzero(alone.any(axis=1)) >= max(12, count // 2) and data.own is None
-    if apart:
-        place = alone.argmax(axis=1)
-        own, own_coef = columns[each, place], (coef * alone)[each, place, None]
-        active = active.copy()
-        active[each, place] &= ~alone[each, place]
-        users = np.bincount(columns[active], minlength=data.width)
+    count, each = len(lanes), np.arange(len(lanes))[:, None]
+    if apart is not None:
+        own, own_coef, active = columns[each, apart], coef[each, apart][:, None], active.copy()
+        active[each, apart] = False
+    shared = np.bincount(columns[active], minlength=data.width) > 0
     # Copying the shared columns out pays only when they are few.
-    shared = (users > 0) | (np.count_nonzero(users) * (count + 16) > data.width * (count + 4))
-    shared |= data.own is not None
+    shared |= data.own is not None or np.count_nonzero(shared) * (count + 16) > data.width * (count + 4)
     places, used = np.cumsum(shared)[columns] - 1, slice(data.width) if shared.all() else np.flatnonzero(shared)
     dense = spread(places, active, coef, int(shared.sum()))
 
     def of_block(block: Block) -> Sums:
         runs = [*block.runs(used, lanes)]
         predictor = stacked([dense[some] @ columns for some, columns in runs])
-        if apart:
+        if apart is not None:
             own_block = block.columns(own)
-            predictor += own_block * own_coef
+            predictor += (own_block * own_coef if own.shape[1] == 1 else own_coef @ own_block)[:, 0]
         deviance, scores = family.sums(data, lanes, block.rows, block.with_offset(predictor))
-        own_sums = (scores[:, None] @ own_block[:, :, None]).ravel() if apart else np.zeros(count)
+        own_sums = np.zeros(0) if apart is None else (own_block @ scores[:, :, None])[:, :, 0]
         return deviance, stacked([scores[some] @ columns.T for some, columns in runs]), own_sums
 
     size = min(8192, max(4 * linalg.CACHED // count // 16 * 16, 512)) if family.by_row else data.rows
     deviance, sums, own_sums = data.sum(of_block, size, family.by_row * count * (4 * dense.shape[1] + 80))
-    compact = sums[each[:, None], places] * active if dense.size else np.zeros(coef.shape)
-    if apart:
-        compact[each, place] += own_sums * alone[each, place]
+    compact = sums[each, places] * active if dense.size else np.zeros(coef.shape)
+    if apart is not None:
+        compact[each, apart] = own_sums
     return deviance, compact
 
 

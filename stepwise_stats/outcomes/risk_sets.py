@@ -18,6 +18,14 @@ import numpy as np
 from stepwise_stats.outcomes.exposure import Exposure
 
 
+class _Tied(NamedTuple):
+    """The deaths after the first of their groups, and where each such group starts among them."""
+
+    rows: np.ndarray
+    groups: np.ndarray
+    starts: np.ndarray
+
+
 class FollowUp:
     """The order of the rows, and their groups of tied deaths."""
 
@@ -74,8 +82,15 @@ class FollowUp:
 
     def tied(self, values: np.ndarray) -> np.ndarray:
         """Sums over each group's deaths."""
-        dying = values.take(self.deaths, axis=-1)
-        return dying if len(self.firsts) == len(self.deaths) else np.add.reduceat(dying, self.firsts, axis=-1)
+        sums, tied = values.take(self.deaths[self.firsts], axis=-1), self._tied
+        if len(tied.groups):
+            sums[..., tied.groups] += np.add.reduceat(values.take(tied.rows, axis=-1), tied.starts, axis=-1)
+        return sums
+
+    @cached_property
+    def _tied(self) -> _Tied:
+        further = np.delete(np.arange(len(self.deaths)), self.firsts)
+        return _Tied(self.deaths[further], *np.unique(self.group[further], return_index=True))
 
     def accrued(self, by_group: np.ndarray, spared: np.ndarray | None) -> np.ndarray:
         """For each row, the sum over the groups that it is at risk in, less what a death is `spared` of its own."""
@@ -130,6 +145,7 @@ class Hazards:
         self._risk = self._each if sets.counts is None else self._each * sets.counts[lanes]
         self._total = np.maximum(self._rows.at_risk(self._risk), 1e-290)
         self._has_ties = bool(sets.fractions.size)
+        self._moments: dict[tuple[int, int], np.ndarray] = {}
         if self._has_ties:
             self._cells = sets.groups[lanes] + self._total.shape[1] * np.arange(len(predictor))[:, None]
             self._fractions = sets.fractions[lanes]
@@ -143,8 +159,12 @@ class Hazards:
         share = self._sets.share[self._lanes]
         if not self._has_ties:
             return share * (not of_fraction)
-        terms = self._fractions**of_fraction if of_fraction else self._fractions > 0
-        return share * (self._over_ties(terms / self._left**of_left) + (not of_fraction))
+        if (of_fraction, of_left) not in self._moments:
+            terms = self._fractions**of_fraction if of_fraction else self._fractions > 0
+            self._moments[of_fraction, of_left] = share * (
+                self._over_ties(terms / self._left**of_left) + (not of_fraction)
+            )
+        return self._moments[of_fraction, of_left]
 
     @property
     def deviance(self) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Measures for times to an event, which allow for censoring. `y` says whether each row's time ended in the event."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -114,18 +114,22 @@ class Pairs:
         """For each row, the weight in its stratum with both a lower key and a lower score; half, for a tied score."""
         by_key, weights = np.argsort(keys, kind="stable"), np.broadcast_to(weights, scores.shape)
 
-        def ordered(first: np.ndarray, own: np.ndarray) -> np.ndarray:
-            order = first[np.argsort(own[:, first], axis=1, kind="stable")]
+        def ordered(first: np.ndarray, own: np.ndarray, kind: Any) -> np.ndarray:
+            order = first[np.argsort(own[:, first], axis=1, kind=kind)]
             return (
                 np.take_along_axis(order, np.argsort(self._strata[order], axis=1, kind="stable"), axis=1)
                 if self._strata[-1]
                 else order
             )
 
-        order = ordered(by_key, scores)
+        order = ordered(by_key, scores, None)
+        tied = np.flatnonzero((np.diff(np.take_along_axis(scores, order, axis=1)) == 0).any(axis=1))
+        order[tied] = ordered(by_key, scores[tied], "stable")
         below = _lower_before(keys, self._strata, order, weights)
-        if len(tied := np.flatnonzero((np.diff(np.take_along_axis(scores, order, axis=1)) == 0).any(axis=1))):
-            below[tied] += _lower_before(keys, self._strata, ordered(by_key[::-1], scores[tied]), weights[tied])
+        if len(tied):
+            below[tied] += _lower_before(
+                keys, self._strata, ordered(by_key[::-1], scores[tied], "stable"), weights[tied]
+            )
             below[tied] /= 2
         return below
 

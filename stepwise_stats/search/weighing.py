@@ -3,8 +3,9 @@
 import numpy as np
 
 from stepwise_stats.fitting import linalg
+from stepwise_stats.fitting.glm import GlmScorer
 from stepwise_stats.fitting.nested import CurrentModels, Nested
-from stepwise_stats.fitting.protocol import Moves
+from stepwise_stats.fitting.protocol import Fits, Moves
 from stepwise_stats.fitting.robust import LEVERAGE_POWERS
 from stepwise_stats.fitting.tails import log_chi2_tail, log_f_tail
 from stepwise_stats.search.constraints import forced_columns, is_constrained, offences
@@ -74,9 +75,20 @@ def weigh(
     parts = []
     for some in linalg.blocks(max(1, len(moves.lanes)), linalg.MODEST // max(problem.data.width, largest**2)):
         own = moves.pick(some)
-        nested = Nested(here, own, here.scorer.weigh(own, coefficients))
+        nested = Nested(here, own, _fitted(problem, here, own, coefficients))
         parts.append(tabulate(problem, position, nested, criterion, tests, is_constrained(problem)))
     return Weighed.stack(parts)
+
+
+def _fitted(problem: Problem, here: CurrentModels, moves: Moves, coefficients: bool) -> Fits:
+    """A score test needs no fit, unless a constraint has to see its coefficients."""
+    scorer, options = here.scorer, problem.options
+    if options.enter_test != "score" or is_constrained(problem) or not isinstance(scorer, GlmScorer):
+        return scorer.weigh(moves, coefficients)
+    fits = scorer.unfitted(moves)
+    if len(removals := np.flatnonzero(~moves.adding)):
+        fits.put(removals, scorer.weigh(moves.pick(removals), coefficients))
+    return fits
 
 
 def tabulate(

@@ -4,7 +4,8 @@ import pytest
 import stepwise_stats as ss
 from stepwise_stats.search.loop import search
 from stepwise_stats.search.weighing import legal_moves
-from tests.support import simulated
+from tests.families import cases
+from tests.support import assert_same_log, simulated
 
 FORMULA = "event ~ a + b + c + d + g + h + p + w"
 
@@ -21,6 +22,34 @@ def test_the_fitted_deviance_lies_within_its_bounds(seed):
     lowest, highest = scorer.bound(moves)
     fitted = scorer.weigh(moves, coefficients=True).deviance
     assert (lowest.deviance <= fitted).all() and (fitted <= highest.deviance + 1e-8).all()
+
+
+@pytest.mark.parametrize("family", ["poisson", "fractional", "cox"])
+@pytest.mark.parametrize("rows", [200, 5000])
+def test_so_does_that_of_the_other_families(family, rows):
+    problem = ss.stepwise(
+        cases.formula(family, "a + b + c + g + p"), cases.table(0, rows), model=family
+    )._selection.problem
+    problem = problem.on(problem.data.with_counts(np.random.default_rng(0).poisson(1, (8, rows))))
+    inside, both = np.random.default_rng(1).random((8, 5)) < 0.5, np.ones(8, bool)
+    scorer, moves = problem.scorer(problem.data, inside), legal_moves(problem, inside, both, both)
+    lowest, highest = scorer.bound(moves)
+    fitted = scorer.weigh(moves, coefficients=True).deviance
+    assert (lowest.deviance <= fitted).all() and (fitted <= highest.deviance + 1e-8).all()
+    assert np.isfinite(lowest.deviance).any() and (highest.deviance - lowest.deviance).min() < 1
+
+
+@pytest.mark.parametrize("options", [{"criterion": "aic"}, {"criterion": "pvalue", "enter_test": "score"}])
+def test_a_wide_search_needs_only_part_of_the_information(options):
+    """Its log is that of the reference engine, which has all of it."""
+    rng = np.random.default_rng(0)
+    data = simulated(0, 500).assign(**{f"k{n}": rng.choice(list("abcdefgh"), 500) for n in range(6)})
+    data.loc[::7, "b"] = np.nan
+    formula = "event ~ a * g + b + bs(d, df=4) + k0 + k1 + k2 + k3 + k4 + C(k5, Sum)"
+    fast, plain = (
+        ss.stepwise(formula, data, freq_weights="f", max_steps=3, engine=e, **options) for e in ("fast", "statsmodels")
+    )
+    assert_same_log(fast, plain, 1e-6)
 
 
 @pytest.mark.parametrize("options", [{}, {"direction": "backward"}, {"criterion": "pvalue"}, {"signs": {"b": "-"}}])
