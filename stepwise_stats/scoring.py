@@ -8,9 +8,11 @@ import pandas as pd
 
 from stepwise_stats.assess.monitoring import Comparison
 from stepwise_stats.assess.yardstick import Origin, Yardstick
+from stepwise_stats.errors import StepwiseError
 from stepwise_stats.features.evaluation import Rows
 from stepwise_stats.files.frames import as_rows, is_one_row
 from stepwise_stats.files.marks import number_marks, require_same_units
+from stepwise_stats.messages import Message, Setting
 from stepwise_stats.model.frozen import FrozenModel, Snags
 from stepwise_stats.model.scorecard import Scorecard, read_top
 from stepwise_stats.scorecard_options import read_scale
@@ -29,7 +31,11 @@ class Scoring:
     def _shrinkable(self) -> FrozenModel:
         return self._frozen
 
-    def _scorer(self, shrink: Any, at: Any = None) -> FrozenModel:
+    def _scorer(self, kind: str, shrink: Any, at: Any) -> FrozenModel:
+        if kind == "link" and at is not None and self._frozen.baseline:
+            raise StepwiseError(
+                Message("{} is the same at every time.", Setting("kind", kind)), Message("Leave {} out.", Setting("at"))
+            )
         return (self._shrinkable.shrunk if switch("shrink", shrink) else self._frozen).by(at)
 
     @property
@@ -78,7 +84,7 @@ class Scoring:
         [80.07]
         """
         rows, index = self._rows(data)
-        prediction = self._scorer(shrink, at).predict(rows, kind)
+        prediction = self._scorer(kind, shrink, at).predict(rows, kind)
         Snags.of(rows).warn()
         return pd.Series(prediction, index, name="prediction", copy=False)
 
@@ -152,7 +158,7 @@ class Scoring:
         """
         from stepwise_stats.model.sql import to_sql
 
-        return to_sql(self._scorer(shrink, at), table, dialect, kind, reasons and read_top("reasons", reasons))
+        return to_sql(self._scorer(kind, shrink, at), table, dialect, kind, reasons and read_top("reasons", reasons))
 
     def monitor(self, data: Any, by: str | None = None, every: str | None = None) -> "Monitoring":
         """Compare new rows with the training rows: their drift, and once they have outcomes, the model's performance.

@@ -154,7 +154,7 @@ class StepwiseSelector(SelectorMixin, BaseEstimator):
             )
         if isinstance(options["cv"], Iterable) and not hasattr(options["cv"], "split"):
             options["cv"] = GivenSplits(list(options["cv"]), len(outcome))
-        if options["event"] is None and _may_have_events(options["model"]) and outcome[:100].nunique() <= 2:
+        if options["event"] is None and outcome[:100].nunique() <= 2 and _may_have_events(options["model"], outcome):
             classes = outcome.dropna().unique().tolist()
             options["event"] = max(classes, key=_class_order) if len(classes) == 2 else None
         return options
@@ -174,16 +174,23 @@ class StepwiseSelector(SelectorMixin, BaseEstimator):
 def _response_columns(y: Any, model: Any) -> list[tuple[str, Any]]:
     """One, or a time and a status."""
     if fields := getattr(getattr(y, "dtype", None), "names", None):
-        return [(name, y[name]) for name in sorted(fields, key=lambda name: y[name].dtype.kind == "b")]
+        # The status is the field of truths, or else of two values.
+        by_kind = sorted(fields, key=lambda name: (y[name].dtype.kind == "b", len(pd.unique(y[name])) <= 2))
+        return [(name, y[name]) for name in by_kind]
     if is_among(model, MODELS[1:]) and family_named(model).outcome.is_timed:
         if np.shape(y)[1:] != (2,):
             raise StepwiseError("A Cox model needs a y of two columns: the time, and the status.")
         return list((y if hasattr(y, "columns") else pd.DataFrame(y, columns=["time", "status"])).items())
+    if getattr(y, "shape", ())[1:] == (2,):
+        raise StepwiseError("y has two columns.", Message("For a time and a status, pass {}.", Setting("model", "cox")))
     return [(getattr(y, "name", None) or "y", y)]
 
 
-def _may_have_events(model: Any) -> bool:
-    return not is_among(model, MODELS[1:]) or family_named(model).outcome.has_events
+def _may_have_events(model: Any, y: pd.Series) -> bool:
+    if not is_among(model, MODELS[1:]):
+        return True
+    family = family_named(model)
+    return (family.for_numbers(y.dropna().to_numpy(float)) if y.dtype.kind == "f" else family).outcome.has_events
 
 
 def _class_order(label: Any) -> Any:

@@ -99,7 +99,7 @@ def _at_the_horizon(rng: np.random.Generator, scale: float) -> Iterator[Row]:
         x, ward = rng.normal(size=(rows, len(SLOPES))), np.arange(rows) % strata
         return COX.rows(rng, x, x @ SLOPES + 0.5 * np.sin(ward)).assign(ward=ward)
 
-    for case, strata in (("300 rows", 1), ("300 rows in 60 strata", 60)):
+    for case, strata in (("300 rows", 1), ("300 rows in 30 strata", 30), ("60 matched sets of 5", 60)):
         gaps, fresh = [], draw(12_000, strata)
         for _ in range(runs):
             result = COX.search(draw(300, strata), "strata(ward)", horizon=HORIZON)
@@ -114,5 +114,6 @@ def _at_the_horizon(rng: np.random.Generator, scale: float) -> Iterator[Row]:
             ("observed over predicted", "observed_to_predicted", 0.03),
             ("calibration slope", "calibration_slope", 0.05),
         ):
-            reach = allowed + 2 * table[measure].sem()
-            yield Row(f"Corrected {label}, less fresh: {case}", runs, -reach, reach, table[measure].mean(), "+.3f")
+            if len(own := table[measure].dropna()):
+                reach = allowed + 2 * own.sem()
+                yield Row(f"Corrected {label}, less fresh: {case}", len(own), -reach, reach, own.mean(), "+.3f")

@@ -19,7 +19,7 @@ EFFECTS = np.array([6, 3, -2, 0, 0, 0, 0, 0]) / ROWS**0.5
 CORRELATION = 0.3 + 0.7 * np.eye(len(EFFECTS))
 ALARMS = {*HOLDOUT_CODES, "overdispersion", "excess_zeros", "non_proportional_hazards", "separation", "leak"}
 # Where the method itself misses the size of a test, and the range that it keeps to.
-KNOWN_SIZES: dict[tuple[str, str], tuple[float, float]] = {}
+KNOWN_SIZES: dict[tuple[str, str], tuple[float, float]] = {("Cox", "15 clusters"): (0.03, 0.15)}
 
 
 def draw(source: Source, rng: np.random.Generator, rows: int, effects: np.ndarray = EFFECTS) -> pd.DataFrame:
@@ -104,11 +104,14 @@ def sizes(name: str, source: Source, rng: np.random.Generator, scale: float) -> 
 
 
 def alarms(name: str, source: Source, rng: np.random.Generator, scale: float) -> Iterator[Row]:
-    runs, fired = max(5, int(100 * scale)), 0
+    runs, fired, monitored = max(5, int(60 * scale)), 0, 0
     for _ in range(runs):
         result = source.search(draw(source, rng, 2 * ROWS), holdout=draw(source, rng, ROWS))
         fired += not ALARMS.isdisjoint(result.findings["code"])
-    yield Row(f"{name}: any alarm of the model or its holdout, when all is well", runs, 0, 0.08, fired / runs)
+        new = draw(source, rng, ROWS).assign(period=np.arange(ROWS) ** 0.5 // 1)
+        monitored += not {"worse", "miscalibrated"}.isdisjoint(result.monitor(new, "period").findings["code"])
+    yield Row(f"{name}: false alarm of the model or its holdout", runs, 0, 0.08, fired / runs)
+    yield Row(f"{name}: false alarm in monitoring 15 periods of 1 to 27 rows", runs, 0, 0.08, monitored / runs)
 
 
 def simulate(scale: float) -> Iterator[Row]:

@@ -68,7 +68,11 @@ def _require_fittable(name: str, challenger: Any, design: Design) -> None:
     if isinstance(challenger, str) and not (family.least_squares or family.outcome.has_events):
         raise StepwiseError(
             f"scikit-learn has no cross-validated {challenger} for a {family.label} model.",
-            f"Give an estimator such as PoissonRegressor or GammaRegressor, or {column}.",
+            f"Give a regressor of your own, such as HistGradientBoostingRegressor(loss='poisson'), or {column}.",
+        )
+    if hasattr(challenger, "predict_proba") and not family.outcome.has_events:
+        raise StepwiseError(
+            f"The challenger {name!r} is a classifier, and the response is a number.", "Give a regressor."
         )
 
 
@@ -95,7 +99,7 @@ def _are_chances(family: Family) -> bool:
 def _as_predictor(family: Family, prediction: np.ndarray, nobs: int) -> np.ndarray:
     """A probability of 0 or 1, as a forest gives, counts as that of half a row."""
     if not family.least_squares and not _are_chances(family):
-        prediction = np.maximum(prediction, 1e-6 * np.abs(prediction).mean())
+        prediction = np.maximum(prediction, 1e-6 * (np.abs(prediction).mean() or 1))
     if _are_chances(family):
         prediction = np.where(
             (prediction > 0) & (prediction < 1), prediction, prediction.clip(0.5 / nobs, 1 - 0.5 / nobs)

@@ -104,7 +104,9 @@ def headline_error(family: Family, scored: Scored) -> Error:
     if family.outcome.has_events:
         return scored.auc_error
     if family.outcome.is_timed:
-        return scored.concordance[1]
+        # A few pairs that all go one way have no spread of their own, so it is at least that of ranks by chance.
+        error, events = scored.concordance[1], scored.counts @ scored.response
+        return Error(max(error.size, float(12 * max(events, 1)) ** -0.5), error.df)
     with np.errstate(all="ignore"):
         null = np.zeros((1, len(scored.y))) + scored.exposure.offset_in()
         null = null[0] + calibration_intercept(family, scored.y, null, scored.weights)

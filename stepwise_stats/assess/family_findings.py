@@ -1,7 +1,8 @@
 """Findings about what a family assumes: the spread of counts, an offset's scale, strata and proportional hazards."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -16,27 +17,36 @@ from stepwise_stats.messages import Message, Name, Setting, joined
 from stepwise_stats.model.fitted import FittedModel
 from stepwise_stats.model.selection import Selection
 
-_LEVEL = 0.01
+_LEVEL, _LEVEL_OF_TERMS = 0.01, 0.025
 _OVERDISPERSED, _BADLY_OVERDISPERSED, _MANY_MORE_ZEROS = 1.1, 1.5, 1.25
 _FEW_EVENTS, _MANY_ROWS = 5, 0.25
 
 
-class Dispersion(NamedTuple):
+@dataclass(frozen=True)
+class Dispersion:
+    final: FittedModel
     ratio: float
     """Pearson's statistic over its degrees of freedom."""
-    statistic: float
-    """Dean and Lawless's, which is normal if the counts are Poisson's."""
-    pvalue: float
 
     @classmethod
     def of(cls, final: FittedModel) -> "Dispersion":
-        y, mean, rows = final.design.y, final.fitted, final.design.rows
+        with np.errstate(all="ignore"):
+            ratio = pearson(final.family, final.problem.data, final.fit)[0] / final.curvature.df_resid[0]
+        return cls(final, float(ratio))
+
+    @cached_property
+    def statistic(self) -> float:
+        """Dean and Lawless's, adjusted for leverage. It is about normal if the counts are Poisson's."""
+        y, mean, rows = self.final.design.y, self.final.fitted, self.final.design.rows
         weights = np.ones(len(y)) if rows.weights is None else rows.weights
         squares = weights if rows.precision is None else weights**2
         with np.errstate(all="ignore"):
-            ratio = pearson(final.family, final.problem.data, final.fit)[0] / final.curvature.df_resid[0]
-            statistic = weights @ ((y - mean) ** 2 - y) / np.sqrt(2 * squares @ mean**2)
-        return cls(float(ratio), float(statistic), float(special.ndtr(-statistic)))
+            excess = (y - mean) ** 2 - y + self.final.curvature.leverage()[0] * mean**2
+            return float(weights @ excess / np.sqrt(2 * squares @ mean**2))
+
+    @property
+    def pvalue(self) -> float:
+        return float(special.ndtr(-self.statistic))
 
 
 def overdispersion(selection: Selection) -> Iterator[Finding]:
@@ -44,7 +54,7 @@ def overdispersion(selection: Selection) -> Iterator[Finding]:
     if not final.family.assumes_dispersion:
         return
     found = Dispersion.of(final)
-    if found.pvalue < _LEVEL and found.ratio > _OVERDISPERSED:
+    if found.ratio > _OVERDISPERSED and found.pvalue < _LEVEL:
         fact = (
             f"The counts vary {found.ratio:,.2f} times as much as a {final.family.label} model allows (overdispersion)."
         )
@@ -132,7 +142,7 @@ def changing_hazards(selection: Selection) -> Iterator[Finding]:
         return
     pvalues = HazardChecks(selection.final).tests["pvalue"]
     of_terms = pvalues.drop(OVERALL, errors="ignore")
-    failing = of_terms[of_terms < 0.05 / max(len(of_terms), 1)].sort_values()
+    failing = of_terms[of_terms < _LEVEL_OF_TERMS / max(len(of_terms), 1)].sort_values()
     if len(failing) or pvalues.get(OVERALL, 1) < _LEVEL:
         failing = failing if len(failing) else of_terms.nsmallest(1)
         terms = joined(

@@ -59,13 +59,19 @@ class HazardChecks:
 
     @cached_property
     def tests(self) -> pd.DataFrame:
-        """Score tests that each term's effect changes with time, as R's cox.zph."""
+        """Score tests that each term's effect changes with time, as R's cox.zph. Unlike it, they allow for clusters."""
         final, rows, table = self._final, self._sets.follow_up, {}
         if len(final.columns) and not final.diverging.any() and np.ptp(self._passed) > 0:
             time = self._passed - np.average(self._passed, weights=self._sets.deaths[0])
             score = self._schoenfeld @ (time[rows.group] * self._sets.events[0, rows.deaths])
             plain, crossed, squared = (self._hazards.information(self._white, time**power)[0] for power in range(3))
             variance = squared - crossed @ np.linalg.solve(plain, crossed)
+            if (clusters := final.design.rows.clusters) is not None:
+                by_row = self._hazards.influence(self._white, time)[0]
+                by_row -= crossed @ np.linalg.solve(plain, self._hazards.influence(self._white)[0])
+                by_row *= 1 if final.design.rows.counts is None else final.design.rows.counts
+                by_cluster = np.array([np.bincount(clusters, own) for own in by_row])
+                variance = by_cluster @ by_cluster.T
             # Each row takes the white columns to one of the model's own.
             back = np.linalg.pinv(self._root.T / np.linalg.norm(self._root, axis=1))
             places = {term.label: np.array(final.column_terms) == term.label for term in final.terms}

@@ -87,14 +87,21 @@ def few_clusters(selection: Selection) -> Iterator[Finding]:
                 _FEWEST_DF,
             ),
         )
-    if options.robust == "CR1" and (labels := selection.design.rows.clusters) is not None:
+    if options.robust in ("CR0", "CR1") and (labels := selection.design.rows.clusters) is not None:
         clusters, widest = int(labels.max()) + 1, selection.problem.layout.widths.max(initial=1)
         if clusters < max(_FEW_CLUSTERS, _CLUSTERS_PER_DF * widest):
             yield Finding(
                 "few_clusters",
                 "serious" if options.by_pvalue and widest > 1 else "caution",
-                f"With only {clusters} clusters, the p-values of CR1 are too small, most of all for wide terms.",
-                Message("Use {}.", Setting("cov_type", "CR2")),
+                f"With only {clusters} clusters, the p-values of {options.robust} are too small, most of all for wide "
+                "terms.",
+                Message("Use {}.", Setting("cov_type", "CR2"))
+                if selection.design.family.by_row
+                else Message(
+                    "Choose by {} with {}, whose folds keep them whole.",
+                    Setting("criterion", "c_index"),
+                    Setting("cv", 5),
+                ),
             )
 
 

@@ -79,8 +79,18 @@ class Resampler:
     @cached_property
     def units(self) -> np.ndarray | None:
         """Codes of the rows that stay together. They go by first appearance, so that labels have no say."""
-        together = kept_together(self.copies, self.problem.data.clusters)
+        data = self.problem.data
+        sets = data.exposure.matched_sets(data.nobs[0]) if data.clusters is None else data.clusters
+        together = kept_together(self.copies, sets)
         return None if together is None else pd.factorize(together)[0]
+
+    @cached_property
+    def holds_out_strata(self) -> bool:
+        """Whether each stratum stays together, so that a row which is left out has no baseline hazard."""
+        strata, units = self.problem.data.exposure.strata, self.units
+        if strata is None or units is None or self.periods is not None:
+            return False
+        return len(np.unique(strata * len(units) + units)) == strata.max() + 1
 
     @cached_property
     def pairs_clusters(self) -> bool:
@@ -122,7 +132,8 @@ class Resampler:
         if self.periods is None or not self.problem.family.least_squares:
             return None
         weights = np.ones(data.rows) if data.weights is None else data.weights[0]
-        sizes, sums = (np.bincount(self.periods, own) for own in (weights, weights * data.y))
+        y = data.y - data.exposure.offset_in()
+        sizes, sums = (np.bincount(self.periods, own) for own in (weights, weights * y))
         forecasts = np.array([sums.cumsum() / sizes.cumsum(), sums / sizes])[:, self.origins - 1]
         later_sizes, later_sums = (own[::-1].cumsum()[::-1][self.origins] for own in (sizes, sums))
         return forecasts[((forecasts - later_sums / later_sizes) ** 2 @ later_sizes).argmin()]

@@ -109,6 +109,8 @@ class ValidationFigures:
             **dict(zip(procedures, figures, strict=True)),
         }
         table = pd.DataFrame(columns, index=pd.Index(names, name="measure"))
+        if self._reruns.resampler.holds_out_strata:
+            table.loc[["brier", "observed_to_predicted"], "optimism":] = np.nan
         # Predictions that do not vary have no slope to calibrate.
         table.loc[np.isnan(apparent), "corrected"] = np.nan
         return table

@@ -42,7 +42,8 @@ def score(given: dict[str, Any]) -> None:
         raise StepwiseError("score writes one file. Give -o once.")
     target = destination(given["output"][0])
     check_apart([target], inputs)
-    model, like = record._scorer(given.get("shrink", False), given.get("at")), like_training(record)
+    model = record._scorer(given.get("kind", "mean"), given.get("shrink", False), given.get("at"))
+    like = like_training(record)
     score_file(
         model,
         like,

@@ -52,10 +52,14 @@ def _code(design: Design, options: Options, frame: pd.DataFrame, terms: list[Ter
     exposure = design.exposing.of(rows, design.response)
     weights = read_weights(Table(frame), options)
     usable = ~rows.hit_by("gap", "undefined") & (True if weights is None else weights > 0)
-    usable &= design.exposing.has_stratum(design.rows_of(frame))
-    kept = np.flatnonzero(usable)
-    if not len(kept):
+    if not usable.any():
         raise StepwiseError("No row is complete, so nothing can be scored. Check its columns.")
+    usable &= design.exposing.has_stratum(design.rows_of(frame))
+    if not len(kept := np.flatnonzero(usable)):
+        raise StepwiseError(
+            "No row is of a stratum that the fitted rows have, so none has a baseline hazard.",
+            "Leave the holdout out: validate() can test on whole strata.",
+        )
     values = values if usable.all() else values.take(kept)
     present = np.array([0, *(column for term in terms for column in design.spans[term])])
     matrix = assemble(design.encoder, values, terms, y[kept], design.shift[[*present, -1]])

@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from keyword import iskeyword
 from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
@@ -14,7 +13,7 @@ from stepwise_stats.errors import StepwiseError, counted, listing
 from stepwise_stats.families import Family, family_named
 from stepwise_stats.features.evaluation import Rows
 from stepwise_stats.features.labels import Labels, spelling
-from stepwise_stats.features.specials import in_backticks
+from stepwise_stats.features.specials import column_in_formula
 from stepwise_stats.features.transform import Learnt, Transform, Value, require_defined
 from stepwise_stats.features.tree import Call, Constant, Input, Node
 from stepwise_stats.messages import Message, Setting
@@ -103,6 +102,11 @@ class Response:
             stored = coded_one is not None and options.event in (None, 1, "1") and "1" not in outcomes
             events = outcomes.pop(_event_key(label, outcomes, coded_one if stored else options.event, is_number))
             (others,) = outcomes.values()
+            if named and named.fault_in(np.array([0.0, 1.0])):
+                raise StepwiseError(
+                    f"The response {label} is a yes/no outcome, which a {named.label} model cannot take.",
+                    Message("Use {}.", Setting("model", "logit")),
+                )
             return cls(transform, named or family_named("logit"), tuple(events), tuple(others))
         if isinstance(value, np.ndarray) and not as_number and len(found) <= 5:
             _refuse_stray_codes(label, value)
@@ -207,8 +211,7 @@ def is_logarithm(node: Node) -> TypeGuard[Call]:
 def _as_written(transform: Transform) -> str:
     """Its label as a formula takes it."""
     label, tree = transform.label, transform.tree
-    is_plain = not iskeyword(label) and all(map(str.isidentifier, label.split(".")))
-    return in_backticks(label) if isinstance(tree, Input) and label == tree.ref.column and not is_plain else label
+    return column_in_formula(label) if isinstance(tree, Input) and label == tree.ref.column else label
 
 
 def _as_line(node: Node) -> tuple[str, float, float] | None:

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Mapping
+from keyword import iskeyword
 from typing import Any, NamedTuple
 
 from stepwise_stats.errors import StepwiseError
@@ -50,14 +51,14 @@ def read_special(text: str, resolver: Resolver, names: Mapping[str, Any]) -> Spe
         factors = [
             own
             if own.code.startswith("C(")
-            else resolver(f"C({in_backticks(own.refs[0].column) if own.is_column else inner})")
+            else resolver(f"C({column_in_formula(own.refs[0].column) if own.is_column else inner})")
             for own, inner in zip(factors, texts, strict=True)
         ]
     return Special(name, tuple(factors), text)
 
 
-def in_backticks(name: str) -> str:
-    return f"`{name.replace('`', '``')}`"
+def column_in_formula(name: str) -> str:
+    return name if name.isidentifier() and not iskeyword(name) else f"`{name.replace('`', '``')}`"
 
 
 def _arguments(text: str) -> dict[int | str, str]:
@@ -74,7 +75,7 @@ def _arguments(text: str) -> dict[int | str, str]:
     return {
         key: re.sub(
             r"_quoted\d+_",
-            lambda found: in_backticks(quoted[found[0]]),
+            lambda found: column_in_formula(quoted[found[0]]),
             str(ast.get_source_segment(f"({code})", node)),
         )
         for key, node in nodes.items()

@@ -36,7 +36,9 @@ def _measured(
             given: tuple[Any, ...] = y, weights, family.nuisance
             null = 0 * predictor[: max(len(own) if np.ndim(own) > 1 else 1 for own in given)] + offset
             null += calibration_intercept(family, y, null, weights)[:, None]
-            return 1 - average(family.loss(y, predictor), weights) / average(family.loss(y, null), weights)
+            # Where the response is constant, only rounding is left to explain.
+            total = average(family.loss(y, null), weights)
+            return 1 - average(family.loss(y, predictor), weights) / np.where(total > 1e-12, total, np.nan)
         case "auc":
             return measures.auc(y, predictor, weights)
         case "c_index":

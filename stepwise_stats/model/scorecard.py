@@ -43,6 +43,11 @@ class Scorecard:
     @classmethod
     def of(cls, model: FrozenModel) -> "Scorecard":
         model.check_kind("points")
+        if offsets := [Name(offset.label) for offset in model.exposing.offsets]:
+            raise StepwiseError(
+                Message("A scorecard gives points to bins, and there are none for the offset {}.", joined(offsets)),
+                Message("Offer it as a term; or {} gives each row's total.", Setting("kind", "points")),
+            )
         intercept, found, slopes = 0.0, [], []
         for weight, parts in model.addends:
             match parts:

@@ -75,13 +75,36 @@ class _PredictsFromFrames:
 
     def predict(self, exog: Any = None, transform: bool = True, *arguments: Any, **keywords: Any) -> Any:
         if transform and exog is not None:
-            description: Description = self.model.data.design_info
-            frame = as_rows(exog)
-            exog, offset = description.encode(frame), description.model.exposing.offset(Rows.of_frame(frame))
+            exog, offset = _coded(self.model, exog)
             if offset is not None and not isinstance(self.model, glm.GLM):
                 return super().predict(exog, False, *arguments, **keywords) + offset  # type: ignore[misc]
-            keywords = keywords if offset is None else {"offset": offset} | keywords
+            keywords = _with_offset(offset, keywords)
         return super().predict(exog, False, *arguments, **keywords)  # type: ignore[misc]
+
+    def get_prediction(self, exog: Any = None, *arguments: Any, **keywords: Any) -> Any:
+        """statsmodels would leave the offset of new rows out."""
+        offset = None
+        if exog is not None and not arguments and keywords.get("transform", True):
+            (exog, offset), keywords = _coded(self.model, exog), keywords | {"transform": False}
+        if isinstance(self.model, glm.GLM):
+            return super().get_prediction(exog, *arguments, **_with_offset(offset, keywords))  # type: ignore[misc]
+        found = super().get_prediction(exog, *arguments, **keywords)  # type: ignore[misc]
+        if offset is not None:
+            found.predicted = found.predicted + offset
+        return found
+
+
+def _coded(model: Any, rows: Any) -> tuple[pd.DataFrame, np.ndarray | None]:
+    """The columns and the offset of new rows."""
+    description: Description = model.data.design_info
+    frame = as_rows(rows)
+    return description.encode(frame), description.model.exposing.offset(Rows.of_frame(frame))
+
+
+def _with_offset(offset: np.ndarray | None, keywords: dict[str, Any]) -> dict[str, Any]:
+    """Unless the caller gave one."""
+    is_given = any(keywords.get(name) is not None for name in ("offset", "exposure"))
+    return keywords if offset is None or is_given else keywords | {"offset": offset}
 
 
 class OLSResults(_PredictsFromFrames, RobustTests, linear_model.OLSResults):
@@ -113,9 +136,8 @@ class PHRegResults(RobustTests, hazard_regression.PHRegResults):
         """New rows may come first, as for other models."""
         endog, exog = (None, endog) if isinstance(endog, pd.DataFrame) else (endog, exog)
         if transform and exog is not None:
-            description: Description = self.model.data.design_info
-            offset = description.model.exposing.offset(Rows.of_frame(as_rows(exog))) if offset is None else offset
-            exog = description.encode(exog).to_numpy()
+            columns, own = _coded(self.model, exog)
+            exog, offset = columns.to_numpy(), own if offset is None else offset
         return super().predict(endog, exog, strata, offset, False, **keywords)
 
 

@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+_MATCHED_ROWS, _FEWEST_SETS = 6, 10
+
 
 class Exposure(NamedTuple):
     """The arrays are (rows,)."""
@@ -20,6 +22,11 @@ class Exposure(NamedTuple):
     @property
     def is_empty(self) -> bool:
         return self.offset is None and self.time is None
+
+    def matched_sets(self, nobs: float) -> np.ndarray | None:
+        """The strata, if they are so small that a fold would seldom have two rows of one to compare."""
+        is_small = self.strata is not None and self.strata.max() + 1 >= max(nobs / _MATCHED_ROWS, _FEWEST_SETS)
+        return self.strata if is_small else None
 
     def take(self, rows: Any) -> "Exposure":
         offset, time, strata = (None if array is None else array[rows] for array in self[:3])

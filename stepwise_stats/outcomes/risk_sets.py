@@ -231,12 +231,16 @@ class Hazards:
         means = self._combined(self._means(columns), 0, 1) / np.where(deaths > 0, deaths, 1)[:, None]
         return columns.take(self._rows.deaths, axis=-1) - means.take(self._rows.group, axis=-1)
 
-    def influence(self, columns: np.ndarray) -> np.ndarray:
-        """The score residuals of one copy of each row: (models, k, rows)."""
+    def influence(self, columns: np.ndarray, scale: np.ndarray | None = None) -> np.ndarray:
+        """The score residuals of one copy of each row: (models, k, rows). `scale` multiplies each group's part."""
+        times = 1.0 if scale is None else scale
         arranged, total = self._rows.arranged(columns), self._total[:, None]
         means = self._means(arranged)
-        spared = self._combined(means, 1, 2) / total if self._has_ties else None
-        residuals = self._rows.accrued(self._combined(means, 0, 2) / total, spared) - arranged * self._hazard()[:, None]
+        spared = self._combined(means, 1, 2) * times / total if self._has_ties else None
+        residuals = self._rows.accrued(self._combined(means, 0, 2) * times / total, spared)
+        residuals -= arranged * self._hazard(times)[:, None]
         residuals *= self._each[:, None]
-        residuals[..., self._rows.deaths] += self.schoenfeld(columns)
+        residuals[..., self._rows.deaths] += self.schoenfeld(columns) * (
+            1 if scale is None else scale[self._rows.group]
+        )
         return self._rows.restored(residuals)

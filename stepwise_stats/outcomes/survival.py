@@ -40,16 +40,19 @@ class KaplanMeier(NamedTuple):
 def at_horizon(y: np.ndarray, weights: np.ndarray | None, exposure: Exposure) -> tuple[np.ndarray, np.ndarray]:
     """How many rows each stands for that had the event by the horizon, and how many that outlasted it.
 
-    Those censored before it stand for none. The mean of the first is the Kaplan-Meier risk.
+    Those censored before it stand for none. The mean of the first is the Kaplan-Meier risk. Both are NaN if the
+    follow-up ends before the horizon, with rows still free of the event.
     """
     assert exposure.time is not None and exposure.horizon is not None
-    curve, is_by = KaplanMeier.of(y, exposure.time, weights), exposure.time <= exposure.horizon
-    at_risk = np.concatenate([curve.at_risk, np.zeros_like(curve.at_risk[..., :1])], axis=-1)
-    stands_for = curve.before * at_risk[..., :1] / np.where(at_risk > 0, at_risk, np.inf)
-    stands_for = stands_for.take(
-        np.minimum(curve.places, curve.times.searchsorted(exposure.horizon, side="right")), axis=-1
-    )
-    return stands_for * y * is_by, stands_for * ~is_by
+    curve, horizon = KaplanMeier.of(y, exposure.time, weights), exposure.horizon
+    had_it = y * (exposure.time <= horizon)
+    # A row that was censored at the horizon itself, as at the end of a study, is known to have outlasted it.
+    outlasted = (exposure.time >= horizon) * (1 - had_it)
+    survival, followed = 1 - curve.risk_by(horizon)[..., None], average(outlasted, weights)[..., None]
+    known = np.where((followed > 0) | (survival < 1e-9), 1, np.nan)
+    stands_for = curve.before[..., :-1] * curve.at_risk[..., :1] / np.where(curve.at_risk > 0, curve.at_risk, np.inf)
+    others = survival / np.where(followed > 0, followed, np.inf)
+    return known * stands_for.take(curve.places, axis=-1) * had_it, known * others * outlasted
 
 
 def brier(y: np.ndarray, risk: np.ndarray, weights: np.ndarray | None, exposure: Exposure) -> np.ndarray:

@@ -49,7 +49,7 @@ def make_folds(design: Design, data: ModelData, options: Options) -> Folds | Non
     if cv is None:
         return None
     copies = copies_of(design) if isinstance(cv, str) or is_count(cv) else None
-    units = kept_together(copies, rows.clusters)
+    units = kept_together(copies, design.exposure.matched_sets(rows.nobs) if rows.clusters is None else rows.clusters)
     if is_count(cv) and rows.periods is not None:
         folds = _successive_folds(rows.periods, cv)
         _check_measurable(folds, design, options)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from sklearn.linear_model import LogisticRegression
 
 import stepwise_stats as ss
 from tests.families.cases import table
@@ -33,7 +34,7 @@ def test_what_sets_strata_apart_changes_nothing_however_large():
 
 
 def test_small_strata_are_a_finding_and_leave_the_validated_slope_alone():
-    result = ss.stepwise(f"{TIMED} + strata(m)", table(0, 400).assign(m=np.arange(400) // 4))
+    result = ss.stepwise(f"{TIMED} + strata(m)", table(0, 400).assign(m=np.arange(400) // 7))
     assert "thin_strata" in codes(result.findings)
     assert 0.7 < result.validate(10).performance.loc["calibration_slope", "corrected"] < 1
     assert "thin_strata" not in codes(ss.stepwise(f"{TIMED} + strata(ward)", table(0)).findings)
@@ -97,3 +98,90 @@ def test_the_final_model_compares_itself_with_a_null_of_its_own_theta():
     data = table(0)
     null = sm.NegativeBinomial(data.visits, np.ones(len(data))).fit(disp=0, gtol=1e-9)
     assert ss.stepwise("visits ~ a", data, model="negbin").final_model.llnull == pytest.approx(null.llf)
+
+
+def test_rows_censored_at_the_horizon_have_outlasted_it():
+    data = table(0).assign(status=lambda d: 1 * (d.time <= 10), time=lambda d: d.time.clip(upper=10))
+    result = ss.stepwise(TIMED, data, horizon=10)
+    brier = ((data.status - result.predict(data)) ** 2).mean()
+    assert result.samples.performance["brier"].iloc[0] == pytest.approx(brier)
+
+
+def test_rows_that_are_too_young_for_the_horizon_raise_no_alarm():
+    data = table(0)
+    young = data.assign(status=data.status * (data.time <= 3), time=data.time.clip(upper=3))
+    monitoring = ss.stepwise(TIMED, data, horizon=12).monitor(young)
+    assert monitoring.performance[["mean", "brier", "observed_to_predicted"]].isna().all(axis=None)
+    assert monitoring.performance["c_index"].notna().all()
+    assert monitoring.findings.empty
+
+
+def test_periods_with_next_to_nothing_to_measure_are_not_worse():
+    data = table(0, 120)
+    assert "worse" not in codes(ss.stepwise(TIMED, data).monitor(data, by="site").findings)
+    counts = ss.stepwise("count ~ a", data, model="poisson").monitor(data.assign(count=0))
+    assert counts.performance["deviance_explained"].isna().all()
+    assert codes(counts.findings) == {"miscalibrated"}
+
+
+def test_matched_sets_stay_whole_in_folds_and_have_no_validated_risks():
+    data = table(0).assign(m=np.arange(240) // 2)
+    result = ss.stepwise("Surv(time, status) ~ a + strata(m)", data, include="a", criterion="c_index", cv=4)
+    performance = result.validate(10).performance
+    # Every fold finds the same sign, and so orders every pair as the final model does.
+    assert performance.loc["c_index", "corrected"] == pytest.approx(performance.loc["c_index", "apparent"])
+    assert performance.loc[["brier", "observed_to_predicted"], "corrected"].isna().all()
+    with pytest.raises(ss.StepwiseError, match="baseline hazard"):
+        _ = ss.stepwise(f"{TIMED} + strata(m)", data, holdout=data.assign(m=-1)).findings
+
+
+def test_rows_that_are_repeated_within_clusters_are_no_evidence_of_changing_hazards():
+    data = table(1, 100).assign(id=np.arange(100), time=lambda d: d.time + d.p / 100)
+    once, often = (ss.stepwise(TIMED, own, cluster="id", include=["a", "b"]) for own in (data, pd.concat([data] * 4)))
+    statistics = (result.diagnostics.proportional_hazards["statistic"].tolist() for result in (once, often))
+    assert next(statistics) == pytest.approx(next(statistics), abs=0.15)
+
+
+def test_few_clusters_are_a_finding_for_cox_with_advice_that_runs():
+    data = table(0).assign(site=lambda d: d.site % 10)
+    assert "criterion='c_index'" in message(ss.stepwise(TIMED, data, cluster="site").findings, "few_clusters")
+    assert ss.stepwise(TIMED, data, cluster="site", criterion="c_index", cv=5).selected
+
+
+@pytest.mark.parametrize("options", [{"time": "d"}, {"criterion": "rmse", "cv": "loo"}, {"criterion": "cp"}])
+def test_an_offset_under_ols_is_the_response_less_it(options):
+    data = table(0, 60).assign(shifted=lambda d: d.y + 3 * d.d + d.a)
+    one, other = (ss.stepwise(f, data, **options) for f in ("y ~ a + b", "shifted ~ a + b + offset(3 * d + a)"))
+    assert_same_log(one, other, 1e-7)
+    pd.testing.assert_frame_equal(one.validate(10).performance, other.validate(10).performance)
+
+
+@pytest.mark.parametrize("model", ["ols", "poisson"])
+def test_the_final_model_predicts_new_rows_with_their_offset_once(model):
+    data = table(0, 60)
+    result = ss.stepwise("count ~ a + offset(np.log(years))", data, model=model)
+    expected = result.predict(data[:5]).tolist()
+    assert result.final_model.get_prediction(data[:5]).summary_frame()["mean"].tolist() == pytest.approx(expected)
+    if model == "poisson":
+        assert result.final_model.predict(data[:5], exposure=data.years[:5]).tolist() == pytest.approx(expected)
+
+
+def test_what_would_be_ignored_or_misread_is_refused():
+    data = table(0, 60)
+    counts, timed = ss.stepwise("count ~ a", data, model="poisson"), ss.stepwise(TIMED, data)
+    for words, attempt in {
+        "none for the offset": ss.stepwise("event ~ h + offset(d)", data).scorecard,
+        "is a classifier": lambda: counts.validate(challengers=[LogisticRegression()]),
+        "yes/no outcome": lambda: ss.stepwise("h ~ a", data, model="gamma", event="m"),
+        "the same at every time": lambda: timed.predict(data, kind="link", at=5),
+        "model='cox'": lambda: ss.StepwiseSelector().fit(data[["a"]], data[["time", "status"]]),
+    }.items():
+        with pytest.raises(ss.StepwiseError, match=words):
+            attempt()
+
+
+def test_the_selector_reads_a_response_as_the_function_does():
+    data = table(0, 60)
+    timed = ss.StepwiseSelector().fit(data[["a", "b"]], np.rec.fromarrays([data.status, data.time], names="dead,days"))
+    assert timed.scores_ == pytest.approx(ss.stepwise(TIMED, data).steps["score"])
+    assert ss.StepwiseSelector(model="logit").fit(data[["a"]], 0.2 + 0.6 * data.event).result_.event is None
