@@ -31,6 +31,7 @@ nav:
   - Selection:
       - Choosing a rule: choosing.md
       - Formulas and data: data.md
+      - Counts, amounts, shares and times: models.md
       - Bins, points and grades: bins.md
       - Time and lags: time.md
       - Methods: methods.md

@@ -1,4 +1,4 @@
-"""Stepwise selection for OLS and Logit models, with the document that explains the choice."""
+"""Stepwise selection for OLS, Logit and other models, with the document that explains the choice."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

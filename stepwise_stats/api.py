@@ -38,13 +38,14 @@ from stepwise_stats.search.tables import best_first, log_table
 
 
 def stepwise(formula: str, data: Any, **options: Any) -> StepwiseResult:
-    """Select the terms of an OLS or Logit model step by step.
+    """Select the terms of a model step by step: OLS, Logit, or another that `model` names.
 
     Parameters
     ----------
     formula : str
         The largest model to consider, in patsy's language. `.` is every other column, and backticks go around
-        awkward names. It runs as Python, with `np` and your own functions in reach.
+        awkward names. It runs as Python, with `np` and your own functions in reach. It may have an `offset()`, and for
+        a Cox model `Surv(time, status)` and `strata()`.
     data : DataFrame
         A pandas, Polars or Arrow table. It is never changed.
     **options
@@ -98,7 +99,7 @@ def drop1(formula: str, data: Any, **options: Any) -> pd.DataFrame:
 def best_subsets(formula: str, data: Any, **options: Any) -> pd.DataFrame:
     """The best model of each size by exhaustive search, to show what a greedy path missed.
 
-    It takes up to 22 candidates for OLS and 14 for Logit, and the options `criterion`, `include`, `exclude`,
+    It takes up to 22 candidates for OLS and 14 for other models, and the options `criterion`, `include`, `exclude`,
     `groups`, `signs`, `one_of`, `min_terms`, `max_terms`, `model`, `event`, `missing`, `weights`, `freq_weights`,
     `time`, `bins`, `min_iv` and `prepare`.
 

@@ -58,7 +58,7 @@ class Scoring:
         return Rows.of_frame(self._frozen.prepared(frame)), frame.index
 
     def predict(self, data: Any, kind: str = "mean", shrink: bool = False, at: float | None = None) -> pd.Series:
-        """Predictions, or probabilities of the event, on the index of `data`.
+        """Predictions, or probabilities of the event (for Cox, by a time), on the index of `data`.
 
         A row that cannot be scored gets NaN, and a warning counts such rows by cause: a level that the model never
         saw, a gap that the search did not fill, or a value that a transform is undefined for.
