@@ -27,6 +27,7 @@ nav:
       - A regulated model: regulated.md
       - A credit scorecard: scorecards.md
       - A time series: time-series.md
+      - A survival model: survival.md
       - A lecturer's handout: lecturer.md
   - Selection:
       - Choosing a rule: choosing.md

@@ -4,9 +4,9 @@ import jinja2
 import pytest
 
 import stepwise_stats as ss
-from stepwise_stats.assess import accuracy, assessment, calibration, diagnostics, validation, validation_figures
+from stepwise_stats.assess import accuracy, assessment, diagnostics, validation, validation_figures
 from stepwise_stats.assess.adjusting.adjustment import Adjustment
-from stepwise_stats.fitting import firth
+from stepwise_stats.fitting import firth, measuring
 from stepwise_stats.report import plots
 from stepwise_stats.report.documents import TEMPLATES
 from stepwise_stats.search import problem
@@ -21,7 +21,7 @@ FITTING = [
     (Adjustment.term_pvalues, "func"),
     (firth, "refit"),
     (firth, "profile"),
-    (calibration, "calibration_slope"),
+    (measuring, "calibration_slope"),
     (diagnostics.Diagnostics.tests, "func"),
     (assessment, "verify"),
     (validation, "run_jobs"),

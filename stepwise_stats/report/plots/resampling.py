@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from stepwise_stats.errors import in_sentence
 from stepwise_stats.report import numbers
 from stepwise_stats.report.plots import canvas as look
 from stepwise_stats.report.plots.canvas import FAINT, TYPE, Canvas
@@ -99,7 +100,7 @@ def noise(run: Run, canvas: Canvas) -> None:
     right.hist(values, bins=25, range=reach, color=FAINT, rwidth=0.9, linewidth=0)
     for ax, value, text in (
         (left, len(run.path.selected), "Terms selected"),
-        (right, headline["apparent"], f"Apparent {headline['label']}"),
+        (right, headline["apparent"], f"Apparent {in_sentence(headline['label'])}"),
     ):
         ax.axvline(value, color=canvas.accent, linewidth=1.6, label="Real data")
         ax.yaxis.set_major_locator(MaxNLocator(4, integer=True))

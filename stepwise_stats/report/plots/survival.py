@@ -46,9 +46,9 @@ def curves(run: Run, canvas: Canvas) -> None:
     below.spines["bottom"].set_visible(False)
 
 
-def schoenfeld(run: Run, canvas: Canvas) -> None:
+def schoenfeld(run: Run, canvas: Canvas, panels: int = 6) -> None:
     """Events are evenly spaced in their order, so that a long tail of times does not take up the plot."""
-    table, final = run.survival.over_time, run.selection.final
+    table, final = run.survival.over_time.iloc[:, :panels], run.selection.final
     if table.empty:
         return look.say(canvas.panels(0.8)[0], "The final model has no finite coefficient to follow over time.")
     columns = 2 if table.shape[1] == 4 else min(3, table.shape[1])

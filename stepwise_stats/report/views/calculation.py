@@ -41,7 +41,7 @@ class HandCalculation:
         tests = {rule.enter_test} if not rule.removes else {rule.remove_test, *[rule.enter_test] * rule.adds}
         self.formula, self.given = "given", "statistic" if path.by_pvalue else "score"
         family = selection.design.family
-        # Any other F divides by Pearson's dispersion, which no likelihood gives.
+        # Any other F is of deviances, which the log-likelihoods do not give.
         if path.by_pvalue and tests == {"F" if family.least_squares else "lr"}:
             self.formula, self.given = tests.pop(), "rss" if family.least_squares else "llf"
         elif path.score_name in _WORKED_FROM and selection.options.cv is None:

@@ -187,7 +187,7 @@ class Effects:
     @cached_property
     def importance(self) -> dict[str, float]:
         """Each column's weight in the prediction, as a share of the highest; the highest first."""
-        sizes = {name: driver.importance for name, driver in self._drivers.items() if name not in self._fixed}
+        sizes = {name: driver.importance for name, driver in self._drivers.items()}
         most = max(sizes.values(), default=0) or 1
         return {name: sizes[name] / most for name in sorted(sizes, key=lambda name: -sizes[name])}
 

@@ -12,7 +12,6 @@ from stepwise_stats.assess.samples import TRAINING
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.report.views.performance import sample_label
 
-MOST_PANELS = 6
 _GROUP_NAMES = {1: ["All"], 2: ["Lower", "Higher"], 3: ["Lowest", "Middle", "Highest"]}
 
 
@@ -50,8 +49,8 @@ class Survival:
 
     @property
     def over_time(self) -> pd.DataFrame:
-        """The scaled Schoenfeld residuals of the coefficients whose terms have the smallest p-values."""
+        """The scaled Schoenfeld residuals of each coefficient, those whose terms have the smallest p-values first."""
         final, pvalues = self._assessment.selection.final, {row["term"]: row["pvalue"] for row in self.tests}
         terms = dict(zip(final.names, final.column_terms, strict=True))
         names = sorted((name for name in terms if terms[name] in pvalues), key=lambda name: pvalues[terms[name]])
-        return self._assessment.diagnostics.schoenfeld[names[:MOST_PANELS]] if names else pd.DataFrame()
+        return self._assessment.diagnostics.schoenfeld[names] if names else pd.DataFrame()
