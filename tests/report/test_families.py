@@ -232,7 +232,7 @@ def test_the_r_code_ends_at_the_same_model(tmp_path):
     own = tmp_path / "own.html.j2"
     own.write_text('{% extends "base.html.j2" %}{% block body %}{% include "teaching/r.html.j2" %}{% endblock %}')
     results, code = [], ""
-    for name, (formula, options) in JOBS.items():
+    for formula, options in JOBS.values():
         for more in ({}, {"criterion": "bic", "direction": "backward"}, {"criterion": "pvalue"}):
             results.append(ss.stepwise(formula, DATA, **options | more))
             text = page(results[-1], tmp_path, own, validation=None).get_element_by_id("r").text

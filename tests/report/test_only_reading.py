@@ -26,7 +26,7 @@ FITTING = [
     (assessment, "verify"),
     (validation, "run_jobs"),
     (validation_figures, "run_jobs"),
-    (validation_figures, "calibration_intercept"),
+    (measuring, "calibration_intercept"),
 ]
 
 

@@ -1,7 +1,7 @@
 """What a model has besides its terms, in the reader's names: offsets, strata and a horizon."""
 
 from stepwise_stats.features.transform import Transform
-from stepwise_stats.features.tree import Call, Input, Node
+from stepwise_stats.features.tree import Call, Input, Node, operand_text
 from stepwise_stats.model.frozen import FrozenModel
 from stepwise_stats.report import numbers
 from stepwise_stats.report.views.names import Names
@@ -13,14 +13,15 @@ class Given:
     def __init__(self, model: FrozenModel, names: Names) -> None:
         self._names, exposing, duration = names, model.exposing, model.response.duration
         self.offset = " + ".join(own.tree.text(self._name) for own in exposing.offsets)
-        self.exposure = ""
+        self._unit = self.exposure = ""
         """What rates are per, if there are rates."""
         if self.offset and model.family.outcome.has_rates:
             match [own.tree for own in exposing.offsets]:
                 case [Call("log", (Input(ref),))] if not ref.lag:
-                    self.exposure = names.unit(ref.column) or names.column(ref.column)
+                    self._unit = names.unit(ref.column)
+                    self.exposure = self._unit or names.column(ref.column)
                 case [Call("log", (inner,))]:
-                    self.exposure = inner.text(self._name)
+                    self.exposure = operand_text(inner, self._name)
                 case _:
                     self.exposure = f"exp({self.offset})"
         self.strata = list(map(self._label, exposing.strata))
@@ -31,7 +32,9 @@ class Given:
         self.by_horizon = self.by(self.horizon) if duration and self.horizon is not None else ""
 
     def per(self, units: int) -> str:
-        return f"per {units:,} {self.exposure}" if units > 1 else f"per unit of {self.exposure}"
+        if units > 1:
+            return f"per {units:,} {self.exposure}"
+        return f"per {self._unit.removesuffix('s')}" if self._unit else f"per unit of {self.exposure}"
 
     def duration(self, time: float, digits: int = 7) -> str:
         unit = self.time_unit
