@@ -21,6 +21,8 @@ from stepwise_stats.scorecard_options import OTHERS, BinSettings
 
 _DIRECTIONS = {"auto": (1, -1), "+": (1,), "-": (-1,), "peak": (1,), "valley": (-1,), "free": (0,)}
 _TURNS_TRIED = 20
+_FEW_ROWS = 30
+"""A bin that no merging can enlarge is made up to so many rows, with rows at the overall event rate."""
 
 
 def binned_factors(
@@ -128,6 +130,11 @@ class Binning:
     def _width(self) -> int:
         return max((own.count for own in self.cells), default=1)
 
+    @cached_property
+    def _mergeable(self) -> np.ndarray:
+        """(columns, cells)."""
+        return np.arange(self._width) < np.array([own.mergeable for own in self.cells])[:, None]
+
     def totals(self, weights: np.ndarray) -> np.ndarray:
         """Of each row of `weights` (lanes, rows) in each cell: (lanes, columns, cells)."""
         if len(weights) > 4:
@@ -145,17 +152,25 @@ class Binning:
         starts = np.arange(len(codes) + 1) * len(self.cells)
         return csc_array((np.ones(codes.size), codes.ravel(), starts), (self._width * len(self.cells), len(codes)))
 
-    def learn(self, y: np.ndarray, weights: np.ndarray | None) -> LearntBins:
-        """`y` and `weights` broadcast to (lanes, rows)."""
+    def learn(self, y: np.ndarray, weights: np.ndarray | None, counts: np.ndarray | None) -> LearntBins:
+        """All broadcast to (lanes, rows). `counts` are the repeats among the `weights`."""
+        is_counted = weights is counts
         y, weights = np.atleast_2d(y), np.ones(1) if weights is None else weights
         events, others = np.split(self.totals(np.concatenate([y * weights, (1 - y) * weights])), 2)
         bins = self._merge(events, others)
         places = (bins + self._width * np.arange(bins.size // self._width).reshape(*bins.shape[:2], 1)).ravel()
         events, others = (np.bincount(places, own.ravel(), bins.size).reshape(bins.shape) for own in (events, others))
+        rows = events + others
+        if not is_counted:
+            in_cells = self.totals(np.ones((1, y.shape[1])) if counts is None else np.atleast_2d(counts))
+            rows = np.bincount(places, np.broadcast_to(in_cells, bins.shape).ravel(), bins.size).reshape(bins.shape)
+        last_merged = np.where(self._mergeable, bins, -1).max(axis=2, keepdims=True)
+        lacking = np.maximum(_FEW_ROWS - rows, 0) * (np.arange(self._width) > last_merged)
         all_events, all_others = events.sum(axis=2, keepdims=True), others.sum(axis=2, keepdims=True)
         with np.errstate(all="ignore"):
-            # A bin that lacks an outcome gets one more row, split as all rows are. That keeps its evidence finite.
-            row = ((events <= 0) | (others <= 0)) / (all_events + all_others)
+            # One that lacks an outcome gets at least one such row, which keeps its evidence finite.
+            added = np.maximum(lacking, (events <= 0) | (others <= 0))
+            row = added * np.where(rows > 0, (events + others) / rows, 1) / (all_events + all_others)
             of_events, of_others = events / all_events + row, others / all_others + row
             woe = np.nan_to_num(np.log(of_others / of_events))
             woe[np.abs(woe) < 1e-12] = 0
@@ -163,8 +178,7 @@ class Binning:
 
     def _merge(self, events: np.ndarray, others: np.ndarray) -> np.ndarray:
         """Each cell's bin. Labels are first put in the order of their event rates."""
-        lanes, places = len(events), np.arange(self._width)
-        mergeable = places < np.array([own.mergeable for own in self.cells])[:, None]
+        lanes, mergeable = len(events), self._mergeable
         are_labels = np.array([own.column.kind == "label" for own in self.cells])[:, None]
         overall = events.sum(axis=2, keepdims=True) / (events + others).sum(axis=2, keepdims=True)
         rates = (events + 1e-9 * overall) / (events + others + 1e-9)

@@ -117,7 +117,7 @@ def _design(
         binning = Binning.of(binned, terms, used, with_gaps, rows, options.min_iv is not None)
         if not binning.cells:
             raise StepwiseError(Message("{} finds no term of one column to judge.", Setting("min_iv")), "Leave it out.")
-        learnt_bins = binning.learn(y, rows.weights)
+        learnt_bins = binning.learn(y, rows.weights, rows.counts)
         ready |= _as_evidence(binning, learnt_bins, y, rows)
     values, contrasts = encoder.learn(factors, used, ready, rows.count, rows.counts, filled)
     width = _code_terms(encoder, scope, terms, contrasts, rows.count, len(source))

@@ -73,7 +73,7 @@ class Relearning:
 
     def applied(self, data: ModelData) -> tuple[ModelData, np.ndarray]:
         """The data with each lane's own columns, and what each lane screens out."""
-        learnt = self.binning.learn(data.y_of(ALL), data.weights)
+        learnt = self.binning.learn(data.y_of(ALL), data.weights, data.counts)
         if not self.products:
             return data, self.barred(learnt)
         own, by_cell = np.empty((data.lanes, data.width + 1, data.rows)), learnt.by_cell

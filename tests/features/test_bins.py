@@ -208,3 +208,15 @@ def test_a_bin_at_either_end_can_be_as_small_as_the_limit_and_is_cut_at_a_short_
     outer = bins_of(frame, {"max_bins": 2}).iloc[min(end, 0)]
     assert outer.rows == np.ceil(0.05 * rows) == frame.eval(f"x {outer.bin}".replace("≥", ">=").replace("−", "-")).sum()
     assert len(outer.bin) <= len("< -1.234")
+
+
+@pytest.mark.parametrize("option", [None, "freq_weights", "sample_weights"])
+def test_a_thin_bin_is_made_up_with_rows_at_the_overall_rate(option):
+    loans = ss.datasets.loans(1000).assign(w=lambda own: 1 if option is None else 3 - own["default"])
+    loans.loc[loans.index[loans["default"] == 1][:2], "credit_score"] = np.nan
+    options = {option: "w"} if option else {}
+    thin = ss.stepwise("default ~ credit_score", loans, bins=True, **options).bins.iloc[-1]
+    rows, overall = 4 if option == "freq_weights" else 2, np.average(loans["default"], weights=loans["w"])
+    rate = (rows + (30 - rows) * overall) / 30
+    assert (thin["rows"], thin["rate"]) == (rows, 1)
+    assert thin["woe"] == pytest.approx(np.log((1 - rate) / rate * overall / (1 - overall)))
