@@ -14,10 +14,12 @@ from stepwise_stats.model.selection import Selection
 from stepwise_stats.options import Options
 from stepwise_stats.settings import is_count
 
-_FEWEST_PAIRS, _SIZEABLE, _STRONG = 10, 0.15, 0.5
+_FEWEST_PAIRS, _SIZEABLE, _WEAK, _STRONG = 10, 0.15, 0.3, 0.5
 # The order of rows is looked at in every run, most of which are no series, so it needs more evidence.
 _LEVEL_IN_TIME, _LEVEL_IN_ROWS = 0.01, 0.001
 _QUICK_ROWS, _QUICK_DATES, _NEARLY_SORTED = 2000, 20_000, 0.9
+# A number that stays the same for so many rows marks groups, and not the years of a monthly series.
+_GROUP_ROWS = 20
 
 
 class Serial(NamedTuple):
@@ -69,24 +71,45 @@ def timeline_of(selection: Selection) -> Timeline | None:
     return found if is_series or selection.options.cov_type == "HAC" else None
 
 
-def _share_one_way(y: np.ndarray) -> float:
+def _share_one_way(steps: np.ndarray) -> float:
     """Of the steps from row to row, ties included."""
-    steps = np.diff(y)
     return float(max(np.mean(steps >= 0), np.mean(steps <= 0)))
 
 
 def in_rows(selection: Selection, most: int | None = None) -> Serial | None:
-    """Of the residuals in the order of the table, unless that is just the order of the response."""
+    """Of the residuals in the order of the table, unless that is just the order of the response.
+
+    Where the rows are listed by a group that the model holds, they are judged within its groups.
+    """
     final, rows = selection.final, slice(most)
     y, data = selection.design.y[rows], selection.problem.data
-    if _share_one_way(y) == 1 and not np.diff(y).all():
+    if _share_one_way(np.diff(y)) == 1:
         return None
     predictor = (
         final.coef @ data.columns(slice(data.width))[:, rows] + data.shift[-1] + data.exposure.offset_in(rows)
         if most
         else final.linear_predictor
     )
-    return Serial.of(y - final.problem.family.mean(predictor))
+    residuals = y - final.problem.family.mean(predictor)
+    found = Serial.of(residuals)
+    if not found.is_beyond(_LEVEL_IN_ROWS) or (groups := _listed_groups(selection, rows)) is None:
+        return found
+    if _share_one_way(np.diff(y)[np.diff(groups) == 0]) == 1:
+        return None
+    return Serial.of(residuals - (np.bincount(groups, residuals) / np.bincount(groups))[groups])
+
+
+def _listed_groups(selection: Selection, rows: slice) -> np.ndarray | None:
+    """Each row's group, by the column of the model that lists the rows in the most groups."""
+    found = None
+    for name in selection.final.data_columns:
+        column = selection.design.column(name).iloc[rows]
+        codes = column.factorize(use_na_sentinel=False)[0]
+        least = _GROUP_ROWS if column.dtype.kind in "fiumM" else 3
+        is_listed = (np.diff(codes) >= 0).all() and len(codes) >= least * (codes[-1] + 1)
+        if is_listed and (found is None or codes[-1] > found[-1]):
+            found = codes
+    return found
 
 
 def serial_correlation(selection: Selection, quick: bool = False) -> Iterator[Finding]:
@@ -135,8 +158,6 @@ def _finding(selection: Selection, found: Serial, along: Message, has_time: bool
         )
         advice = "Model the changes with diff(), or offer a lag of the response." * is_strong
         return Finding("serial_correlation", "caution" if is_strong else "note", Message("{} {}", fact, effect), advice)
-    effect = "So the rows are not independent, and p-values and intervals are not valid"
-    effect += "." if has_time else ", nor is a validation on random folds."
     how = Message("Model the changes with diff(), offer a lag of the response, or use {}.", Setting("cov_type", "HAC"))
     if not has_time:
         how = Message(
@@ -148,8 +169,13 @@ def _finding(selection: Selection, found: Serial, along: Message, has_time: bool
             "Clusters do not allow for shocks that all share: offer C({}) or other terms that follow them.",
             options.time_column or "period",
         )
-    may_be_sorted = not has_time and _share_one_way(selection.design.y[:_QUICK_ROWS]) > _NEARLY_SORTED
+    may_be_sorted = not has_time and _share_one_way(np.diff(selection.design.y[:_QUICK_ROWS])) > _NEARLY_SORTED
     is_serious = is_strong and not may_be_sorted and not selection.design.family.outcome.has_events
+    if not has_time and abs(found.correlation) <= _WEAK:
+        effect = "That is a weak likeness, but intervals and p-values may be somewhat off."
+        return Finding("serial_correlation", "note", Message("{} {}", fact, effect), how)
+    effect = "So the rows are not independent, and p-values and intervals are not valid"
+    effect += ", nor is a validation on random folds." if is_serious and not has_time else "."
     return Finding("serial_correlation", "serious" if is_serious else "caution", Message("{} {}", fact, effect), how)
 
 

@@ -69,10 +69,18 @@ def test_serial_correlation_is_found_without_a_date_but_not_in_rows_sorted_by_th
     frame = walks(0).drop(columns="date")
     with pytest.warns(ss.StepwiseWarning, match="order of the rows"):
         ss.stepwise("y ~ a", frame)
-    for rows in (frame.sample(frac=1, random_state=0), frame.round().sort_values("y")):
+    for rows in (frame.sample(frac=1, random_state=0), frame.round().sort_values("y"), frame.sort_values("y")):
         assert "serial_correlation" not in codes(ss.stepwise("y ~ a", rows).findings)
-    # Without ties, this may as well be a series that only ever rises.
-    assert "serial_correlation" in codes(ss.stepwise("y ~ a", frame.sort_values("y")).findings, "caution")
+
+
+def test_rows_listed_by_a_group_that_the_model_holds_are_no_series():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"dose": np.repeat([1, 2, 3, 4], 50), "x": rng.normal(size=200)})
+    frame["y"] = np.array([0, 0, 6, 6, 9])[frame["dose"]] + frame["x"] + rng.normal(size=200)
+    assert sm.stats.durbin_watson(smf.ols("y ~ dose + x", frame).fit().resid) < 1
+    for rows in (frame, frame.sort_values(["dose", "y"])):
+        assert "serial_correlation" not in codes(ss.stepwise("y ~ dose + x", rows).findings)
+    assert "serial_correlation" in codes(ss.stepwise("y ~ x", frame).findings, "serious")
 
 
 def test_the_checks_of_a_series_are_statsmodels():

@@ -28,7 +28,7 @@ _REASONS = {
     adjustment.SEPARATION: "some cases are predicted perfectly",
 }
 FLAWS = {
-    "serial_correlation": "the residuals are serially correlated",
+    "serial_correlation": "neighbouring rows are not independent",
     "encodes_response": "some columns were computed from the outcome",
     "weights_follow_outcome": "sampling weights were counted as repeats",
 }
@@ -109,7 +109,11 @@ class Intervals:
 
     @property
     def warning(self) -> str:
-        return f"They are not valid here, because {self.unsound}." if self.unsound else ""
+        if self.unsound:
+            return f"They are not valid here, because {self.unsound}."
+        is_weak = any(own.code == "serial_correlation" for own in self._assessment.findings)
+        is_allowed_for = self._assessment.selection.options.cov_type == "HAC"
+        return "They may be somewhat off, because neighbouring rows are related." * (is_weak and not is_allowed_for)
 
     @property
     def note(self) -> str:

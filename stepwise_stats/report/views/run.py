@@ -123,8 +123,9 @@ class Run:
     def overstated(self) -> str:
         """Why no figure of performance tells how the model will do on other rows, if that is so."""
         codes = {finding.code for finding in self.assessment.findings if finding.severity != "note"}
-        # A validation in time allows for serial correlation, and one on random folds does not.
-        codes -= {"serial_correlation"} if self.series else set()
+        # A validation in time allows for serial correlation, and one on random folds is undone only by a strong one.
+        is_strong = any(f.code == "serial_correlation" and f.severity == "serious" for f in self.assessment.findings)
+        codes -= {"serial_correlation"} if self.series or not is_strong else set()
         return listing(why for code, why in FLAWS.items() if code in codes)
 
     @cached_property
