@@ -48,6 +48,8 @@ class Comparison:
         self._counts, self._weights = row_counts(frame, options), read_weights(table, options)
         self._clusters = table[self.roles["cluster"]].array if "cluster" in self.roles else None
         self._shares = row_counts(frame, options, representative=True)
+        if (self._shares * (later := ~model.history(read))).any():
+            self._shares *= later
         self._read = [
             table[name].array for name in (*model.response.columns, *model.given_columns) if name in table.names
         ]
@@ -63,7 +65,7 @@ class Comparison:
         self.sizes = [self._sizes(self._bins, len(baselines[0].labels))]
         """For each baseline, (periods, bins)."""
         self.sizes += [
-            self._sizes(own.positions(model.driver(read, own.name)), len(own.labels)) for own in baselines[1:]
+            self._sizes(own.positions(model.driver(read, rows, own.name)), len(own.labels)) for own in baselines[1:]
         ]
         self.psi = np.array([[*map(own.psi_of_sizes, sizes)] for own, sizes in zip(baselines, self.sizes, strict=True)])
         self.shifted = self._beyond_chance()

@@ -66,16 +66,19 @@ def baselines(selection: Selection, with_dropped: bool = True) -> list[Baseline]
     counts = row_counts(frame, selection.options, representative=True)[rows]
     if design.rows.counts is not None:  # Some copies of a row may have been set aside.
         counts[: design.rows.count] = design.rows.counts
+    counts *= ~final.frozen.history(frame)[rows]
     try:
         # As new rows are scored, so that equal rows tie exactly.
         scores = _scores(selection, frame)[rows]
     except StepwiseError:  # A transform such as a rank scores only the fitted rows.
         scores = np.append(final.linear_predictor, np.full(len(rows) - design.rows.count, np.nan))
     found = [Baseline.of("score", pd.Series(scores), "number", counts)]
-    for name in final.data_columns:
-        kinds = [kind for ref, kind in design.encoder.kinds.items() if ref.column == name]
+    unread = [name for name in final.data_columns if name not in final.frozen.data_columns]
+    drivers, read = [*final.frozen.drivers, *unread], design.rows_of(frame)
+    for name in dict.fromkeys([*(name for name in final.data_columns if name in drivers), *drivers]):
+        kinds = [kind for ref, kind in design.encoder.kinds.items() if ref.column == name] or ["number"]
         kind = "label" if "label" in kinds or name in final.frozen.binned else kinds[0]
-        found.append(Baseline.of(name, final.frozen.driver(frame, name).iloc[rows], kind, counts))
+        found.append(Baseline.of(name, final.frozen.driver(frame, read, name).iloc[rows], kind, counts))
     return found
 
 
@@ -187,10 +190,10 @@ class Samples:
 
     def raw_columns(self, frame: pd.DataFrame) -> list[pd.Series]:
         """One for each baseline, on all of these rows."""
-        final = self.selection.final
+        model, rows = self.selection.final.frozen, self.selection.design.rows_of(frame)
         return [
             pd.Series(_scores(self.selection, frame)),
-            *(final.frozen.driver(frame, name) for name in final.data_columns),
+            *(model.driver(frame, rows, own.name) for own in self.baselines[1:]),
         ]
 
     @cached_property
@@ -201,7 +204,7 @@ class Samples:
             table[name] = [
                 b.psi(column, counts) for b, column in zip(self.baselines, self.raw_columns(frame), strict=True)
             ]
-        return pd.DataFrame(table, index=["score", *self.selection.final.data_columns])
+        return pd.DataFrame(table, index=[own.name for own in self.baselines])
 
     @cached_property
     def refit(self) -> pd.DataFrame:

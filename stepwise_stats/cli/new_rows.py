@@ -26,7 +26,9 @@ from stepwise_stats.output import drafting, writable
 
 def like_training(record: Record, /, **more: Iterable[Any]) -> pd.DataFrame:
     """Stands in for the training data in showing a reader how its labels and numbers were written."""
-    levels = {own.name: own.bins if own.kind == "label" else () for own in record._yardstick.baselines[1:]}
+    columns = (own for own in record._yardstick.baselines[1:] if own.name not in record._frozen.lagged)
+    levels: dict[str, tuple[Any, ...]] = dict.fromkeys(record._frozen.data_columns, ())
+    levels |= {own.name: own.bins if own.kind == "label" else () for own in columns}
     for name, bins in record._frozen.binned.items():
         levels[name] = () if bins.stretches else tuple(level for group in bins.groups for level in group)
     levels |= {

@@ -27,6 +27,24 @@ class Lagged(NamedTuple):
     """What stands in for that."""
 
 
+def lagged_node(transform: Transform) -> Node | None:
+    """What it computes from earlier rows, before any bins or curve. None if nothing, or if that is no one column."""
+    tree = transform.tree
+    node = tree.arguments[0] if isinstance(tree, Evidence | Spline | Bins) else tree
+    is_simple = node is not tree or (transform.width == 1 and not transform.is_opaque)
+    return node if any(own.ref.lag for own in transform.inputs) and is_simple and node.type != "date" else None
+
+
+def values_of(node: Node, rows: Rows) -> pd.Series:
+    """Without the rounding error of a subtraction, which would part changes that are equal."""
+    with np.errstate(all="ignore"):
+        values = np.asarray(rows.value(node))
+    is_computed = values.dtype.kind == "f" and not isinstance(node, Input)
+    if is_computed and (largest := np.abs(values[np.isfinite(values)]).max(initial=0)):
+        values = values.round(10 - int(np.log10(largest)))
+    return pd.Series(values)
+
+
 class Drivers:
     def __init__(self, design: Design) -> None:
         self._design = design
@@ -36,13 +54,10 @@ class Drivers:
         nodes: dict[Factor, Node] = {}
         names: dict[str, str] = {}
         for factor, transform in self._design.encoder.transforms.items():
-            tree = transform.tree
-            node = tree.arguments[0] if isinstance(tree, Evidence | Spline | Bins) else tree
-            is_simple = node is not tree or (transform.width == 1 and not transform.is_opaque)
-            if any(ref.lag for ref in factor.refs) and is_simple and node.type != "date":
+            if (node := lagged_node(transform)) is not None:
                 nodes[factor] = node
                 # Factors that compute the same thing share one driver, named as the formula spells it.
-                if node is tree:
+                if node is transform.tree:
                     names.setdefault(node.text(), factor.label)
         found = {}
         for factor, node in nodes.items():
@@ -79,8 +94,7 @@ class Drivers:
     @cached_property
     def _values(self) -> dict[str, pd.Series]:
         rows = Rows.of_frame(self._design.frame(rows=slice(None)))
-        with np.errstate(all="ignore"):
-            return {name: _tidied(node, np.asarray(rows.value(node))) for name, node in self.nodes.items()}
+        return {name: values_of(node, rows) for name, node in self.nodes.items()}
 
     def column(self, name: str) -> pd.Series:
         """On the fitted rows."""
@@ -90,11 +104,3 @@ class Drivers:
         """`rows` are positions among all that were given."""
         frame = self._design.frame([name for name in names if name not in self.nodes], rows)
         return frame.assign(**{name: self._values[name].array[rows] for name in names if name in self.nodes})
-
-
-def _tidied(node: Node, values: np.ndarray) -> pd.Series:
-    """Without the rounding error of a subtraction, which would part changes that are equal."""
-    is_computed = values.dtype.kind == "f" and not isinstance(node, Input)
-    if is_computed and (largest := np.abs(values[np.isfinite(values)]).max(initial=0)):
-        values = values.round(10 - int(np.log10(largest)))
-    return pd.Series(values)

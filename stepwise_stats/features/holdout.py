@@ -50,6 +50,8 @@ def _code(design: Design, options: Options, frame: pd.DataFrame, terms: list[Ter
     rows = design.rows_of(frame)
     values, y = design.encoder.evaluate(rows, terms), design.response.of(rows)
     exposure = design.exposing.of(rows, design.response)
+    if (column := options.weight_column) is not None and column not in Table(frame):
+        raise StepwiseError(f"There is no column of weights, {column!r}. If its rows count alike, add one of ones.")
     weights = read_weights(Table(frame), options)
     usable = ~rows.hit_by("gap", "undefined") & (True if weights is None else weights > 0)
     if not usable.any():

@@ -13,6 +13,7 @@ from stepwise_stats.errors import StepwiseError, StepwiseWarning, counted
 from stepwise_stats.families import Family
 from stepwise_stats.features.coding import Part, product
 from stepwise_stats.features.columns import Table
+from stepwise_stats.features.drivers import lagged_node, values_of
 from stepwise_stats.features.evaluation import Cause, Rows, Snag
 from stepwise_stats.features.evidence import Evidence
 from stepwise_stats.features.exposing import Exposing
@@ -20,8 +21,9 @@ from stepwise_stats.features.factors import Lag
 from stepwise_stats.features.labels import objects
 from stepwise_stats.features.preparing import Preparation
 from stepwise_stats.features.response import Response
+from stepwise_stats.features.timing import earlier_rows
 from stepwise_stats.features.transform import Transform
-from stepwise_stats.features.tree import Spline
+from stepwise_stats.features.tree import Node, Spline
 from stepwise_stats.messages import Message, Name, Setting, joined
 from stepwise_stats.model.baseline import BaselineHazard
 from stepwise_stats.scorecard_options import Rating
@@ -185,11 +187,38 @@ class FrozenModel:
         trees = (transform.tree for transform in self.transforms if isinstance(transform.tree, Evidence))
         return {t.column.ref.column: t for t in trees if readers[t.column.ref.column] == 1 and not t.column.ref.lag}
 
-    def driver(self, frame: pd.DataFrame, name: str) -> pd.Series:
-        """A column as the model sees it: by its bins, if it is binned."""
+    @cached_property
+    def _lagged(self) -> dict[Transform, Node]:
+        nodes = {own: lagged_node(own) for own in self.transforms if not own.is_opaque}
+        return {own: node for own, node in nodes.items() if node is not None and node.type in ("number", "truth")}
+
+    @cached_property
+    def lagged(self) -> dict[str, Node]:
+        """Each number that it takes from earlier rows, by the formula's name for that if there is one."""
+        names = {node.text(): own.label for own, node in self._lagged.items() if node is own.tree}
+        return {names.get(node.text(), node.text()): node for node in self._lagged.values()}
+
+    @property
+    def drivers(self) -> list[str]:
+        """The columns that it reads as they stand, and then its lags and changes."""
+        inputs = (node for own in self.transforms if own not in self._lagged for node in own.inputs)
+        return list(dict.fromkeys([*(node.ref.column for node in inputs), *self.lagged]))
+
+    def history(self, frame: pd.DataFrame) -> np.ndarray:
+        """Which rows come too early for the lags, and so are there only for later ones to reach back to."""
+        if not self.lags:
+            return np.zeros(len(frame), bool)
+        lag, table = max(self.lags, key=lambda lag: lag.periods), Table(frame)
+        columns = [table[name] for name in lag.columns]
+        return (earlier_rows(lag, columns) < 0) & np.all([own.notna() for own in columns], axis=0)
+
+    def driver(self, frame: pd.DataFrame, rows: Rows, name: str) -> pd.Series:
+        """As the model sees it: by its bins, or as a lag or change. `rows` are those of the frame."""
+        if name in self.lagged:
+            return values_of(self.lagged[name], rows).astype(float)
         if name not in self.binned:
             return Table(frame)[name]
-        bins, rows = self.binned[name], Rows.of_frame(frame)
+        bins = self.binned[name]
         found, gaps = bins.positions(rows.value(bins.column)), rows.column(bins.column).gaps()
         codes = np.where(False if gaps is None else gaps, -1, found % (len(bins.labels) + 1))
         return pd.Series(pd.Categorical.from_codes(codes, [*bins.labels, "\0"]), frame.index)

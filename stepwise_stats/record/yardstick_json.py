@@ -41,7 +41,7 @@ def yardstick_from_json(members: Json, model: FrozenModel) -> Yardstick:
     # A term that was forced in but has no coefficient is a driver all the same.
     drivers = [baseline.name for baseline in read.baselines[1:]]
     if (
-        not set(model.data_columns) <= set(drivers)
+        not set(model.drivers) <= set(drivers)
         or len(set(drivers)) < len(drivers)
         or read.baselines[0].kind != "number"
         or not {"nobs", "mean", *model.family.outcome.summary} <= read.performance.keys()

@@ -94,7 +94,7 @@ def test_the_plot_sets_the_actual_against_the_fitted_and_marks_the_holdout(resul
 def test_under_serial_correlation_no_interval_is_called_valid(dated, tmp_path):
     frame = QUARTERS if dated else QUARTERS.drop(columns="quarter")
     result = ss.stepwise("unemployment ~ oil_price + share_index", frame[:80], holdout=frame[80:])
-    warning = "not valid here, because the residuals are serially correlated"
+    warning = "not valid here, because neighbouring rows are not independent"
     for text in (" ".join(str(result).split()), result.table("effects"), result.methods(validation=None)):
         assert warning in text
     assert ("2000 Q1 to 2019 Q4" in result.table("samples")) == dated
@@ -127,3 +127,27 @@ def test_an_exercise_sets_no_model_that_breaks_a_choice_of_one(tmp_path):
 
 def test_a_lagged_outcome_has_one_row_in_the_papers_first_table(result):
     assert result.table("baseline", labels=LABELS).count("Loss") == 1
+
+
+def test_a_weak_likeness_of_neighbouring_rows_voids_nothing(tmp_path):
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(2, 1001))
+    result = ss.stepwise("y ~ x", pd.DataFrame({"x": x[1:], "y": x[1:] + noise[1:] + 0.22 * noise[:-1]}))
+    assert result.findings.set_index("code").severity["serial_correlation"] == "note"
+    result.validate(5)
+    text = result.methods() + result.table("optimism")
+    assert "may be somewhat off" in text and "not valid" not in text and "overstated" not in text
+
+
+def test_drift_is_that_of_a_change_and_history_is_not_counted(tmp_path):
+    rng = np.random.default_rng(0)
+    step = 1 + rng.normal(size=900)
+    frame = pd.DataFrame({"t": range(900), "x": step.cumsum(), "y": step + rng.normal(size=900)})
+    result = ss.stepwise("y ~ diff(x)", frame[:600], time="t", holdout=frame[600:])
+    plain = ss.stepwise("y ~ x", frame.assign(x=step)[1:600], holdout=frame.assign(x=step)[600:]).samples.psi
+    assert list(result.samples.psi.index) == ["score", "diff(x)"] and plain.max(axis=None) < 0.1
+    assert result.samples.psi.to_numpy() == pytest.approx(plain.to_numpy())
+    result.save(tmp_path / "run.json")
+    watch = ss.load(tmp_path / "run.json").monitor(frame[599:])
+    assert watch.psi.to_numpy() == pytest.approx(plain.to_numpy())
+    assert list(watch.findings.code) == ["unscored_rows"]

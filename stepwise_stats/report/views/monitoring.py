@@ -50,7 +50,7 @@ class ModelNames(Names):
         self.content, self._response, self._by = content, comparison.model.response, comparison.periods.by
         self.labels = {name: label for name, label in (origin.labels | content.labels).items() if label}
         inputs = (node for transform in comparison.model.transforms for node in transform.inputs)
-        self.lagged = {node.ref.shown(): node for node in inputs if node.ref.lag}
+        self.lagged = {node.ref.shown(): node for node in inputs if node.ref.lag} | comparison.model.lagged
         known = [*origin.known, *comparison.columns, self._response.label, self._response.transform.label]
         for key in ("labels", "units", "levels"):
             _require_known(key, getattr(content, key), known)

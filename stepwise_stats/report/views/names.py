@@ -43,6 +43,7 @@ class Names:
         if lags := [ref for ref in (*design.scope.response.refs, *design.encoder.kinds) if ref.lag]:
             self.period = times.period_of(design.source[lags[0].lag.time])  # type: ignore[union-attr]
             self.lagged = {ref.shown(): Input(ref, "number") for ref in lags} | self.drivers.nodes
+            self.lagged = {node.text(): node for node in self.lagged.values()} | self.lagged
 
     def check(self) -> None:
         """Refuse a name that the data lacks, since its text would be lost in silence."""
