@@ -111,9 +111,10 @@ class Response:
         if isinstance(value, np.ndarray) and not as_number and len(found) <= 5:
             _refuse_stray_codes(label, value)
         if not is_number or (named and named.outcome.has_events) or options.event is not None:
+            others_take = "Shares take Logit, and counts Poisson" if is_number else "The other models need numbers"
             raise StepwiseError(
                 f"The response {label} takes the values {listing(map(repr, found), most=5)}. A yes/no outcome needs "
-                "exactly two, and the other models need numbers; ordinal and multinomial models are not supported.",
+                f"exactly two. {others_take}; ordinal and multinomial models are not supported.",
                 f"For one outcome against the rest, write I({label} == {found[0]!r}).",
             )
         family = named or family_named("ols")
