@@ -97,11 +97,11 @@ def drop1(formula: str, data: Any, **options: Any) -> pd.DataFrame:
 
 
 def best_subsets(formula: str, data: Any, **options: Any) -> pd.DataFrame:
-    """The best model of each size by exhaustive search, to show what a greedy path missed.
+    """The best model of each size among all subsets, to show what a greedy path missed.
 
-    It takes up to 22 candidates for OLS and 14 for other models, and the options `criterion`, `include`, `exclude`,
-    `groups`, `signs`, `one_of`, `min_terms`, `max_terms`, `model`, `event`, `missing`, `weights`, `freq_weights`,
-    `time`, `bins`, `min_iv` and `prepare`.
+    OLS takes up to 60 candidates, by branch and bound; past 22, a search that proves too long is refused. Other
+    models take 14. The options are `criterion`, `include`, `exclude`, `groups`, `signs`, `one_of`, `min_terms`,
+    `max_terms`, `model`, `event`, `missing`, `weights`, `freq_weights`, `time`, `bins`, `min_iv` and `prepare`.
 
     Returns
     -------
