@@ -60,7 +60,8 @@ def _checks(rng: np.random.Generator, scale: float) -> Iterator[Row]:
         case = f"{rows} rows" + f" in {rows // size} clusters" * (size > 1)
         if pvalues:
             name = result.diagnostics.tests.index[0]
-            yield Row(f"{name} test rejects: {case}", len(pvalues), *SIZE, np.mean(np.less(pvalues, 0.05)))
+            known = (0.015, SIZE[1]) if source is POISSON else None
+            yield Row(f"{name} test rejects: {case}", len(pvalues), *SIZE, np.mean(np.less(pvalues, 0.05)), known=known)
         yield Row(f"`{code}` is a false alarm: {case}", len(fired), 0, 0.05, np.mean(fired))
     fired = []
     for _ in range(runs // 8):
@@ -93,16 +94,16 @@ def _c_intervals(rng: np.random.Generator, scale: float) -> Iterator[Row]:
 
 def _at_the_horizon(rng: np.random.Generator, scale: float) -> Iterator[Row]:
     """Corrected figures from censored rows, against fresh rows of which none is censored."""
-    runs = max(5, int(30 * scale))
+    runs = max(5, int(80 * scale))
 
     def draw(rows: int, strata: int) -> pd.DataFrame:
         x, ward = rng.normal(size=(rows, len(SLOPES))), np.arange(rows) % strata
         return COX.rows(rng, x, x @ SLOPES + 0.5 * np.sin(ward)).assign(ward=ward)
 
     for case, strata in (("300 rows", 1), ("300 rows in 30 strata", 30), ("60 matched sets of 5", 60)):
-        gaps, fresh = [], draw(12_000, strata)
+        gaps = []
         for _ in range(runs):
-            result = COX.search(draw(300, strata), "strata(ward)", horizon=HORIZON)
+            result, fresh = COX.search(draw(300, strata), "strata(ward)", horizon=HORIZON), draw(3000, strata)
             risk, event = result.predict(fresh), fresh["y"] <= HORIZON
             index = fresh[["y", "ward"]].assign(x0=result.predict(fresh, kind="link"), time=fresh["y"], status=1)
             slope = COX.search(index, "strata(ward)", start="full", max_steps=0).coefficients["estimate"].iloc[0]

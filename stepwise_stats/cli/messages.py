@@ -9,7 +9,7 @@ from stepwise_stats.cli.flags import FILE_OPTIONS, RESAMPLING, SEARCH_OPTIONS, f
 from stepwise_stats.messages import Message, Name, Setting
 
 _FLAGS = {*SEARCH_OPTIONS, *FILE_OPTIONS, *RESAMPLING, "trust", "template", "title", "author", "date"}
-_FLAGS |= {"kind", "shrink", "table", "dialect", "by", "every"}
+_FLAGS |= {"kind", "shrink", "table", "dialect", "at", "by", "every"}
 
 
 def say(message: str | Message) -> None:

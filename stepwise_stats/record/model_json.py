@@ -71,7 +71,7 @@ def model_from_json(members: Json) -> FrozenModel:
     if bool(response.events) != bool(response.others):
         raise ValueError("an event without its opposite")
     rows = members["coefficients"]
-    return FrozenModel(
+    model = FrozenModel(
         family,
         response,
         tuple(checked(row["name"], str) for row in rows),
@@ -92,6 +92,19 @@ def model_from_json(members: Json) -> FrozenModel:
         ),
         members["baseline"] and _baseline_from_json(members["baseline"]),
     )
+    _require_whole_baseline(model)
+    return model
+
+
+def _require_whole_baseline(model: FrozenModel) -> None:
+    """A model of times has one for each stratum, and any other has none."""
+    exposing, baseline = model.exposing, model.baseline
+    has = {part is not None for part in (baseline, exposing.horizon, model.response.duration)}
+    widths = {len(places) for places in exposing.combinations} or {0}
+    if has != {model.family.outcome.is_timed} or widths != {len(exposing.strata)}:
+        raise ValueError("parts of different models")
+    if baseline and not len(model.levels) == len(baseline.reference) == max(len(exposing.combinations), 1):
+        raise ValueError("the wrong number of baselines")
 
 
 def _baseline_to_json(baseline: BaselineHazard) -> Json:

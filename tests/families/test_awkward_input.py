@@ -1,5 +1,7 @@
 """Tables at the edge of what each family can take."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ import statsmodels.api as sm
 from sklearn.linear_model import LogisticRegression
 
 import stepwise_stats as ss
+from stepwise_stats.record.model_json import digest
 from tests.families.cases import table
 from tests.support import assert_same_log, codes, message
 
@@ -185,3 +188,14 @@ def test_the_selector_reads_a_response_as_the_function_does():
     timed = ss.StepwiseSelector().fit(data[["a", "b"]], np.rec.fromarrays([data.status, data.time], names="dead,days"))
     assert timed.scores_ == pytest.approx(ss.stepwise(TIMED, data).steps["score"])
     assert ss.StepwiseSelector(model="logit").fit(data[["a"]], 0.2 + 0.6 * data.event).result_.event is None
+
+
+def test_a_record_whose_baseline_does_not_fit_its_model_is_damaged(tmp_path):
+    path = ss.stepwise(f"{TIMED} + strata(ward)", table(0, 60)).save(tmp_path / "run.json")
+    saved = json.loads(path.read_text(encoding="utf-8"))
+    members = {name: value for name, value in saved["scoring"].items() if name != "sha256"}
+    for change in ({"baseline": None}, {"horizon": None}, {"strata": []}, {"combinations": [[0]]}):
+        scoring = members | change | {"sha256": digest(members | change)}
+        path.write_text(json.dumps(saved | {"scoring": scoring}), encoding="utf-8")
+        with pytest.raises(ss.StepwiseError, match="damaged"):
+            ss.load(path)
