@@ -149,7 +149,9 @@ def _further(final: FittedModel) -> str:
 def _allowed_for(selection: Selection, intervals: Intervals) -> str:
     sentences = [intervals.note, intervals.surprises]
     if any(of_bins(selection.final)):
-        sentences.insert(0, "A binned term's coefficient multiplies its weight of evidence, and alone would be -1.")
+        is_known = selection.design.family.gives_log_odds and selection.design.exposure.offset is None
+        alone = ", and alone would be -1" * is_known
+        sentences.insert(0, f"A binned term's coefficient multiplies its weight of evidence{alone}.")
     if intervals.given and len(selection.rounds) > 1:
         sentences.append("The steps' p-values are classical." * (intervals.method != CLASSICAL))
     if intervals.lacking and selection.design.holdouts:

@@ -27,7 +27,7 @@ from stepwise_stats.outcomes.measures import average
 RATIO = "observed_to_predicted"
 _Z = special.ndtri(0.975)
 _MOST_RESAMPLES, _FEWEST_RESAMPLES, _CELLS, _CELLS_AT_ONCE = 500, 40, 5e6, 1e6
-# Harrell's percentiles for the knots of a restricted cubic spline; the first for under 100 rows.
+# Harrell's percentiles for the knots of a restricted cubic spline; the first for under 100 rows, or timed events.
 _KNOTS = (0.1, 0.5, 0.9), (0.05, 0.35, 0.65, 0.95)
 # Where a stratum has no event by the horizon, its risk has no finite link.
 _LEAST_RISK = 1e-4
@@ -98,7 +98,8 @@ class Accuracy:
         if np.ptp(scored.y) == 0 or len(scored.y) < 10 or np.ptp(ends) <= 1e-9 * np.abs(ends).max():
             return None
         along, grid = (predictor - ends[0]) / np.ptp(ends), np.linspace(0, 1, 60)
-        knots = np.unique(np.quantile(along, _KNOTS[int(scored.counts.sum() >= 100)]).round(6))
+        size = scored.counts.sum() if exposure.time is None else scored.counts @ response
+        knots = np.unique(np.quantile(along, _KNOTS[int(size >= 100)]).round(6))
         matrix = np.asfortranarray(np.column_stack([_restricted_cubic(along, knots), response]))
         counts = None if options.freq_weights is None else scored.counts[None]
         precision = scored.weights if counts is None else None

@@ -187,6 +187,12 @@ def test_theta_and_the_dispersion_are_given(document):
         assert is_printed(printed, fit.pearson_chi2 / fit.df_resid)
 
 
+def test_overdispersion_voids_the_intervals_unless_they_are_robust():
+    plain, robust = (ss.stepwise("visits ~ a + g", DATA, model="poisson", cov_type=own) for own in (None, "HC3"))
+    assert "not valid here, because the counts vary more than the model allows" in " ".join(plain.summary().split())
+    assert "not valid" not in robust.summary()
+
+
 @pytest.mark.parametrize("name", ["poisson", "fractional", "cox"])
 def test_monitoring_sets_predictions_against_the_familys_own_mean(name, tmp_path):
     path = searched(name).monitor(DATA[:90]).report(tmp_path / "monitoring.html")
@@ -246,8 +252,8 @@ def test_the_r_code_ends_at_the_same_model(tmp_path):
 def test_the_calibration_of_a_cox_model_is_survfits_at_the_horizon(tmp_path):
     result = searched("cox")
     curve, z = result._assessment.accuracy.calibration["training"], np.log(-np.log1p(-np.asarray(result.predict(DATA))))
-    knots, grid = np.quantile(z, [0.05, 0.35, 0.65, 0.95]), np.log(-np.log1p(-curve["predicted"][::10]))
-    z, inner, outer, grid = (f"c({', '.join(map(str, own))})" for own in (z, knots[1:3], knots[::3], grid))
+    knots, grid = np.quantile(z, [0.1, 0.5, 0.9]), np.log(-np.log1p(-curve["predicted"][::10]))
+    z, inner, outer, grid = (f"c({', '.join(map(str, own))})" for own in (z, knots[1:2], knots[::2], grid))
     printed = in_r(
         f"""library(survival); data <- read.csv("data.csv")
         data$z <- {z.replace(", ", "," + chr(10))}

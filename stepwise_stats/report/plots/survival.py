@@ -55,7 +55,7 @@ def schoenfeld(run: Run, canvas: Canvas, panels: int = 6) -> None:
     rows, order = math.ceil(table.shape[1] / columns), np.arange(len(table))
     axes = canvas.panels(0.15 + 1.6 * rows + 0.6 * (columns == 1), rows, columns)
     groups = np.array_split(order, min(len(order), np.clip(len(order) // _EVENTS_IN_A_GROUP, 2, _MOST_GROUPS)))
-    some, marks = order[:: len(order) // _MOST_POINTS + 1], np.unique(np.linspace(0, order[-1], 9)[1::2].astype(int))
+    some, marks = order[:: len(order) // _MOST_POINTS + 1], np.unique(np.linspace(0, order[-1], 7)[1::2].astype(int))
     for ax, name in zip(axes, table, strict=False):
         values = table[name].to_numpy()
         means = np.array([values[own].mean() for own in groups])
@@ -65,6 +65,10 @@ def schoenfeld(run: Run, canvas: Canvas, panels: int = 6) -> None:
         ax.vlines(middles, means - reach, means + reach, color=canvas.accent, linewidth=1, zorder=3)
         ax.plot(middles, means, **canvas.series(0, linewidth=1, markersize=3))
         look.guide(ax, y=final.estimates[final.names.index(name)])
+        # A rare level has a few huge residuals, which would flatten the line.
+        ends = [*np.quantile(values, [0.02, 0.98]), *(means - reach), *(means + reach)]
+        margin = 0.08 * np.ptp(ends) or 1
+        ax.set_ylim(min(ends) - margin, max(ends) + margin)
         look.title(ax, look.shorten(run.names.coefficient(name)))
         ax.set_xticks(marks, [numbers.plain(time, 2) for time in table.index[marks]])
         ax.set_xlabel(look.shorten(run.given.time_label))

@@ -32,6 +32,7 @@ FLAWS = {
     "encodes_response": "some columns were computed from the outcome",
     "weights_follow_outcome": "sampling weights were counted as repeats",
 }
+_OF_CLASSICAL_ERRORS = {"overdispersion": "the counts vary more than the model allows"}
 _ABSENT = dict.fromkeys(("ci_low", "ci_high", "pvalue", "term_pvalue"), math.nan) | {"no_interval": ""}
 
 
@@ -104,8 +105,9 @@ class Intervals:
     @cached_property
     def unsound(self) -> str:
         """Why no interval or p-value of this run is valid, adjusted or not, if that is so."""
-        found = (own.code for own in self._assessment.findings if own.code in FLAWS and own.severity != "note")
-        return listing(FLAWS[code] for code in found)
+        flaws = FLAWS | ({} if self._final.problem.options.robust else _OF_CLASSICAL_ERRORS)
+        found = (own.code for own in self._assessment.findings if own.code in flaws and own.severity != "note")
+        return listing(flaws[code] for code in found)
 
     @property
     def warning(self) -> str:
