@@ -25,7 +25,8 @@ _FIGURE = re.compile(r"[-+−$€£]?[.,]?\d[-+\d.,:/'%eETZ\s]*")
 
 def tidy(cell: str) -> str:
     """A cell without the spaces around it, and with its accents composed."""
-    return unicodedata.normalize("NFC", cell.strip(SPACES))
+    cell = cell.strip(SPACES)
+    return cell if cell.isascii() else unicodedata.normalize("NFC", cell)
 
 
 def is_figure(cell: str) -> bool:
@@ -40,6 +41,16 @@ def numbered(noun: str, numbers: Collection[int]) -> str:
 def flags(condition: Any) -> np.ndarray:
     """An Arrow condition as a NumPy mask, false where the cell is empty."""
     return np.asarray(condition.fill_null(False), dtype=bool)
+
+
+def may_hold(text: Any, *marks: bytes) -> bool:
+    """A look at the raw bytes, which costs far less than a search cell by cell. They may include cells cut off."""
+    stored = (bytes(chunk.buffers()[2] or b"") for chunk in getattr(text, "chunks", [text]))
+    return any(mark in own for own in stored for mark in marks)
+
+
+def has_commas(text: Any) -> bool:
+    return may_hold(text, b",") and bool(flags(pc.match_substring(text, ",")).any())
 
 
 def blanked(text: Any, values: Sequence[str] = ()) -> Any:
@@ -61,15 +72,16 @@ class TextColumn:
         """The distinct cells, tidied, and each row's position among them."""
         coded = pc.dictionary_encode(self.text, null_encoding="encode")
         coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
-        cells = pc.utf8_trim(coded.dictionary, SPACES).fill_null("").to_numpy(zero_copy_only=False)
-        tidied = [cell if cell.isascii() else tidy(cell) for cell in cells]
-        merged, distinct = pd.factorize(np.array(tidied, dtype=object))
+        cells = [tidy(cell or "") for cell in coded.dictionary.to_numpy(zero_copy_only=False)]
         codes = np.asarray(coded.indices)
-        return distinct.tolist(), codes if len(distinct) == len(tidied) else merged[codes]
+        if len(set(cells)) == len(cells):
+            return cells, codes
+        merged, distinct = pd.factorize(np.array(cells, dtype=object))
+        return distinct.tolist(), merged[codes]
 
     def has_few_cells(self) -> bool:
         """A quick look at the top, before every cell is counted."""
-        return len(self.text[:1000].unique()) <= 60
+        return all(len(self.text[:rows].unique()) <= 60 for rows in (80, 1000))
 
     def counts(self, missing: Iterable[str]) -> Counter[str]:
         """The rows of each distinct cell that is neither empty nor missing."""
@@ -84,7 +96,7 @@ class TextColumn:
         cells, codes = self.distinct
         values = pd.Series([meanings.get(cell, np.nan) for cell in cells])
         has_gaps_in_booleans = values.dtype == object and pd.api.types.infer_dtype(values) == "boolean"
-        return values.astype("boolean" if has_gaps_in_booleans else values.dtype).array.take(codes)
+        return (values.astype("boolean") if has_gaps_in_booleans else values).array.take(codes)
 
     def positions_in(self, chosen: Collection[str]) -> np.ndarray:
         """Each row's position among these cells, or -1."""
@@ -148,6 +160,8 @@ class Grid:
         return blank
 
     def without(self, unwanted: np.ndarray) -> "Grid":
+        if not unwanted.any():
+            return self
         kept = np.flatnonzero(~unwanted)
         if len(kept) and kept[-1] - kept[0] + 1 == len(kept):
             return self[kept[0] : kept[-1] + 1]

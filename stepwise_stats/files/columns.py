@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from stepwise_stats.errors import StepwiseError, listing
 from stepwise_stats.files import dates, labels, marks, numbers
-from stepwise_stats.files.cells import MISSING, TextColumn, flags
+from stepwise_stats.files.cells import MISSING, TextColumn, has_commas
 from stepwise_stats.files.needed import NeededColumns
 from stepwise_stats.files.settings import FileOptions
 from stepwise_stats.messages import Message, Setting
@@ -35,13 +34,17 @@ class Converter:
     training_marks: marks.NumberMarks
     found_marks: marks.NumberMarks
     """Filled in as columns are read."""
-    remarks: dict[str, tuple[Message, list[str]]] = field(default_factory=dict)
+    remarks: list[tuple[Message, str]] = field(default_factory=list)
+    """Each with the name of its column."""
 
     def convert(self, columns: list[TextColumn]) -> dict[str, Any]:
         # Arrow releases the interpreter's lock, so long columns are parsed side by side.
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
-            plain = list((pool.map if columns and len(columns[0].rows) > 20_000 else map)(self._plain, columns))
-        found = [values or self._or_as_written(self._other, c) for c, values in zip(columns, plain, strict=True)]
+            alone = list((pool.map if columns and len(columns[0].rows) > 20_000 else map)(self._alone, columns))
+        found = [values for values, _ in alone]
+        for _, own in alone:
+            self.remarks.extend(own.remarks)
+            self.found_marks.update(own.found_marks)
         in_use = {mark for values in found if isinstance(values, dict) and len(values) == 1 for mark in values} - {".,"}
         converted = {}
         for column, values in zip(columns, found, strict=True):
@@ -54,6 +57,11 @@ class Converter:
             converted[column.name] = values
         return converted
 
+    def _alone(self, column: TextColumn) -> tuple[Any, "Converter"]:
+        """What a column shows by itself. Its remarks are kept apart, so that their order does not depend on threads."""
+        own = replace(self, found_marks={}, remarks=[])
+        return own._plain(column) or own._or_as_written(own._other, column), own
+
     def _settled(self, column: TextColumn, found: numbers.Readings, in_use: set[str]) -> np.ndarray:
         known = self.training_marks.get(column.name, {}).get("decimal", "")
         values = (
@@ -61,21 +69,23 @@ class Converter:
         )
         mark = next(mark for mark in found if found[mark] is values)
         # A column with no comma shows nothing about a later 1,234.
-        if mark == "," or (mark == "." and flags(pc.match_substring(column.text[:1000], ",")).any()):
+        if mark == "," or (mark == "." and has_commas(column.text[:1000])):
             self.found_marks.setdefault(column.name, {})["decimal"] = mark
         return values
 
     def notes(self) -> list[Message]:
         """Each remark once, with all the columns that it was made of."""
+        alike: dict[str, tuple[Message, list[str]]] = {}
+        for remark, name in self.remarks:
+            alike.setdefault(repr((remark.template, remark.values)), (remark, []))[1].append(name)
         return [
             Message(m.template, *m.values, columns=listing(map(repr, names)), text=self.options.adding("text", names))
-            for m, names in self.remarks.values()
+            for m, names in alike.values()
         ]
 
     def _note(self, column: TextColumn, template: str, *values: Any) -> None:
         if self.needed.uses(column.name):
-            key = repr((template, values))
-            self.remarks.setdefault(key, (Message(template, *values), []))[1].append(column.name)
+            self.remarks.append((Message(template, *values), column.name))
 
     def _or_as_written(self, read: Callable[..., Any], column: TextColumn, *more: Any) -> Any:
         try:
@@ -94,7 +104,7 @@ class Converter:
         found = numbers.readings(pa.array([cell or None for cell in cells], pa.string()), self.options)
         if found and self._are_codes(column, column.counts([*MISSING, *self.options.na])):
             return {}
-        return {mark: np.asarray(pa.array(values).take(codes)) for mark, values in found.items()}
+        return {mark: values.take(codes) for mark, values in found.items()}
 
     def _are_codes(self, column: TextColumn, cells: Counter[str]) -> bool:
         return column.name not in self.like and not self.options.decimal_mark and marks.only_spell_numbers(cells)
@@ -116,7 +126,7 @@ class Converter:
         cells = written.copy()
         for gap in (*MISSING, *gaps):
             del cells[gap]
-        if dates.looks_like_dates(pd.Index(list(cells)[:100])):
+        if dates.looks_like_dates(pd.Index(list(cells)[:100], dtype=object)):
             values = self._dates(column, list(cells))
         elif (values := self._figures(column, cells, gaps)) is None:
             errors = [gap for gap in gaps if gap != "?"]

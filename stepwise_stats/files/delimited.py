@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from stepwise_stats.errors import StepwiseError, listing
-from stepwise_stats.files.cells import Grid, flags, is_figure
+from stepwise_stats.files.cells import Grid, flags, is_figure, may_hold
 from stepwise_stats.messages import Message, Setting
 
 # What the web means by these names. Python's codecs of the same name lack characters that Windows writes.
@@ -155,15 +155,9 @@ def _refuse_swallowed_rows(grid: Grid, sep: str) -> None:
     field = rf"[^\r\n{re.escape(sep)}]*"
     whole_row = rf"[\r\n](?:{field}{re.escape(sep)}){{{max(width - 1, 0) if width < 100 else '99,'}}}{field}[\r\n]"
     for column in grid.columns:
-        swallowing = flags(pc.match_substring_regex(column, whole_row)) if _has_line_end(column) else None
+        swallowing = flags(pc.match_substring_regex(column, whole_row)) if may_hold(column, b"\n", b"\r") else None
         if swallowing is not None and swallowing.any():
             raise StepwiseError(
                 f"A quote in row {grid.rows[swallowing.argmax()]} is not closed, so the rows below it "
                 "would become one cell. Close or remove it."
             )
-
-
-def _has_line_end(column: pa.ChunkedArray) -> bool:
-    """A look at the raw bytes, which costs far less than a search cell by cell."""
-    stored = (bytes(chunk.buffers()[2] or b"") for chunk in getattr(column, "chunks", [column]))
-    return any(b"\n" in text or b"\r" in text for text in stored)

@@ -109,10 +109,10 @@ def _counts_up(record: list[str]) -> bool:
 def _remarks_below(body: Grid, names: list[str]) -> int:
     """How many of the last rows are remarks: mostly empty, and opening with words that no row above has."""
     width, count = sum(map(bool, names)), 0
-    tail = body[-min(_MOST_REMARKS, len(body)) :]
-    set_apart = np.cumsum(np.diff(tail.rows, prepend=tail.rows[0]) > 1) > 0
-    for position in reversed(range(len(tail))):
-        cells = [(at, cell) for at, cell in enumerate(tail[position : position + 1].records()[0]) if cell]
+    tail = body.rows[-_MOST_REMARKS:]
+    set_apart = np.cumsum(np.diff(tail, prepend=tail[0]) > 1) > 0
+    for position in range(-1, -1 - len(tail), -1):
+        cells = [(at, cell) for at, cell in enumerate(body[position : position + 1 or None].records()[0]) if cell]
         at, opening = cells[0]
         has_figures = any(is_figure(cell) for _, cell in cells)
         if len(cells) * 2 > width or is_figure(opening) or opening in MISSING or count + 1 == len(body):

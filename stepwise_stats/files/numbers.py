@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stepwise_stats.errors import StepwiseError
-from stepwise_stats.files.cells import MISSING, TextColumn, blanked, flags
+from stepwise_stats.files.cells import MISSING, TextColumn, blanked, has_commas
 from stepwise_stats.files.settings import FileOptions
 from stepwise_stats.messages import Message, Setting
 
@@ -20,7 +20,9 @@ _SWAP_MARKS = bytes.maketrans(b".,", b",.")
 _GAP = "[, '’\xa0\u2009\u202f]"
 _WHOLE = rf"(?:\d+|[1-9]\d{{0,2}}(?:{_GAP}\d{{2,3}})*{_GAP}\d{{3}})"
 _NUMBER = re.compile(rf"^[-+−]?(?:(?:{_WHOLE}(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|(?i:inf|infinity|nan))$", re.ASCII)
+_LINES = re.compile(rf"(?:{_NUMBER.pattern}\n)*", re.ASCII | re.MULTILINE)
 _PROBE = 16
+_TO_FLOAT, _TO_INTEGER = pc.CastOptions(pa.float64()), pc.CastOptions(pa.int64())
 
 
 def is_number(cell: str, marks: str = ".,") -> bool:
@@ -29,20 +31,22 @@ def is_number(cell: str, marks: str = ".,") -> bool:
 
 def readings(text: Any, options: FileOptions) -> Readings:
     """No reading means that the column is not all numbers."""
-    top = text[:_PROBE].to_pylist()
-    # Most columns need no cleaning, and a bare cast is by far the quickest check.
-    if not (is_bare := all(map(is_number, filter(None, top)))):
-        top = _bare(text[:_PROBE], options).to_pylist()
     found, marks = {}, options.decimal_mark or ".,"
-    for mark in marks:
-        if all(is_number(cell, mark) for cell in top if cell):
-            values = _cast(_with_points(text, mark)) if is_bare else None
-            if values is None:
-                values = _ungrouped(_with_points(_bare(text, options), mark))
-            elif values.dtype.kind == "i":
-                return {marks: values}
-            if values is not None:
-                found[mark] = values
+
+    def fitting(top: Any) -> list[str]:
+        lines = "".join(f"{cell}\n" for cell in top.to_pylist() if cell)
+        return [mark for mark in marks if _LINES.fullmatch(lines if mark == "." else lines.translate(_SWAP_MARKS))]
+
+    # Most columns need no cleaning, and a bare cast is by far the quickest check.
+    bare = fitting(text[:_PROBE])
+    for mark in bare or fitting(_bare(text[:_PROBE], options)):
+        values = _cast(_with_points(text, mark)) if bare else None
+        if values is None:
+            values = _ungrouped(_with_points(_bare(text, options), mark))
+        elif values.dtype.kind == "i":
+            return {marks: values}
+        if values is not None:
+            found[mark] = values
     return {marks: found["."]} if len(found) == 2 and np.array_equal(found["."], found[","], equal_nan=True) else found
 
 
@@ -50,10 +54,10 @@ def settle(column: TextColumn, found: Readings, in_use: set[str], sep: str | Non
     """The one reading that the column, or else the decimal marks in use in the rest of the file, make certain."""
     if len(found) == 1:
         return next(iter(found.values()))
-    has_commas = flags(pc.match_substring(column.text, ",")).any()
-    if has_commas and (in_use == {","} or (in_use == {"."} and sep == ",")):
+    commas = has_commas(column.text)
+    if commas and (in_use == {","} or (in_use == {"."} and sep == ",")):
         return found[next(iter(in_use))]
-    if not has_commas and (in_use == {"."} or (not in_use and sep != ";")):
+    if not commas and (in_use == {"."} or (not in_use and sep != ";")):
         return found["."]
     differing = (found["."] != found[","]) & ~np.isnan(found["."])
     values = (found[mark][differing.argmax()] for mark in ".,")
@@ -90,12 +94,17 @@ def _ungrouped(text: Any) -> np.ndarray | None:
 
 
 def _cast(text: Any) -> np.ndarray | None:
-    """Correctly rounded floats, or integers where all are written as such. A failing cast is slow: probe."""
+    """Correctly rounded floats, or integers where all are written as such."""
     values = None
     with suppress(pa.ArrowInvalid):
-        text[: 8 * _PROBE].cast(pa.float64())
-        values = np.asarray(text.cast(pa.float64()))
+        values = _probed(text, _TO_FLOAT)
         if not text.null_count and values[0].is_integer():
-            text[: 8 * _PROBE].cast(pa.int64())
-            values = np.asarray(text.cast(pa.int64()))
+            values = _probed(text, _TO_INTEGER)
     return values
+
+
+def _probed(text: Any, options: pc.CastOptions) -> np.ndarray:
+    """A cast is slow to fail, so a long column's top goes first."""
+    if len(text) > 2000:
+        pc.call_function("cast", [text[: 8 * _PROBE]], options)
+    return np.asarray(pc.call_function("cast", [text], options))

@@ -7,7 +7,7 @@ import stat
 import sys
 import zlib
 from collections import Counter
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -160,12 +160,17 @@ class Reading:
     def _untyped(self, path: Path) -> pd.DataFrame:
         found = find_table(self._grid(path), self.options, self.needed, self.notes)
         names = self.names([column.name for column in found])
-        columns = [replace(column, name=name) for column, name in zip(found, names, strict=True) if name]
+        columns = [
+            TextColumn(name, column.text, column.rows) for column, name in zip(found, names, strict=True) if name
+        ]
         if self.keeps_written:
             self.written = pa.table([column.text for column in found], [column.name for column in found])
         converted = self._converted([column for column in columns if self._is_read(column.name)], names)
         refuse_totals(converted, columns, self.options)
-        return pd.DataFrame({c.name: converted.get(c.name, pd.arrays.ArrowExtensionArray(c.text)) for c in columns})
+        as_written = {c.name: pd.arrays.ArrowExtensionArray(c.text) for c in columns if c.name not in converted}
+        # Arrow lends some of its numbers read-only. The others need no copy.
+        own = {name: v.copy() for name, v in converted.items() if isinstance(v, np.ndarray) and not v.flags.writeable}
+        return pd.DataFrame(dict.fromkeys(column.name for column in columns) | converted | own | as_written, copy=False)
 
     def _is_read(self, name: str) -> bool:
         return self.needed.uses(name) or not (self.only_needed or self.keeps_written)

@@ -48,10 +48,12 @@ def refuse_totals(converted: dict[str, Any], columns: list[TextColumn], options:
 def _labelled(text: list[TextColumn], pattern: str) -> list[int]:
     """The rows with such a label, unless it is common enough to be an ordinary one."""
     positions: set[int] = set()
-    for column in text:
-        cells, codes = column.distinct
-        found = np.flatnonzero(flags(pc.match_substring_regex(pa.array(cells), pattern)).take(codes))
-        positions.update(found.tolist() if len(found) <= _MOST_SUSPECTS else [])
+    # One search of all columns' cells, since Arrow takes a millisecond to compile such a pattern.
+    cells = pa.array([cell for column in text for cell in column.distinct[0]], pa.large_string())
+    ends = np.cumsum([len(column.distinct[0]) for column in text], dtype=int)
+    for column, matches in zip(text, np.split(flags(pc.match_substring_regex(cells, pattern)), ends), strict=False):
+        if matches.any() and len(found := np.flatnonzero(matches.take(column.distinct[1]))) <= _MOST_SUSPECTS:
+            positions.update(found.tolist())
     return sorted(positions)
 
 
@@ -61,7 +63,9 @@ def _share(numbers: list[np.ndarray], position: int, span: slice, mean: bool = F
     matches = 0
     for values in filled:
         parts = values[span]
-        total = parts.sum(where=np.isfinite(parts), dtype=float)
+        with np.errstate(invalid="ignore"):
+            total = parts.sum(dtype=float)
+        total = total if np.isfinite(total) else parts[np.isfinite(parts)].sum()
         expected = total / max(np.isfinite(parts).sum(), 1) if mean else total
         if expected and abs(values[position] - expected) <= (2e-3 if mean else 1e-5) * abs(expected):
             matches += int(np.count_nonzero(np.nan_to_num(parts)) > 2)
