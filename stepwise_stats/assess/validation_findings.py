@@ -98,7 +98,7 @@ def _stability(validation: ValidationFigures) -> Iterator[Finding]:
             "unstable_choice",
             "caution",
             Message(
-                "{} chose {}, and this one in {} of them.{}",
+                "{} chose {}, and {} of them chose this one.{}",
                 counted(len(validation.selections), "resample"),
                 counted(len(validation.models), "different model"),
                 share,

@@ -15,6 +15,7 @@ from stepwise_stats.report.writers.tree import Node
 
 # What a page of the article class holds: lines, and characters across in small and in smaller type.
 _MOST_LINES, _ACROSS, _SMALL_ACROSS = 40, 72, 84
+_LONG_WORD = 18
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -82,23 +83,35 @@ def _latex_text(text: str) -> str:
     return re.sub(r"(?<!\\)\$\$", "${}$", "".join(pieces)).replace("--", "-{}-")
 
 
+def _breakable(text: str) -> str:
+    """LaTeX breaks no word that has an underscore or a digit, so a long name is given places to break."""
+    pieces = [
+        r"\allowbreak{}".join(map(_latex_text, re.findall(r"[^_.(]{0,7}[_.(]|[^_.(]{1,4}", word)))
+        if len(word) > _LONG_WORD and " " not in word
+        else _latex_text(word)
+        for word in re.split(f"([^ ]{{{_LONG_WORD + 1},}})", text)
+    ]
+    return "".join(pieces)
+
+
 def _latex(node: Node, wraps: bool = False) -> str:
     wrappers = {"em": r"\emph{@}", "strong": r"\textbf{@}", "code": r"\texttt{@}"}
     wrappers |= {"sub": r"\textsubscript{@}", "sup": r"\textsuperscript{@}", "br": r"\newline @" if wraps else " @"}
-    return _squeezed(_inline(node, _latex_text, wrappers))
+    return _squeezed(_inline(node, _breakable if wraps else _latex_text, wrappers))
 
 
 def _latex_row(row: Node, wrapping: list[bool]) -> str:
     cells, wraps = [], False
     for cell, place in zip(row.elements, accumulate((cell.span for cell in row.elements), initial=0), strict=False):
-        wraps = wrapping[place] and cell.span == 1
+        wraps = wrapping[place] if cell.span == 1 else len(_squeezed(cell.text)) > _ACROSS - 12
         text = _latex(cell, wraps)
         text = rf"\textbf{{{text}}}" if text and (row.has("chosen") or row.has("group")) else text
         text = r"\raggedright " * wraps + r"\quad " * cell.has("indent") + text
         if not wraps and (cell.tag == "th" or cell.has("num")) and len(lines := _lines(cell)) > 1:
             stacked, side = r"\\".join(map(_latex_text, lines)), "b" if cell.tag == "th" else "t"
             text = rf"\begin{{tabular}}[{side}]{{@{{}}{_alignment(cell)}@{{}}}}{stacked}\end{{tabular}}"
-        cells.append(text if cell.span == 1 else rf"\multicolumn{{{cell.span}}}{{@{{}}l}}{{{text}}}")
+        across = r"p{0.95\linewidth}@{}" if wraps else "l"
+        cells.append(text if cell.span == 1 else rf"\multicolumn{{{cell.span}}}{{@{{}}{across}}}{{{text}}}")
     # Within \raggedright, \\ would end a line and not the row.
     return " & ".join(cells) + (r" \tabularnewline" if wraps else r" \\")
 
@@ -110,7 +123,7 @@ def _alignment(head: Node) -> str:
 def _lines(cell: Node) -> list[str]:
     """A heading wraps by itself, and any other cell only where it has a break."""
     parts = [_squeezed(part) for part in cell.text.split("\n")]
-    wrapped = (textwrap.wrap(part, 18, break_long_words=False) for part in parts)
+    wrapped = (textwrap.wrap(part, _LONG_WORD) for part in parts)
     return [line for lines in wrapped for line in lines] if cell.tag == "th" else parts
 
 
@@ -127,7 +140,7 @@ def _widths(table: Node) -> tuple[np.ndarray, np.ndarray]:
     rows = [heads, *(row.elements for row in table.rows("tbody") if len(row.elements) == len(heads))]
     columns = [["", *(line for row in rows for line in _lines(row[place]))] for place in range(len(heads))]
     whole = np.array([max(map(len, column)) for column in columns])
-    words = [max(len(word) for text in column for word in text.split(" ")) + 2 for column in columns]
+    words = [min(_LONG_WORD, max(len(word) for text in column for word in text.split(" "))) + 2 for column in columns]
     least = np.where([head.has("num") for head in heads], whole, np.minimum(whole, np.maximum(words, 12)))
     spare, wanted = max(0, _SMALL_ACROSS - 2 * len(heads) - least.sum()), np.sqrt(whole - least)
     return whole, np.minimum(whole, least + spare * wanted / max(wanted.sum(), 1))
@@ -158,7 +171,9 @@ def latex(table: Node) -> str:
     )
     size = r"\footnotesize\setlength{\tabcolsep}{4pt}" if (whole + 3).sum() > _ACROSS else r"\small"
     title = rf"\caption{{{_latex(caption)}}}\label{{tab:{table.attributes['id']}}}" if caption else ""
-    notes = [rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {_latex(note)}}}" for note in _notes(table)]
+    notes = [
+        rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize \sloppy {_latex(note, True)}}}" for note in _notes(table)
+    ]
     floats, text = _floats(table.rows("tbody"), given), []
     for rows in floats:
         text += [r"\begin{table}[htbp]", title if rows is floats[0] else r"\emph{Continued.}\par"]

@@ -8,6 +8,7 @@ from typing import Any
 from stepwise_stats.statistics import STATISTICS
 
 ABSENT = "–"
+_POINTS = "percentage points"
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _CURRENCY = re.compile(r"([A-Z]{0,3}[$£€¥₹₩₽₪₦₱฿])([/ ].+)?")
 _ASCII = str.maketrans("−⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "--0123456789", f",{ABSENT}")
@@ -202,4 +203,14 @@ def with_unit(number: str, unit: str) -> str:
         return number
     if money := _CURRENCY.fullmatch(unit):
         return f"{'−' * number.startswith('−')}{money[1]}{number.removeprefix('−')}{money[2] or ''}"
+    unit = unit.removesuffix("s") if unit == _POINTS and number.lstrip("−") == "1" else unit
     return number + ("" if unit == "%" else "\u00a0") + unit
+
+
+def of_change(unit: str) -> str:
+    """The unit of a difference. "2% higher" would read as a share of the amount.
+
+    >>> with_unit("1", of_change("%")), of_change("kg")
+    ('1\\xa0percentage point', 'kg')
+    """
+    return _POINTS if unit == "%" else unit

@@ -203,3 +203,17 @@ def test_the_command_line_takes_the_question_labels_and_units(tmp_path):
     assert command(["run", str(tmp_path / "fish.csv"), "weight ~ .", "--no-validate", *flags, *files]) == 0
     text = text_of(tmp_path / "b.html")
     assert "Why so heavy?" in text and "Food, daily" in text and re.search(r"200 fish .* Mass, averaged [\d,]+ g", text)
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed")
+def test_long_names_stay_within_the_margins_in_latex(tmp_path):
+    names = ["ratio_of_outstanding_balance_to_the_total_credit_limit_in_2024", "NumberOfTimesPastDue" * 3]
+    frame = awkward.normal(200, names).assign(g=[f"{names[0]}_{at}" for at in "abc" * 66 + "ab"])
+    frame = awkward.with_outcome(frame, frame[names].sum(axis=1), binary=True)
+    result = ss.stepwise("y ~ .", frame[:150], include=["g"], holdout={names[1]: frame[150:]})
+    wanted = ("steps", "effects", "baseline", "coefficients", "equation", "variables", "fates", "psi", "drivers")
+    tables = "\\clearpage\n".join(result.table(name, "latex", validation=None) for name in wanted)
+    source = r"\documentclass{article}\usepackage{booktabs}\begin{document}" + tables + r"\end{document}"
+    (tmp_path / "t.tex").write_text(source, encoding="utf-8")
+    made = subprocess.run(["pdflatex", "-halt-on-error", "t.tex"], cwd=tmp_path, capture_output=True, input=b"")
+    assert made.returncode == 0 and not re.findall(rb"Overfull \\hbox.*", made.stdout)

@@ -182,8 +182,19 @@ def test_rows_and_weights_are_told_apart(tmp_path):
     )
     text = words(page(result, tmp_path, "brief", validation=None))
     assert f"occurred in {events} of them ({events / weight:.0%} once weighted)" in text
-    assert "without their weights" in result.table("baseline")
+    baseline, ordered = result.table("baseline"), kept["credit_score"].repeat(kept["w"]).dropna()
+    assert f"| {ordered.quantile(0.5, interpolation='lower'):.0f} (" in baseline and "weighted by w;" in baseline
     assert all("weighted by w;" in result.table(name) for name in ("deciles", "thresholds", "samples"))
     assert "sampling weights in w" in result.methods(validation=None)
     with pytest.raises(ss.StepwiseError, match="not those of a fit with sample_weights"):
         result.report(tmp_path / "handout.html", "handout")
+
+
+def test_a_special_code_is_no_amount_and_leads_no_finding(tmp_path):
+    coded = LOANS["credit_score"].mask((LOANS.index % 5 == 0) | (LOANS["default"] == 1) & (LOANS.index % 2 == 0), -1)
+    frame, real = LOANS.assign(credit_score=coded), coded[coded > 0]
+    result = ss.stepwise("default ~ credit_score", frame, bins={"credit_score": {"special": [-1]}})
+    for name in ("baseline", "variables"):
+        assert f"| {real.median():.0f} (" in result.table(name, validation=None)
+    assert f"code −1 | {(coded < 0).sum()} (" in result.table("baseline", validation=None)
+    assert "code" not in words(page(result, tmp_path, "brief", validation=None).get_element_by_id("answer"))

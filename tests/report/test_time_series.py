@@ -151,3 +151,11 @@ def test_drift_is_that_of_a_change_and_history_is_not_counted(tmp_path):
     watch = ss.load(tmp_path / "run.json").monitor(frame[599:])
     assert watch.psi.to_numpy() == pytest.approx(plain.to_numpy())
     assert list(watch.findings.code) == ["unscored_rows"]
+
+
+def test_a_difference_in_a_percentage_is_in_points(result, tmp_path):
+    units = {"loss_rate": "%", "gdp_growth": "%", "unemployment": "%"}
+    text = words(page(result, tmp_path, units=units, increments={"gdp_growth": 1})).replace("\u00a0", " ")
+    assert f"on average {-FIT.params['Growth']:.2g} percentage points lower" in text
+    assert "per increase of 1 percentage point:" in text and "a forecast that stays flat" in text
+    assert not re.search(r"\d% (higher|lower)|(increase of|off by|deviation) [\d.]+%|last known value", text)

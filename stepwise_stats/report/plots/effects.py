@@ -49,7 +49,7 @@ def forest(run: Run, canvas: Canvas, rows: int = MOST_ROWS, marked: bool = False
         text = "{}" if none_has_one else "{} (no interval)" if effect.no_interval else "{} ({} to {})"
         text = "no finite estimate" if effect.separated else text.format(*effect.printed)
         ax.text(1.03, row, text, transform=ax.get_yaxis_transform(), va="center", fontsize=TYPE, color=INK)
-    unit = f" ({run.data.unit})" if run.data.unit and run.effects.in_units else ""
+    unit = f" ({run.data.change_unit})" if run.data.change_unit and run.effects.in_units else ""
     joint = "in" if run.effects.in_units else "for"
     ax.set_xlabel(
         f"{run.effects.measure} {joint} {look.shorten(run.effects.outcome)}{unit}"

@@ -1,7 +1,7 @@
 """The rows and columns that a run used, in summary. No row of the data is ever shown."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ import pandas as pd
 
 from stepwise_stats.assess.data_findings import outcome_among_lost
 from stepwise_stats.assess.rates import mean_exposure, observed_level
+from stepwise_stats.errors import listing
 from stepwise_stats.features.columns import read
 from stepwise_stats.features.evidence import Evidence
 from stepwise_stats.features.factors import ColumnRef
@@ -25,8 +26,10 @@ _YEARS = 1000, 2300
 _HANDFUL, _RARE_SHARE, _FAIR_BASE = 10, 0.05, 0.1
 
 
-def percentiles(values: np.ndarray, counts: np.ndarray, ranks: tuple[int, ...]) -> np.ndarray:
-    """As if each value were written out as often as it counts."""
+def percentiles(values: np.ndarray, counts: np.ndarray, ranks: tuple[int, ...], weighted: bool = False) -> np.ndarray:
+    """As if each value were written out as often as it counts. If `weighted`, the counts are sampling weights."""
+    if weighted:
+        return order_statistics(values, counts, np.array(ranks) / 100 * counts.sum() * (1 - 1e-9))
     if (counts == 1).all():
         return np.percentile(values, ranks)
     places = np.array(ranks) / 100 * (counts.sum() - 1)
@@ -55,6 +58,8 @@ class Variable:
     ref: ColumnRef
     kind: str
     fill: Fill | None
+    describes: bool = False
+    """Whether its figures follow any sampling weights and leave out special codes, as a description must."""
 
     @property
     def label(self) -> str:
@@ -65,8 +70,17 @@ class Variable:
         design = self.names.design
         values = read(self.names.drivers.column(self.name), self.ref, self.kind).values  # type: ignore[arg-type]
         present = ~np.asarray(pd.isna(values))
-        counts = np.ones(len(values)) if design.rows.counts is None else design.rows.counts
-        return values[present], counts[present]
+        counts = design.rows.representing if self.describes else design.rows.counts
+        if self.describes and self.codes:
+            present &= ~np.isin(values, self.codes)
+        return values[present], (np.ones(len(values)) if counts is None else counts)[present]
+
+    @cached_property
+    def codes(self) -> list[Any]:
+        """The special codes of a binned number, which are no amounts."""
+        binning = self.names.design.binning
+        own = (c for c in (binning.cells if binning else ()) if c.column.ref.column == self.name)
+        return [code for cells in own if cells.column.kind == "number" for (code,) in cells.groups]
 
     @cached_property
     def shares(self) -> dict[Any, float]:
@@ -82,7 +96,7 @@ class Variable:
         if not len(values):
             return {}
         values, ranks = values.astype(float), (0, 5, 25, 50, 75, 95, 100)
-        found = percentiles(values, counts, ranks)
+        found = percentiles(values, counts, ranks, self.describes and self.names.design.rows.is_sample)
         at_top, mean = values == found[-1], np.average(values, weights=counts)
         return dict(zip(ranks, found.tolist(), strict=True)) | {
             "sd": math.sqrt(np.average((values - mean) ** 2, weights=counts)),
@@ -183,6 +197,10 @@ class Variable:
 
     @property
     def summary(self) -> str:
+        apart = f", apart from code {listing(map(self.show, self.codes))}" if self.codes else ""
+        return replace(self, describes=True)._summary() + apart
+
+    def _summary(self) -> str:
         if self.kind == "date":
             return "dates"
         if self.kind == "label":
@@ -247,6 +265,7 @@ class Data:
             np.average((design.y - self.plain_mean) ** 2, weights=rows.weights) / (1 - 1 / max(self.used, 2))
         )
         self.unit = names.unit(design.response.label)
+        self.change_unit = numbers.of_change(self.unit)
         logarithm = design.response.logarithm if design.family.least_squares else None
         # The column whose natural logarithm is modelled, since a reader thinks in that column's units.
         self.logged = logarithm.column if logarithm and logarithm[1:] == (0, 1, 1) else ""

@@ -377,7 +377,7 @@ class Effects:
             for _ in range(0 if increment else 3):
                 if driver.raisable(step).mean() < _ROOM:
                     step = _round_step(step / 2.2, spread["whole"])
-            words = numbers.with_unit(numbers.plain(step, 7), self._names.unit(variable.name))
+            words = numbers.with_unit(numbers.plain(step, 7), numbers.of_change(self._names.unit(variable.name)))
             return [Comparison(f"per increase of {words}", partial(driver.raised, step))]
         curve = self.curves[variable.name]
         low, high = curve.values[[0, -1]]

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from stepwise_stats.assess.samples import TRAINING, Samples
+from stepwise_stats.assess.scored import Scored
 from stepwise_stats.features.columns import read
 from stepwise_stats.features.evidence import Evidence
 from stepwise_stats.report import numbers
@@ -27,6 +28,8 @@ class Group(NamedTuple):
     rows: int
     mean: float
     is_rest: bool = False
+    is_apart: bool = False
+    """Whether it holds a special code or the gaps."""
 
 
 def _values(variable: Variable, series: pd.Series) -> np.ndarray:
@@ -90,20 +93,20 @@ class Groups:
         design, is_label = variable.names.design, variable.kind == "label"
         values = _values(variable, variable.names.drivers.column(variable.name))
         if self.bins:
-            parts = [(own.name, own.members) for own in variable.binned(self.bins)]
+            parts = [(own.name, own.members, own.is_apart) for own in variable.binned(self.bins)]
         else:
             known = self._telling_levels(values) if is_label else _by_range(variable, values.astype(float))
-            parts = [*known, ("missing", pd.isna(values))]
+            parts = [*((*own, False) for own in known), ("missing", pd.isna(values), True)]
         groups = [self._group(*part) for part in parts if part[1].any()]
         # A bar for a handful among many rows would be the longest or the shortest by chance.
         telling = [group for group in groups if group.rows >= min(_HANDFUL, _SMALL * design.rows.nobs)]
         groups = telling if len(telling) > 1 else groups
         return sorted(groups, key=lambda group: (group.is_rest, -group.mean)) if is_label else groups
 
-    def _group(self, label: str, members: np.ndarray) -> Group:
+    def _group(self, label: str, members: np.ndarray, is_apart: bool = False) -> Group:
         counts = self.variable.names.design.rows.counts
         rows = int(members.sum() if counts is None else counts[members].sum())
-        return Group(label, rows, self.data.level_among(members), label == _REST)
+        return Group(label, rows, self.data.level_among(members), label == _REST, is_apart)
 
     def _telling_levels(self, values: np.ndarray) -> list[tuple[str, np.ndarray]]:
         """All of a few levels. Of many, the highest and the lowest that are not small, and the rest together."""
@@ -117,11 +120,12 @@ class Groups:
 
     @property
     def extremes(self) -> list[Group]:
-        """The highest and the lowest, passing over small groups if there are others."""
+        """The highest and the lowest, passing over small groups, gaps and special codes if there are others."""
         total = sum(group.rows for group in self.all)
         named = [group for group in self.all if not group.is_rest]
         large = [group for group in named if group.rows >= max(5, _SMALL * total)]
-        ordered = sorted(large if len(large) > 1 else named, key=lambda group: -group.mean)
+        plain = [group for group in large if not group.is_apart]
+        ordered = sorted(next((own for own in (plain, large) if len(own) > 1), named), key=lambda group: -group.mean)
         return [ordered[0], ordered[-1]]
 
 
@@ -130,17 +134,23 @@ class _Part(NamedTuple):
     frame: Any
     counts: np.ndarray
     """How often each row of the frame counts here, which may be never."""
+    weights: np.ndarray | None
+    """Any sampling weights."""
     y: np.ndarray
     by_outcome: bool = False
 
 
 class Baseline:
-    """The fitted rows, whole and by outcome, and each holdout. Counts are of rows, whatever their weights."""
+    """The fitted rows, whole and by outcome, and each holdout. All but counts follow any sampling weights."""
 
     def __init__(self, samples: Samples, names: Names, data: Data) -> None:
         design, training, self._data = samples.selection.design, samples.scored[TRAINING], data
         self._most = None if names.content.detail == "full" else _MOST_LEVELS
-        whole = _Part(sample_label(TRAINING) if design.holdouts else "All", design.frame(), training.counts, design.y)
+
+        def part(label: str, frame: pd.DataFrame, y: np.ndarray, scored: Scored) -> _Part:
+            return _Part(label, frame, scored.counts, scored.row_weights if data.is_sample else None, y)
+
+        whole = part(sample_label(TRAINING) if design.holdouts else "All", design.frame(), design.y, training)
         self._parts = [whole]
         if data.counts_events:
             response, column = design.response, design.scope.response.refs[0].column
@@ -152,14 +162,14 @@ class Baseline:
                     whole._replace(label=label, counts=training.counts * (design.y == y), by_outcome=True)
                 )
         for name, held in samples.holdouts.items():
-            self._parts.append(_Part(sample_label(name), held.frame, samples.scored[name].counts, held.y))
+            self._parts.append(part(sample_label(name), held.frame, held.y, samples.scored[name]))
         self.heads = [(part.label, int(part.counts.sum())) for part in self._parts]
 
     @property
     def outcome(self) -> list[str]:
         if self._data.counts_events:
-            return [_share(part.y == 1, part.counts) * (not part.by_outcome) for part in self._parts]
-        quartiles = (_quartiles(self._data.natural(part.y), part.counts) for part in self._parts)
+            return [_share(part.y == 1, part) * (not part.by_outcome) for part in self._parts]
+        quartiles = (_quartiles(self._data.natural(part.y), part) for part in self._parts)
         return ["{} ({} to {})".format(*numbers.rounded(own)) for own in quartiles]
 
     def rows_of(self, variable: Variable) -> list[tuple[str, list[str]]]:
@@ -181,18 +191,20 @@ class Baseline:
     def _cells(self, variable: Variable, part: _Part) -> dict[str, str]:
         values, cells = _values(variable, part.frame[variable.name]), {variable.label: ""}
         if variable.kind == "label" and (yes := _yes_of(variable)) is not None:
-            cells[variable.label] = _share(pd.Series(values).isin([yes]).to_numpy(), part.counts)
+            cells[variable.label] = _share(pd.Series(values).isin([yes]).to_numpy(), part)
         elif variable.kind == "label":
-            cells |= {name: _share(members, part.counts) for name, members in _by_level(variable, values, self._most)}
+            cells |= {name: _share(members, part) for name, members in _by_level(variable, values, self._most)}
         elif variable.kind == "number" and variable.spread.get("binary"):
-            cells[variable.label] = _share(values == variable.spread[100], part.counts)
+            cells[variable.label] = _share(values == variable.spread[100], part)
         elif variable.kind == "number" and (few := _few_values(variable)):
-            cells |= {variable.show(value): _share(values == value, part.counts) for value in few}
+            cells |= {variable.show(value): _share(values == value, part) for value in few}
             if (others := ~np.isin(values, few) & ~pd.isna(values)).any():
-                cells[_REST] = _share(others, part.counts)
+                cells[_REST] = _share(others, part)
         elif variable.kind == "number" and variable.spread:
-            cells[variable.label] = variable.quartiles(*_quartiles(values.astype(float), part.counts))
-        return cells | {"missing": _share(pd.isna(values), part.counts)}
+            amounts = np.where(np.isin(values, variable.codes), np.nan, values.astype(float))
+            cells[variable.label] = variable.quartiles(*_quartiles(amounts, part))
+            cells |= {f"code {variable.show(code)}": _share(values == code, part) for code in variable.codes}
+        return cells | {"missing": _share(pd.isna(values), part)}
 
 
 def _few_values(variable: Variable) -> list[int]:
@@ -208,14 +220,16 @@ def _yes_of(variable: Variable) -> Any:
     return next((levels[yes] for yes, no in (("yes", "no"), ("true", "false")) if levels.keys() == {yes, no}), None)
 
 
-def _share(members: np.ndarray, counts: np.ndarray) -> str:
-    rows = counts[members].sum()
-    return f"{numbers.count(rows)} ({numbers.percent(rows / max(counts.sum(), 1))})"
+def _share(members: np.ndarray, part: _Part) -> str:
+    weights = part.counts if part.weights is None else part.counts * part.weights
+    share = weights[members].sum() / (weights.sum() or 1)
+    return f"{numbers.count(part.counts[members].sum())} ({numbers.percent(share)})"
 
 
-def _quartiles(values: np.ndarray, counts: np.ndarray) -> list[float]:
+def _quartiles(values: np.ndarray, part: _Part) -> list[float]:
     """The median first."""
-    known = ~np.isnan(values) & (counts > 0)
+    known = ~np.isnan(values) & (part.counts > 0)
     if not known.any():
         return [np.nan] * 3
-    return percentiles(values[known], counts[known], (50, 25, 75)).tolist()
+    weights = part.counts if part.weights is None else part.weights
+    return percentiles(values[known], weights[known], (50, 25, 75), part.weights is not None).tolist()

@@ -18,6 +18,7 @@ from stepwise_stats.features.response import Response
 from stepwise_stats.features.terms import Term
 from stepwise_stats.features.tree import Bins, Call, Constant, Input, Node, Spline
 from stepwise_stats.messages import Message, Name, Setting
+from stepwise_stats.report import numbers
 from stepwise_stats.report.content import Content
 from stepwise_stats.report.views import times
 
@@ -76,7 +77,7 @@ class Names:
             case Input(ref):
                 return units.get(ref.column, "")
             case Call("subtract", (Input(ref), Input(other))) if ref.column == other.column:
-                return {"%": "percentage points"}.get(unit := units.get(ref.column, ""), unit)
+                return numbers.of_change(units.get(ref.column, ""))
         return units.get(name, "")
 
     def with_unit(self, name: str) -> str:

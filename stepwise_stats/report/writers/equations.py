@@ -59,6 +59,8 @@ def as_typst(node: Node, string: Callable[[str], str]) -> str:
     text = string(node.text)
     if node.tag == "mspace":
         return f"h({_ems(node)}em)"
+    if node.tag == "mo" and node.text == "×":  # As an operator, it would let a line break within a product.
+        return f'[#h(0.22em)#math.class("normal", symbol({text}))#h(0.22em)]'
     if node.tag in TOKENS:
         if len(node.text) == 1 and (node.tag == "mo" or _is_italic(node)):
             return f"[#symbol({text})]"
