@@ -150,9 +150,9 @@ class Samples:
         self, frame: pd.DataFrame, y: np.ndarray, exposure: Exposure, predictor: np.ndarray, weights: np.ndarray | None
     ) -> Scored:
         counts = np.ones(len(y)) if weights is None or self.selection.options.freq_weights is None else weights
-        return Scored.of(
-            self.selection.final.family, y, exposure, predictor, weights, counts, self.groups(frame, counts)
-        )
+        family, groups = self.selection.final.family, self.groups(frame, counts)
+        scored = Scored.of(family, y, exposure, predictor, weights, counts, groups)
+        return replace(scored, is_sample=self.selection.design.rows.is_sample)
 
     def groups(self, frame: pd.DataFrame, counts: np.ndarray) -> np.ndarray | None:
         """Codes of the rows that are not independent, or None if all are."""

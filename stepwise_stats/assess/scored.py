@@ -45,6 +45,8 @@ class Scored:
     """Codes of the rows that are not independent: clusters or copies."""
     response: np.ndarray
     exposure: Exposure
+    is_sample: bool = False
+    """Whether the weights are sampling weights."""
 
     @classmethod
     def of(
@@ -106,7 +108,12 @@ class Scored:
     @property
     def tenths(self) -> np.ndarray:
         """Each row's tenth of the prediction, from 0. Ties stay together."""
-        return np.searchsorted(quantile_edges(self.prediction, self.counts), self.prediction)
+        return np.searchsorted(quantile_edges(self.prediction, self.sizes), self.prediction)
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """How much of the population each row stands for, in whole parts."""
+        return np.ceil(1e6 * self.row_weights / self.row_weights.mean()) if self.is_sample else self.counts
 
     def deciles(self) -> pd.DataFrame:
         group = self.tenths

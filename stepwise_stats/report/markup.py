@@ -14,7 +14,7 @@ from stepwise_stats.report.writers.numbering import caption_of
 from stepwise_stats.report.writers.tree import Node
 
 # What a page of the article class holds: lines, and characters across in small and in smaller type.
-_MOST_LINES, _ACROSS, _SMALL_ACROSS = 40, 72, 84
+_MOST_LINES, _ACROSS, _SMALL_ACROSS = 40, 72, 81
 _LONG_WORD = 18
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -110,7 +110,7 @@ def _latex_row(row: Node, wrapping: list[bool]) -> str:
         if not wraps and (cell.tag == "th" or cell.has("num")) and len(lines := _lines(cell)) > 1:
             stacked, side = r"\\".join(map(_latex_text, lines)), "b" if cell.tag == "th" else "t"
             text = rf"\begin{{tabular}}[{side}]{{@{{}}{_alignment(cell)}@{{}}}}{stacked}\end{{tabular}}"
-        across = r"p{0.95\linewidth}@{}" if wraps else "l"
+        across = r"p{0.85\linewidth}" if wraps else "l"
         cells.append(text if cell.span == 1 else rf"\multicolumn{{{cell.span}}}{{@{{}}{across}}}{{{text}}}")
     # Within \raggedright, \\ would end a line and not the row.
     return " & ".join(cells) + (r" \tabularnewline" if wraps else r" \\")
@@ -134,12 +134,18 @@ def _stack_brackets(table: Node) -> None:
         cell.children = [figure, Node("br"), f"({rest}"]
 
 
+def _width(cell: Node, is_bold: bool) -> float:
+    """In digits. Capitals and some signs are wider than those, and stops narrower."""
+    widths = (sum(1.6 if c.isupper() or c in "%<>−+" else 0.6 if c in " .,()" else 1 for c in t) for t in _lines(cell))
+    return max(widths, default=0) * (1.15 if is_bold else 1)
+
+
 def _widths(table: Node) -> tuple[np.ndarray, np.ndarray]:
     """In characters: what each column would take on one line, and what it gets."""
     heads = table.rows("thead")[-1].elements
-    rows = [heads, *(row.elements for row in table.rows("tbody") if len(row.elements) == len(heads))]
-    columns = [["", *(line for row in rows for line in _lines(row[place]))] for place in range(len(heads))]
-    whole = np.array([max(map(len, column)) for column in columns])
+    rows = [table.rows("thead")[-1], *(row for row in table.rows("tbody") if len(row.elements) == len(heads))]
+    columns = [["", *(line for row in rows for line in _lines(row.elements[at]))] for at in range(len(heads))]
+    whole = np.max([[_width(cell, row.has("chosen")) for cell in row.elements] for row in rows], axis=0)
     words = [min(_LONG_WORD, max(len(word) for text in column for word in text.split(" "))) + 2 for column in columns]
     least = np.where([head.has("num") for head in heads], whole, np.minimum(whole, np.maximum(words, 12)))
     spare, wanted = max(0, _SMALL_ACROSS - 2 * len(heads) - least.sum()), np.sqrt(whole - least)
@@ -170,6 +176,7 @@ def latex(table: Node) -> str:
         for cell, width, wraps in zip(head.elements, given, wrapping, strict=True)
     )
     size = r"\footnotesize\setlength{\tabcolsep}{4pt}" if (whole + 3).sum() > _ACROSS else r"\small"
+    size = size.replace("footnotesize", "scriptsize") if (given + 2).sum() > _SMALL_ACROSS + 3 else size
     title = rf"\caption{{{_latex(caption)}}}\label{{tab:{table.attributes['id']}}}" if caption else ""
     notes = [
         rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize \sloppy {_latex(note, True)}}}" for note in _notes(table)

@@ -182,6 +182,8 @@ def test_rows_and_weights_are_told_apart(tmp_path):
     )
     text = words(page(result, tmp_path, "brief", validation=None))
     assert f"occurred in {events} of them ({events / weight:.0%} once weighted)" in text
+    lowest = kept["credit_score"].repeat(kept["w"]).quantile(0.1)
+    assert result.samples.deciles["nobs"].iloc[-1] == pytest.approx((kept["credit_score"] <= lowest).sum(), abs=4)
     baseline, ordered = result.table("baseline"), kept["credit_score"].repeat(kept["w"]).dropna()
     assert f"| {ordered.quantile(0.5, interpolation='lower'):.0f} (" in baseline and "weighted by w;" in baseline
     assert all("weighted by w;" in result.table(name) for name in ("deciles", "thresholds", "samples"))

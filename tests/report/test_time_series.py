@@ -157,5 +157,5 @@ def test_a_difference_in_a_percentage_is_in_points(result, tmp_path):
     units = {"loss_rate": "%", "gdp_growth": "%", "unemployment": "%"}
     text = words(page(result, tmp_path, units=units, increments={"gdp_growth": 1})).replace("\u00a0", " ")
     assert f"on average {-FIT.params['Growth']:.2g} percentage points lower" in text
-    assert "per increase of 1 percentage point:" in text and "a forecast that stays flat" in text
+    assert "per increase of 1 percentage point:" in text and "a flat forecast, not the harder test" in text
     assert not re.search(r"\d% (higher|lower)|(increase of|off by|deviation) [\d.]+%|last known value", text)

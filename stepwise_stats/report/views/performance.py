@@ -118,7 +118,7 @@ class Performance:
         if not len(scored.y):
             return None
         ranked = on_grid(scored.predictor - (scored.exposure.offset_in() if outcome.has_rates else 0))
-        tenths = np.unique(quantile_edges(ranked, scored.counts).searchsorted(ranked), return_inverse=True)[1]
+        tenths = np.unique(quantile_edges(ranked, scored.sizes).searchsorted(ranked), return_inverse=True)[1]
         if tenths.max() < 9 or scored.counts[tenths == 0].sum() < 20:
             return None
         return sample_label(name), [
