@@ -3,6 +3,7 @@
 import pickle
 import sqlite3
 import warnings
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -99,4 +100,5 @@ def follow_through(formula, data, options, folder, method="cv"):
 def test_options_in_any_combination_work_or_are_refused(family, tmp_path):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ss.StepwiseWarning)
-        assert any([follow_through(*drawn(family, seed), tmp_path) for seed in range(2)])  # noqa: C419
+        ran = (seed for seed in range(8) if follow_through(*drawn(family, seed), tmp_path))
+        assert len([*islice(ran, 2)]) == 2
