@@ -1,37 +1,27 @@
 """The options of a search: every default, description and check, for the API, the CLI and the selector."""
 
 import math
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from numbers import Integral
-from pathlib import Path
 from typing import Any, Literal, get_args
 
+from stepwise_stats import option_readers as read
 from stepwise_stats.errors import StepwiseError, listing
 from stepwise_stats.messages import Message, Setting
 from stepwise_stats.scorecard_options import Rating, read_bins, read_grades, read_scale
 from stepwise_stats.settings import (
-    Reader,
     accepting,
     anything,
     count,
-    invalid,
-    is_among,
-    is_count,
     is_number,
-    is_switch,
     readers,
     require_known,
     setting,
     settle,
     switch,
 )
-from stepwise_stats.settings import one_of as among
 from stepwise_stats.statistics import STATISTICS, criteria
 
-# Listed and not imported, so that `--help` loads no NumPy.
-MODELS = ("auto", *sorted(file.stem for file in (Path(__file__).parent / "families").glob("[!_]*.py")))
 Direction = Literal["forward", "backward", "both"]
 EnterTest = Literal["lr", "score", "wald"]
 RemoveTest = Literal["lr", "wald"]
@@ -54,84 +44,15 @@ DATA_OPTIONS = (
 )
 
 
-_criterion = accepting(
-    lambda v: callable(v) or is_among(v, criteria()),
-    f"{listing(map(repr, criteria()), 'or', most=20)}, or a function error(y, prediction)",
-)
-_choice = accepting(
-    lambda v: is_count(v) or is_among(v, criteria()[:-1]),
-    f"a step number, or {listing(map(repr, criteria()[:-1]), 'or', most=20)}",
-)
-_folds = accepting(
-    lambda v: v == "loo" if isinstance(v, str) else (is_count(v) and v >= 2) or hasattr(v, "split"),
-    "a fold count of 2 or more, 'loo', or an object with scikit-learn's split method",
-)
-_level = accepting(
-    lambda v: is_among(v, ["aic"]) or (is_number(v) and 0 < v <= 1), "a probability above 0 and up to 1, or 'aic'"
-)
-_size = accepting(lambda v: is_count(v) or (is_number(v) and 0 <= v <= 1), "a count, or a share from 0.0 to 1.0")
-_column = accepting(lambda v: isinstance(v, str | Integral), "the name of a column of the data")
-_time = accepting(lambda v: isinstance(v, str | Integral) and v is not True, "the name of a column or index, or False")
-_transformer = accepting(
-    lambda v: hasattr(v, "fit") and hasattr(v, "transform") and not isinstance(v, type), "a scikit-learn transformer"
-)
-_firth = accepting(lambda v: is_switch(v) or is_among(v, ["auto"]), "'auto', True or False")
-_holdout = accepting(
-    lambda v: 0 < v < 1 if is_number(v) else not isinstance(v, str | int | float | list | tuple),
-    "a DataFrame, a dict of name to DataFrame, or a fraction between 0 and 1",
-)
-# These copy what the caller could change later.
-_terms = accepting(
-    lambda v: isinstance(v, Iterable), "a list of terms", lambda v: [v] if isinstance(v, str) else [*map(str, v)]
-)
-_signs = accepting(
-    lambda v: isinstance(v, Mapping) and all(is_among(sign, ["+", "-", "any"]) for sign in v.values()),
-    "a dict of term to '+', '-' or 'any'",
-    lambda v: {str(term): sign for term, sign in v.items()},
-)
-
-
-_NOT_SUPPORTED = {
-    r"zip|zinb|zero|hurdle": "Zero-inflated and hurdle models are not supported. 'negbin' allows for many zeros.",
-    r"ordinal|ordered|polr|cumul": "Ordinal models are not supported. Model a level or above, as in I(y >= 3).",
-    r"multinom|mnl|nominal": "Multinomial models are not supported. Model one outcome, as in I(y == 'a').",
-    r"quasi.?poisson": "For a quasi-Poisson model, use 'poisson' with robust errors, or 'negbin'.",
-}
-
-
-def _model(name: str, value: Any) -> str:
-    for pattern, advice in _NOT_SUPPORTED.items():
-        if re.search(pattern, str(value), re.IGNORECASE):
-            raise StepwiseError(Message("{} is not valid.", Setting(name, value)), advice)
-    return among(MODELS)(name, value)
-
-
-def _at_least(least: int) -> Reader:
-    return accepting(lambda v: is_number(v) and v >= least, f"a number, {least} or more")
-
-
-def _start(name: str, value: Any) -> Any:
-    return value if is_among(value, ["full"]) else _terms(name, value)
-
-
-def _terms_or_reasons(name: str, value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {str(term): str(reason or "") for term, reason in value.items()}
-    return _terms(name, value)
-
-
-def _groups(name: str, value: Any) -> dict[str, list[str]]:
-    if not isinstance(value, Mapping):
-        raise invalid(name, value, "a dict of group name to a list of terms")
-    return {str(group): _terms(name, terms) for group, terms in value.items()}
-
-
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """What shapes a search. None means "not given", so that an option which cannot apply is noticed."""
 
     model: str = setting(
-        "auto", _model, "The model; auto takes Logit for two values, Cox for Surv(), and otherwise OLS.", MODELS
+        "auto",
+        read.model,
+        "The model; auto takes Logit for two values, Cox for Surv(), and otherwise OLS.",
+        read.MODELS,
     )
     event: Any = setting(None, anything, "The modelled outcome. Needed unless the pair is 0/1, False/True or no/yes.")
     horizon: float | None = setting(
@@ -141,22 +62,26 @@ class Options:
     )
     direction: Direction = setting("both", get_args(Direction), "Whether terms may enter, leave or both.")
     start: str | Sequence[str] | None = setting(
-        None, _start, 'The starting model: "full" or a list of terms. Otherwise empty, and full for backward.'
+        None, read.start, 'The starting model: "full" or a list of terms. Otherwise empty, and full for backward.'
     )
     criterion: str | Callable[..., float] = setting(
         None,
-        _criterion,
+        read.criterion,
         f"What decides: {listing(criteria(), 'or', most=20)}; or a function error(y, prediction). "
         "If not given, aic; or with robust errors, their tests at AIC's level.",
     )
     cv: Any = setting(
-        None, _folds, f'Measure {listing(CROSS_VALIDATED, "or")} out of sample: a fold count, "loo" or a splitter.'
+        None, read.folds, f'Measure {listing(CROSS_VALIDATED, "or")} out of sample: a fold count, "loo" or a splitter.'
     )
     p_enter: float | Literal["aic"] | None = setting(
-        None, _level, f"A term enters below this p-value ({P_ENTER} if not given); aic is AIC's level for its columns."
+        None,
+        read.level,
+        f"A term enters below this p-value ({P_ENTER} if not given); aic is AIC's level for its columns.",
     )
     p_remove: float | Literal["aic"] | None = setting(
-        None, _level, f"A term leaves above this p-value ({P_REMOVE} if not given); aic is AIC's level for its columns."
+        None,
+        read.level,
+        f"A term leaves above this p-value ({P_REMOVE} if not given); aic is AIC's level for its columns.",
     )
     enter_test: EnterTest | None = setting(
         None, get_args(EnterTest), "The test for entry, where it is no F test (lr if not given)."
@@ -166,32 +91,36 @@ class Options:
     )
     removals_first: bool = setting(False, switch, "Take any improving removal before an addition, as SAS does.")
     min_improvement: float = setting(
-        0, _at_least(0), "A term enters if it gains more than this, and leaves if it costs less."
+        0, read.at_least(0), "A term enters if it gains more than this, and leaves if it costs less."
     )
     target: float | None = setting(
         None,
         accepting(is_number, "a number"),
         "Stop once the score is this good. Backward: keep removing while it stays this good.",
     )
-    min_terms: int | float | None = setting(None, _size, "Fewest terms: a count, or a float share of the candidates.")
-    max_terms: int | float | None = setting(None, _size, "Most terms: a count, or a float share of the candidates.")
+    min_terms: int | float | None = setting(
+        None, read.size, "Fewest terms: a count, or a float share of the candidates."
+    )
+    max_terms: int | float | None = setting(None, read.size, "Most terms: a count, or a float share of the candidates.")
     max_steps: int | None = setting(None, count, "Stop after this many moves.")
     stop_early: bool = setting(True, switch, "Stop a one-way search when the score no longer improves.")
     choose: int | str | None = setting(
-        None, _choice, "Take the final model from the path: a step number, or the criterion whose best step wins."
+        None, read.choice, "Take the final model from the path: a step number, or the criterion whose best step wins."
     )
-    include: Terms | None = setting(None, _terms_or_reasons, "Terms forced in: a list, or term to reason.")
-    exclude: Terms | None = setting(None, _terms_or_reasons, "Terms kept out: a list, or term to reason.")
-    groups: Mapping[str, Sequence[str]] | None = setting(None, _groups, "Name to terms that move together.")
-    one_of: Mapping[str, Sequence[str]] | None = setting(None, _groups, "Name to terms of which at most one may be in.")
+    include: Terms | None = setting(None, read.terms_or_reasons, "Terms forced in: a list, or term to reason.")
+    exclude: Terms | None = setting(None, read.terms_or_reasons, "Terms kept out: a list, or term to reason.")
+    groups: Mapping[str, Sequence[str]] | None = setting(None, read.groups, "Name to terms that move together.")
+    one_of: Mapping[str, Sequence[str]] | None = setting(
+        None, read.groups, "Name to terms of which at most one may be in."
+    )
     signs: Mapping[str, str] | None = setting(
-        None, _signs, 'Term to "+" or "-": the sign its effect must have. "any" frees a binned term of its own.'
+        None, read.signs, 'Term to "+" or "-": the sign its effect must have. "any" frees a binned term of its own.'
     )
-    max_vif: float | None = setting(None, _at_least(1), "Cap on each term's variance inflation factor.")
+    max_vif: float | None = setting(None, read.at_least(1), "Cap on each term's variance inflation factor.")
     bins: bool | Mapping[str, Any] | None = setting(
         None, read_bins, "Replace columns by their weight of evidence: True, or column to True or to its settings."
     )
-    min_iv: float | None = setting(None, _at_least(0), "Screen out the candidates below this information value.")
+    min_iv: float | None = setting(None, read.at_least(0), "Screen out the candidates below this information value.")
     scorecard: Mapping[str, float] | None = setting(
         None, read_scale, "The scale of points: points (600) at odds (50) to 1, and pdo (20) more to double them."
     )
@@ -199,35 +128,37 @@ class Options:
         None, read_grades, "Rating grade to its highest probability, or to its fewest points, from the safest on."
     )
     prepare: Any = setting(
-        None, _transformer, "A scikit-learn transformer that makes the formula's columns, refitted in every fold."
+        None, read.transformer, "A scikit-learn transformer that makes the formula's columns, refitted in every fold."
     )
     missing: Missing = setting(
         "auto",
         get_args(Missing),
         "Drop incomplete rows, raise an error, or fill and flag. auto flags unless dropping costs little.",
     )
-    weights: str | None = setting(None, _column, "A column of precision weights, for OLS.")
-    freq_weights: str | None = setting(None, _column, "A column of repeat counts.")
+    weights: str | None = setting(None, read.column, "A column of precision weights, for OLS.")
+    freq_weights: str | None = setting(None, read.column, "A column of repeat counts.")
     sample_weights: str | None = setting(
-        None, _column, "A column of sampling weights: of a survey, or to undo undersampling."
+        None, read.column, "A column of sampling weights: of a survey, or to undo undersampling."
     )
     time: str | Literal[False] | None = setting(
-        None, _time, "The column that orders the rows, for lags and for validating on what follows. False takes none."
+        None,
+        read.time,
+        "The column that orders the rows, for lags and for validating on what follows. False takes none.",
     )
     cov_type: CovType | None = setting(
         None, get_args(CovType), "Robust standard errors and tests; with cluster, CR2 if not given."
     )
     hac_lags: int | None = setting(None, count, "Newey-West's lags; by default 4 (periods / 100)^(2/9), rounded down.")
     cluster: str | None = setting(
-        None, _column, "A column of cluster labels, for clustered errors and whole-cluster folds."
+        None, read.column, "A column of cluster labels, for clustered errors and whole-cluster folds."
     )
     firth: bool | Literal["auto"] = setting(
         "auto",
-        _firth,
+        read.firth,
         "Whether to report and predict with Firth's finite estimates; auto does so under separation.",
     )
     holdout: Any = setting(
-        None, _holdout, "Rows scored but never used to choose: a table, name to table, or a fraction."
+        None, read.holdout, "Rows scored but never used to choose: a table, name to table, or a fraction."
     )
     engine: Engine = setting("fast", get_args(Engine), "statsmodels refits every candidate: slow, and the reference.")
     trace: bool = setting(False, switch, "Print each round's table.")

@@ -14,7 +14,8 @@ from stepwise_stats.families import family_named
 from stepwise_stats.files.extras import missing_extra
 from stepwise_stats.files.frames import as_frame
 from stepwise_stats.messages import Message, Setting
-from stepwise_stats.options import MODELS, Options
+from stepwise_stats.option_readers import MODELS
+from stepwise_stats.options import Options
 from stepwise_stats.settings import is_among
 
 try:

@@ -20,7 +20,7 @@ from stepwise_stats.features.transform import Transform
 from stepwise_stats.features.tree import Bins, Call, Constant, Input, Node, Opaque, Spline
 from stepwise_stats.model.baseline import BaselineHazard
 from stepwise_stats.model.frozen import FrozenModel, Shrinkage
-from stepwise_stats.options import MODELS
+from stepwise_stats.option_readers import MODELS
 from stepwise_stats.record.checks import checked
 from stepwise_stats.scorecard_options import Rating, Scale, read_grades, read_scale
 
