@@ -95,7 +95,7 @@ class Accuracy:
             predictor = predictor.clip(*family.link(np.array([_LEAST_RISK, 1 - _LEAST_RISK])))
             response, exposure = response * (time <= horizon), Exposure(time=time.clip(max=horizon), horizon=horizon)
         ends = np.quantile(predictor, [0.005, 0.995])
-        if np.ptp(scored.y) == 0 or len(scored.y) < 10 or np.ptp(ends) <= 1e-9 * np.abs(ends).max():
+        if not np.ptp(scored.y) > 0 or len(scored.y) < 10 or np.ptp(ends) <= 1e-9 * np.abs(ends).max():
             return None
         along, grid = (predictor - ends[0]) / np.ptp(ends), np.linspace(0, 1, 60)
         size = scored.counts.sum() if exposure.time is None else scored.counts @ response

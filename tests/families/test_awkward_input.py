@@ -9,6 +9,7 @@ import statsmodels.api as sm
 from sklearn.linear_model import LogisticRegression
 
 import stepwise_stats as ss
+from stepwise_stats.assess.accuracy import Accuracy
 from stepwise_stats.record.model_json import digest
 from tests.families.cases import table
 from tests.support import assert_same_log, codes, message
@@ -117,6 +118,8 @@ def test_rows_that_are_too_young_for_the_horizon_raise_no_alarm():
     assert monitoring.performance[["mean", "brier", "observed_to_predicted"]].isna().all(axis=None)
     assert monitoring.performance["c_index"].notna().all()
     assert monitoring.findings.empty
+    accuracy = Accuracy(ss.stepwise(TIMED, data, horizon=12, holdout=young).samples)
+    assert list(accuracy.calibration) == ["training"]
 
 
 def test_periods_with_next_to_nothing_to_measure_are_not_worse():
