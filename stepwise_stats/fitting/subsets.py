@@ -18,6 +18,7 @@ import numpy as np
 
 from stepwise_stats.fitting import linalg, newton
 from stepwise_stats.fitting.data import ModelData
+from stepwise_stats.fitting.ols import least_squares
 from stepwise_stats.fitting.protocol import Fits, Layout
 
 # How many error variances a column of width counts for, in the order of branching.
@@ -57,6 +58,7 @@ class Tree:
         self.margin, self.nullity = 16 * np.finfo(float).eps * condition * data.norms[0, -1], len(aliased)
         signed = np.flatnonzero(signs[1:])
         self.signed = layout.owner[1:][signed]
+        self.own_variance = 0 if self.nullity else 1 / linalg.dots(primal[0, signed], primal[0, signed])
         dual = np.vstack([inverse, inverse[signed] * signs[1:][signed, None], factor[:width, -1]])[None]
         for _, columns in layout.by_width(np.arange(len(layout.widths))):
             dual[0, columns - 1] = np.linalg.qr(inverse[columns - 1].swapaxes(1, 2))[0].swapaxes(1, 2)
@@ -82,26 +84,31 @@ class Tree:
         others: (2, nodes, places)."""
         widths, dual = self._widths(nodes), nodes.dual
         starts = np.cumsum(widths) - widths
-        alone, products = _along_each(dual[:, : widths.sum()], dual[:, -1])
-        costs, shares = alone[:, starts], np.add.reduceat(products**2, starts, axis=1) / self.overlap
+        products, lengths = _along_each(dual[:, : widths.sum()], dual[:, -1])
+        costs, shares = (products**2 / lengths)[:, starts], np.add.reduceat(products**2, starts, axis=1) / self.overlap
         for width in set(widths.tolist()) - {1}:
             places = np.flatnonzero(widths == width)
             blocks = dual[:, np.column_stack([starts[places, None] + np.arange(width), np.full(len(places), -1)])]
             costs[:, places] = _project_out(blocks.reshape(-1, *blocks.shape[2:]), width, 0)[1].reshape(len(dual), -1)
         return np.array([costs, shares]) * self.unit
 
-    def bounds(self, nodes: Nodes, costs: np.ndarray, dropped: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def bounds(
+        self, nodes: Nodes, costs: np.ndarray, taken: np.ndarray, dropped: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The least residual sum of squares and rank of a model with 1, 2, ... more candidates: (nodes, places).
 
-        `dropped` says which of `signed` are out of every such model.
+        `taken` and `dropped` say which of `signed` are in every such model, and in none.
         """
         alone, shares = np.sort(costs, axis=2)
         added = np.zeros(alone.shape)
         added[:, :-1] = np.maximum(alone, shares.cumsum(axis=1))[:, -2::-1]
         if len(self.signed):
-            # Where a coefficient has the wrong sign, the best fit with the right one has it at 0.
-            cost, coef = _along_each(nodes.dual[:, -1 - len(self.signed) : -1], nodes.dual[:, -1])
-            added = np.maximum(added, (cost * ((coef < 0) & ~dropped)).max(axis=1, keepdims=True) * self.unit)
+            # A coefficient with the wrong sign must get to 0 at least, which costs its square over its variance.
+            # If it stays in, dropping others moves it only by the part of that variance that they bring.
+            coef, variance = _along_each(nodes.dual[:, -1 - len(self.signed) : -1], nodes.dual[:, -1])
+            movable = np.maximum(variance - taken * self.own_variance, 0) + variance / linalg.DELICATE
+            cost = np.where((coef < 0) & ~dropped, coef**2 / movable, 0)
+            added = np.maximum(added, cost.max(axis=1, keepdims=True) * self.unit)
         rss = np.maximum(np.sqrt(nodes.least[:, None] + added) - self.margin, 0) ** 2
         columns = np.cumsum(np.sort(self._widths(nodes))) + (nodes.aliased - self.nullity)[:, None]
         return np.maximum(rss, self.floor), nodes.rank[:, None] + np.maximum(columns, 0)
@@ -149,14 +156,16 @@ def _shortened(stack: np.ndarray) -> np.ndarray:
 
 
 def _along_each(stack: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The squared length of `target` along each vector, and their product."""
-    product, length = (stack @ target[:, :, None])[:, :, 0], linalg.dots(stack, stack)
-    return product**2 / np.where(length > 0, length, 1), product
+    """Each vector's product with `target`, and its squared length, or 1 if it has none."""
+    length = linalg.dots(stack, stack)
+    return (stack @ target[:, :, None])[:, :, 0], np.where(length > 0, length, 1)
 
 
-def coefficients_of(data: ModelData, layout: Layout, inside: np.ndarray) -> np.ndarray:
-    """Of some subsets (subsets, candidates), as (subsets, width). A column that others explain shares their effect."""
+def coefficients_of(data: ModelData, layout: Layout, inside: np.ndarray, rank: np.ndarray) -> np.ndarray:
+    """Of some subsets (subsets, candidates), as (subsets, width). A column that earlier ones explain has none."""
     kept = layout.columns_inside(inside) & (data.norms > data.tolerance)[0, :-1]
+    for subset in np.flatnonzero(kept.sum(axis=1) > rank):
+        kept[subset] = least_squares(data, 0, np.flatnonzero(kept[subset])).kept[0]
     fits = Fits(np.zeros(len(kept), int), np.zeros(len(kept)), kept.sum(axis=1), np.zeros(kept.shape), kept)
     columns, active = fits.compact()
     inverse = newton.invert(linalg.submatrices(data.gram, fits.lanes, columns, active))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stepwise_stats.errors import StepwiseError
+from stepwise_stats.fitting import linalg
 from stepwise_stats.fitting.protocol import Fits
 from stepwise_stats.fitting.subsets import Nodes, Tree, coefficients_of
 from stepwise_stats.search.constraints import forced_columns
@@ -103,8 +104,8 @@ class Leaders:
             if self.signs.any():
                 coef = fits.coef[some]
                 if not coef.shape[1]:
-                    self.spend(4.0 * (fits.rank[some] ** 2).sum())
-                    coef = coefficients_of(data, self.problem.layout, members(sets[some], self.count))
+                    self.spend(10.0 * (fits.rank[some] ** 2).sum())
+                    coef = coefficients_of(data, self.problem.layout, members(sets[some], self.count), fits.rank[some])
                 wrong = (coef * self.signs < 0).any(axis=1)
                 self.met_wrong_signs |= bool(wrong.any())
                 some, at_once = some[~wrong], min(4 * at_once, 1024)
@@ -177,7 +178,7 @@ def _children(leaders: Leaders, links: Links, tree: Tree, batch: _Batch, greedy:
     nodes, (taken, size, needed, banned) = batch
     leaders.spend(nodes.dual.size * tree.widths[-nodes.free.shape[1] :].mean() + _WORK_OF_A_NODE * len(size))
     costs, free = tree.costs(nodes), 1 << nodes.free
-    rss, rank = tree.bounds(nodes, costs, banned[:, None] >> tree.signed & 1 > 0)
+    rss, rank = tree.bounds(nodes, costs, *(sets[:, None] >> tree.signed & 1 > 0 for sets in (taken, banned)))
     merit = leaders.merit_of(_fits(rss, rank)).reshape(rss.shape)
     earliest = taken[:, None] + np.sort(free, axis=1).cumsum(axis=1)
     more = np.arange(1, free.shape[1] + 1)
@@ -187,6 +188,7 @@ def _children(leaders: Leaders, links: Links, tree: Tree, batch: _Batch, greedy:
     which = np.flatnonzero(hopeful.any(axis=1) & (needed & banned == 0))
     if greedy:
         which = np.union1d(*(which[_lowest_of_each(size[which], by[which])] for by in (tree.rss(nodes), rss[:, -1])))
+        which = which[:: 1 + len(which) * nodes.dual[0].size // linalg.MODEST]
     if not len(which):
         return
     chosen, taking, dropping = tree.split(nodes, which, np.where(wanted | unwanted, np.inf, costs[0])[which])

@@ -131,3 +131,15 @@ def test_too_many_candidates_and_options_of_a_path_are_refused():
         ss.best_subsets("x0 ~ .", data)
     with pytest.raises(ss.StepwiseError, match="direction does not apply"):
         ss.best_subsets("x0 ~ x1", data, direction="forward")
+
+
+def test_a_sign_that_a_strong_term_cannot_have_is_as_good_as_excluding_it():
+    data = noise(31).assign(y=lambda data: 3 * data.x0 + data.x1 + data.x30)
+    signed = ss.best_subsets("y ~ . - x30", data, signs={"x0": "-"})
+    assert signed.terms.tolist() == ss.best_subsets("y ~ . - x30 - x0", data).terms.tolist()
+
+
+def test_of_columns_that_explain_one_another_the_signs_of_the_earlier_count():
+    data = noise(3).assign(y=lambda data: data.x0 + data.x1 + data.x2 / 10, minus=lambda data: -data.x0)
+    assert ss.best_subsets("y ~ x0 + x1 + minus", data, signs={"minus": "+"}).terms[3] == ("x0", "x1", "minus")
+    assert 3 not in ss.best_subsets("y ~ minus + x0 + x1", data, signs={"minus": "+"}).index
