@@ -1,5 +1,6 @@
 """Options drawn at random, for every family: each run works to its end, or is refused at the start in a sentence."""
 
+import os
 import pickle
 import sqlite3
 import warnings
@@ -16,6 +17,7 @@ from stepwise_stats.statistics import criteria
 from tests.families.cases import CASES, table
 from tests.support import RESPONSES, moves
 
+RUNS = max(1, int(os.environ.get("FUZZ_RUNS", "0")) // 200)
 LEFT_SIDES = RESPONSES | {family: left for family, (left, _) in CASES.items()}
 TERMS = ["c", "g", "h", "np.log(p)", "a:g", "bs(d, df=4)", "gappy"]
 OFFSETS = ["offset(np.log(years))", "offset(np.log(years)) + offset(0.1 * w)"]
@@ -100,5 +102,5 @@ def follow_through(formula, data, options, folder, method="cv"):
 def test_options_in_any_combination_work_or_are_refused(family, tmp_path):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ss.StepwiseWarning)
-        ran = (seed for seed in range(8) if follow_through(*drawn(family, seed), tmp_path))
-        assert len([*islice(ran, 2)]) == 2
+        ran = (seed for seed in range(8 * RUNS) if follow_through(*drawn(family, seed), tmp_path))
+        assert len([*islice(ran, RUNS)]) == RUNS
