@@ -1,5 +1,6 @@
 """Time and memory on large data: python benchmarks/scale.py. It needs about 16 GB."""
 
+import math
 import subprocess
 import sys
 import tempfile
@@ -7,7 +8,7 @@ import tracemalloc
 from functools import partial
 from pathlib import Path
 
-from workloads import best_time, logged, simulate
+from workloads import best_time, formula_of, logged, simulate
 
 COLUMNS = 50
 SIZES = [("ols", 1_000_000), ("ols", 10_000_000), ("logit", 200_000), ("logit", 1_000_000), ("logit", 2_000_000)]
@@ -28,6 +29,14 @@ except ss.StepwiseError as error:
 """
 
 
+def cox_growth() -> None:
+    print("\n| Cox, 10 columns, two rounds from the full model | Search (s) | Over n ln n (ns) |\n|---|--:|--:|")
+    for rows in (10_000, 100_000, 1_000_000):
+        data = simulate("cox", rows, 10)
+        seconds, _ = best_time(partial(logged, formula_of(data), data, start="full", max_steps=1))
+        print(f"| {rows:,} rows | {seconds:.3g} | {1e9 * seconds / rows / math.log(rows):.0f} |", flush=True)
+
+
 def main() -> None:
     print(
         "| Data | Search (s) | Peak memory / data | Analyst report, validated (s) | PDF (MB) |\n|---|--:|--:|--:|--:|"
@@ -45,6 +54,7 @@ def main() -> None:
         label = f"{'OLS' if model == 'ols' else 'Logit'} {rows:,} × {COLUMNS}"
         print(f"| {label} | {seconds:.3g} | {peak:.2f} | {reporting:.3g} | {size:.2f} |", flush=True)
         del data, result
+    cox_growth()
     if sys.platform == "linux":
         subprocess.run([sys.executable, "-c", UNDER_A_CAP], cwd=Path(__file__).parent, check=True)
 
