@@ -15,10 +15,7 @@ from stepwise_stats.fitting import linalg
 from stepwise_stats.fitting.data import ModelData
 from stepwise_stats.fitting.linalg import DELICATE
 from stepwise_stats.fitting.protocol import Fits, Layout, Moves
-from stepwise_stats.fitting.spans import one_thread
-
-# The entries of a tableau whose update pays for a call of BLAS.
-_WORTH_A_CALL = 600
+from stepwise_stats.fitting.tableau import Tableau
 
 
 def least_squares(data: ModelData, lane: int, columns: np.ndarray) -> Fits:
@@ -52,9 +49,8 @@ class OlsScorer:
         self.live = data.norms[:, :-1] > data.tolerance[:, :-1]
         self.scale = np.where(data.norms > 0, data.norms, 1.0)
         unit = (data.norms > data.tolerance) / self.scale
-        self.tableau = np.multiply(data.gram, unit[:, :, None], order="C")
-        self.tableau *= unit[:, None, :]
-        self.diagonal = linalg.diagonals(self.tableau)
+        scaled = np.multiply(data.gram, unit[:, :, None], order="C")
+        self.tableau = Tableau(np.multiply(scaled, unit[:, None, :], out=scaled))
         self.total, self.floor = self.scale[:, -1] ** 2, data.tolerance[:, -1] ** 2
         self.units = self.scale[:, -1:] / self.scale[:, :-1]
         self.columns = layout.columns_inside(inside) & self.live
@@ -95,11 +91,11 @@ class OlsScorer:
 
     def _block(self, lanes: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The pivot block of each move, and which of its columns are not explained already."""
-        pivots = self.diagonal[lanes[:, None], columns]
+        pivots = self.tableau.diagonal[lanes[:, None], columns]
         active = pivots != 0
         if columns.shape[1] == 1:
             return (pivots + ~active)[:, :, None], active
-        return linalg.submatrices(self.tableau, lanes, columns, active), active
+        return linalg.submatrices(self.tableau.whole(), lanes, columns, active), active
 
     def _weigh_blocks(
         self, fits: Fits, which: np.ndarray | slice, columns: np.ndarray, adding: np.ndarray
@@ -108,7 +104,7 @@ class OlsScorer:
         lanes, before = fits.lanes[which], fits.deviance[which]
         rows = lanes[:, None]
         block, active = self._block(lanes, columns)
-        cross = self.tableau[rows, -1, columns] * active
+        cross = self.tableau.last[rows, columns] * active
         if columns.shape[1] == 1:
             shift, doubtful = cross / block[:, 0], np.zeros(len(lanes), bool)
         else:
@@ -119,13 +115,13 @@ class OlsScorer:
         if self.aliased.any():
             # Removing a column may bring back one that it explained.
             suspects = np.flatnonzero(~adding & self.aliased[lanes])
-            links = np.abs(self.tableau[rows[suspects], columns[suspects]][:, :, :-1]).max(axis=1, initial=0)
+            links = np.abs(self.tableau.whole()[rows[suspects], columns[suspects], :-1]).max(axis=1, initial=0)
             doubtful[suspects] |= ((links > 1e-10) & (self.columns & ~self.swept)[lanes[suspects]]).any(axis=1)
         fits.deviance[which] = np.maximum(after, self.floor[lanes])
         fits.rank[which] += np.where(adding, 1, -1) * active.sum(axis=1)
         if fits.coef.shape[1]:
             moved = np.arange(len(fits.lanes))[which][:, None]
-            change = -np.einsum("mk,mkp->mp", shift, self.tableau[rows, columns][:, :, :-1]) * self.swept[lanes]
+            change = -np.einsum("mk,mkp->mp", shift, self.tableau.whole()[rows, columns, :-1]) * self.swept[lanes]
             change[np.arange(len(lanes))[:, None], columns] = shift
             fits.coef[which] += change * self.units[lanes]
             fits.coef[moved, columns] *= adding[:, None]
@@ -135,52 +131,38 @@ class OlsScorer:
     def _sweep(self, lanes: np.ndarray, columns: np.ndarray, adding: np.ndarray) -> None:
         rows, each = lanes[:, None], np.arange(len(lanes))[:, None]
         block, active = self._block(lanes, columns)
-        pivot_rows = self.tableau[rows, columns] * active[:, :, None]
+        pivot_rows = self.tableau.rows(lanes, columns) * active[:, :, None]
         with np.errstate(all="ignore"):
             right = pivot_rows.copy()
-            right[each, :, columns] = linalg.identities(block)
+            right[each, :, columns] = np.eye(columns.shape[1])
             solved = linalg.solve(block, right)
             inverse = solved[each, :, columns]
             if columns.shape[1] > 1:
                 self.delicate[lanes] |= _is_delicate(block, inverse)
-            self._subtract(lanes, pivot_rows, solved)
+            self.tableau.update(lanes, pivot_rows, solved)
             solved *= np.where(adding, 1.0, -1.0)[:, None, None]
             solved[each, :, columns] = -inverse * active[:, :, None]
-        self.tableau[rows, columns] = self.tableau[rows, :, columns] = solved
+        self.tableau.put(lanes, columns, solved)
         self.swept[rows, columns] = adding[:, None] & active
         if not active.all():
             self.delicate[lanes] |= (self.live[rows, columns] & ~active).any(axis=1)
 
-    def _subtract(self, lanes: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
-        """tableau[lanes] -= left' right, without a temporary as large as the tableau."""
-        size = right.shape[2] ** 2
-        if size < _WORTH_A_CALL or len(lanes) * size <= linalg.CACHED:
-            self.tableau[lanes] -= left.transpose(0, 2, 1) @ right
-            return
-        from scipy.linalg.blas import dgemm
-
-        with one_thread():
-            for lane, own_left, own_right in zip(lanes.tolist(), left, right, strict=True):
-                dgemm(-1, own_right.T, own_left.T, 1, self.tableau[lane].T, trans_b=True, overwrite_c=True)
-
     def _settle(self, lanes: np.ndarray) -> None:
         """Rebuild those of these lanes whose sweep cannot be trusted, and read off the models."""
-        was_delicate = self.delicate[lanes]
-        self.delicate[lanes] = self._looks_delicate(lanes)
-        for lane in lanes[was_delicate | self.delicate[lanes]]:
+        for lane in lanes[self.delicate[lanes] | self._looks_delicate(lanes)]:
             self._rebuild(lane)
             self.delicate[lane] = self._looks_delicate(np.array([lane]))[0]
         self.aliased = (self.columns != self.swept).any(axis=1)
         self.delicate |= self.aliased
-        coef = self.tableau[:, -1, :-1] * self.swept * self.units
-        rss = np.maximum(self.diagonal[:, -1] * self.total, self.floor)
+        coef = self.tableau.last[:, :-1] * self.swept * self.units
+        rss = np.maximum(self.tableau.diagonal[:, -1] * self.total, self.floor)
         self.current = Fits(np.arange(len(rss)), rss, self.swept.sum(axis=1), coef, self.swept.copy())
 
     def _looks_delicate(self, lanes: np.ndarray) -> np.ndarray:
-        diagonal, swept = self.diagonal[lanes], self.swept[lanes]
+        diagonal, swept = self.tableau.diagonal[lanes], self.swept[lanes]
         sizes = np.where(swept, -diagonal[:, :-1], diagonal[:, :-1])
         sound = ((sizes > 1 / DELICATE) & (sizes < DELICATE)) | (sizes == 0)
-        coef = np.where(swept, self.tableau[lanes, -1, :-1], 0)
+        coef = np.where(swept, self.tableau.last[lanes, :-1], 0)
         return ~(sound.all(axis=1) & (diagonal[:, -1] > (1 + linalg.dots(coef, coef)) / DELICATE))
 
     def _rebuild(self, lane: int) -> None:
@@ -195,7 +177,7 @@ class OlsScorer:
         self.swept[lane, kept] = True
         residual[:, (left <= self.data.tolerance[lane]) | np.append(self.columns[lane], False)] = 0
         inverse = np.linalg.inv(factor)
-        tableau = self.tableau[lane]
+        tableau = self.tableau.whole()[lane]
         tableau[:] = residual.T @ residual
         tableau[kept] = np.linalg.solve(factor, explained)
         tableau[:, kept] = tableau[kept].T

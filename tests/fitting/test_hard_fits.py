@@ -171,6 +171,19 @@ def test_a_rare_reference_level_changes_neither_the_test_nor_the_vif_of_its_term
     )
 
 
+@pytest.mark.parametrize("further", ["", " + g + I(x3 + x5)"])
+def test_updates_that_are_held_back_give_the_same_log(further, monkeypatch):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(700, 330)) + rng.normal(size=(700, 1))).add_prefix("x")
+    formula = f"y ~ {' + '.join(data)}{further}"
+    data = data.assign(y=data.iloc[:, 3:40].sum(axis=1) + rng.normal(size=700), g=rng.choice(list("uvw"), 700))
+    result = ss.stepwise(formula, data, start=["x0", "x1"], criterion="bic")
+    assert len(result.steps) > 40 and {"-x0", "-x1"} <= set(moves(result))
+    assert result.steps.bic.iloc[-1] == pytest.approx(plain_fit("ols", result.formula, data).bic, rel=1e-10)
+    monkeypatch.setattr("stepwise_stats.fitting.tableau._WORTH_HOLDING", np.inf)
+    assert_same_log(result, ss.stepwise(formula, data, start=["x0", "x1"], criterion="bic"), 1e-9)
+
+
 def test_a_wide_tableau_is_swept_as_a_narrow_one_is():
     rng = np.random.default_rng(0)
     data = pd.DataFrame(rng.normal(size=(600, 220))).add_prefix("x").assign(g=rng.choice(list("uvw"), 600))
