@@ -105,7 +105,7 @@ def _latex_row(row: Node, wrapping: list[bool]) -> str:
     for cell, place in zip(row.elements, accumulate((cell.span for cell in row.elements), initial=0), strict=False):
         wraps = wrapping[place] if cell.span == 1 else len(_squeezed(cell.text)) > _ACROSS - 12
         text = _latex(cell, wraps)
-        text = rf"\textbf{{{text}}}" if text and (row.has("chosen") or row.has("group")) else text
+        text = rf"\textbf{{{text}}}" if text and row.is_bold(cell) else text
         text = r"\raggedright " * wraps + r"\quad " * cell.has("indent") + text
         if not wraps and (cell.tag == "th" or cell.has("num")) and len(lines := _lines(cell)) > 1:
             stacked, side = r"\\".join(map(_latex_text, lines)), "b" if cell.tag == "th" else "t"
@@ -204,7 +204,7 @@ def markdown(table: Node) -> str:
         cells = []
         for cell in row.elements:
             text = _markdown(cell)
-            text = f"**{text}**" if text and (row.has("chosen") or row.has("group")) else text
+            text = f"**{text}**" if text and row.is_bold(cell) else text
             cells += ["&emsp;" * cell.has("indent") + text, *[""] * (cell.span - 1)]
         return f"| {' | '.join(cells)} |"
 

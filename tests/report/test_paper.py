@@ -217,3 +217,14 @@ def test_long_names_stay_within_the_margins_in_latex(tmp_path):
     (tmp_path / "t.tex").write_text(source, encoding="utf-8")
     made = subprocess.run(["pdflatex", "-halt-on-error", "t.tex"], cwd=tmp_path, capture_output=True, input=b"")
     assert made.returncode == 0 and not re.findall(rb"Overfull \\hbox.*", made.stdout)
+
+
+def test_a_joint_test_stands_beside_its_factor_and_a_fill_beside_its_equation(tmp_path):
+    loans = ss.datasets.loans(400)
+    loans.loc[:59, "credit_score"] = np.nan
+    terms = ["housing", "credit_score"]
+    result = ss.stepwise("default ~ housing + credit_score", loans, include=terms)
+    lines = [line for line in result.table("effects", validation=None).splitlines() if line.startswith("|")][2:]
+    assert len(lines) > 4 and all(line.endswith("|  |") == ("&emsp;" in line) for line in lines)
+    text = words(page(result, tmp_path, "key", validation=None))
+    assert f"counts as {loans['credit_score'].median():g}." in text

@@ -250,7 +250,7 @@ class _Walker:
             body = f"[#{body}#hide({_string(cell.padding)})]"
         if row.has("muted"):
             body = f"muted({body})"
-        if row.has("group") or row.has("chosen"):
+        if row.is_bold(cell):
             body = f"strong({body})"
         if cell is row.elements[0] and cell.tag == "td":
             body = f"[#{body}{self.mark()}]"

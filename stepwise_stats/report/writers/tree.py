@@ -81,6 +81,10 @@ class Node:
     def find(self, *tags: str) -> "Node | None":
         return next(self.find_all(*tags), None)
 
+    def is_bold(self, cell: "Node") -> bool:
+        """Of a row's cell. A figure beside a group's name is not, or it would read as a mark of significance."""
+        return self.has("chosen") or (self.has("group") and not cell.has("num"))
+
     def rows(self, part: str) -> list["Node"]:
         """The rows of a table's "thead", "tbody" or "tfoot"."""
         return [row for group in self.elements if group.tag == part for row in group.elements]

@@ -320,7 +320,6 @@ class _Walker:
 
     def row(self, row: Node, cells: list[Any], shrink: float, heading: bool) -> None:
         look: dict[str, Any] = {"size": Pt(int(2 * TABLE_PT * shrink) / 2)} if shrink < 1 else {}
-        look |= {"bold": True} if heading or row.has("chosen") or row.has("group") else {}
         look |= {"style": "Muted"} if row.has("muted") else {}
         column = 0
         for node in row.elements:
@@ -329,6 +328,7 @@ class _Walker:
                 cell.width += covered.width
                 cell._tc.grid_span += 1
                 covered._tc.getparent().remove(covered._tc)
+            own = look | ({"bold": True} if heading or row.is_bold(node) else {})
             column += node.span
             if heading:
                 cell._tc.tcPr.append(xml("tcBorders", border("bottom", INK, 4)))
@@ -347,4 +347,4 @@ class _Walker:
                 layout.left_indent = Pt(8)
             if row.has("tall") or node.has("blank"):
                 layout.space_before = layout.space_after = Pt(8 if row.has("tall") else 2)
-            self.inline(node, paragraph, **look)
+            self.inline(node, paragraph, **own)
