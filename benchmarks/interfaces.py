@@ -25,6 +25,10 @@ def compare(name: str, ours: Callable[[], Any], yardstick: str, theirs: Callable
     print(f"| {name} | {seconds:.2g} | {yardstick} | {seconds / beside:.1f} |", flush=True)
 
 
+def with_labels(data: pd.DataFrame) -> pd.DataFrame:
+    return data.assign(**{name: pd.qcut(data[name], 4, list("abcd")) for name in data.columns[:-1:5]})
+
+
 def main() -> None:
     print("| Work | Time (s) | Beside | Times as long |\n|---|--:|---|--:|")
     command = partial(python, "-m", "stepwise_stats.cli")
@@ -37,6 +41,9 @@ def main() -> None:
             csv.write_csv(pa.Table.from_pandas(data.round(6)), file)
             reading = partial(ss.read_table, file, quiet=True)
             compare(f"`read_table`, CSV of {size}", reading, "`pandas.read_csv`", partial(pd.read_csv, file))
+            csv.write_csv(pa.Table.from_pandas(with_labels(data).round(6)), mixed := file.with_stem("mixed"))
+            reading = partial(ss.read_table, mixed, quiet=True)
+            compare("The same, a fifth of it labels", reading, "`pandas.read_csv`", partial(pd.read_csv, mixed))
             if columns > rows:
                 continue
             selector = partial(ss.StepwiseSelector().fit, data.drop(columns="y"), data.y)

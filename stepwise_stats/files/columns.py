@@ -1,6 +1,7 @@
 """Columns of text to numbers, dates, booleans or labels."""
 
 import re
+import warnings
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -39,7 +40,8 @@ class Converter:
 
     def convert(self, columns: list[TextColumn]) -> dict[str, Any]:
         # Arrow releases the interpreter's lock, so long columns are parsed side by side.
-        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        # pandas swaps the warning filters now and then, which threads could leave half undone.
+        with warnings.catch_warnings(), ThreadPoolExecutor(pa.cpu_count()) as pool:
             alone = list((pool.map if columns and len(columns[0].rows) > 20_000 else map)(self._alone, columns))
         found = [values for values, _ in alone]
         for _, own in alone:

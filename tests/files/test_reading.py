@@ -321,3 +321,17 @@ def test_plain_ascii_is_not_given_the_name_of_a_code_page(tmp_path):
 def test_a_heading_with_spaces_becomes_the_label_of_its_respelt_column(tmp_path):
     frame = read(tmp_path, "Sale price,ROOMS\n5,2\n7,3\n", "sale_price ~ rooms")
     assert frame.attrs["labels"] == {"sale_price": "Sale price"}
+
+
+def test_a_long_file_is_read_on_threads_as_its_top_is_without(tmp_path):
+    rows = ["1.5,North,5%,TRUE,2024-01-31,a", "2.25,north,7%,NA,2024-02-29,NA", "NA,South,9%,FALSE,2024-03-31,b"]
+    short, long = (tmp_path / "short.csv", tmp_path / "long.csv")
+    for path, times in ((short, 10), (long, 7000)):
+        path.write_text("\n".join(["y,side,rate,flag,day,kind", *rows * times]))
+    top, whole = read_table(short, quiet=True), read_table(long, quiet=True)
+    pd.testing.assert_frame_equal(whole[:30], top)
+    assert whole.attrs["notes"][1:] == top.attrs["notes"][1:] and len(top.attrs["notes"]) > 3
+    assert whole.attrs["number_marks"] == {"rate": {"unit": "%"}}
+    for frame in (top, whole):
+        frame.loc[0, ["y", "rate"]] = 0
+        assert frame.y[0] == frame.rate[0] == 0
