@@ -9,6 +9,7 @@ import statsmodels.api as sm
 from scipy import stats
 
 import stepwise_stats as ss
+from stepwise_stats.assess import rivals
 from tests.support import message, real
 
 SHAPES = {
@@ -116,6 +117,8 @@ def test_a_binned_term_keeps_the_sign_that_it_has_alone_unless_it_is_freed():
     for direction in ("forward", "backward", "both"):
         assert ss.stepwise("y ~ .", frame, bins=True, direction=direction).selected == ["a"]
     assert ss.stepwise("y ~ .", frame, bins=True, signs={"b": "any"}).coefficients.estimate["b"] > 0
+    final, lifted = rivals.lifted(ss.stepwise("y ~ .", frame, bins=True, signs={"a": "+"})._selection)
+    assert (final.selection.selected, lifted.selection.selected) == (["a"], ["a", "b"])
 
 
 def test_a_sign_is_the_trend_of_the_event_rate():
