@@ -172,6 +172,6 @@ def sample_size(selection: Selection) -> Iterator[Finding]:
             code,
             "caution",
             f"There are {effective:,.0f} {unit} for {counted(coefficients, 'candidate coefficient')}, or "
-            f"{effective / coefficients:.1f} each. Below about {_ROWS_PER_COEFFICIENT}, the choice of terms is "
-            "unstable and the effects are overstated.",
+            f"{effective / coefficients:.1f} each. Below about {_ROWS_PER_COEFFICIENT}, the choice of terms is often "
+            "unstable and the effects overstated.",
         )

@@ -14,7 +14,7 @@ from stepwise_stats.fitting.measuring import measure_named, observed
 from stepwise_stats.outcomes import measures
 from stepwise_stats.outcomes.exposure import Exposure
 from stepwise_stats.outcomes.measures import on_grid
-from stepwise_stats.outcomes.survival import KaplanMeier, Pairs
+from stepwise_stats.outcomes.survival import Pairs
 
 # The usual rule for a share to be about normal: this many of the rarer class on the wrong side.
 _ENOUGH_MISRANKED = 10
@@ -67,12 +67,12 @@ class Scored:
         return float(measure_named(family, name, self.exposure)(self.response, self.predictor[None], weights)[0])
 
     def observed_in(self, groups: np.ndarray) -> np.ndarray:
-        """The mean response, or the Kaplan-Meier risk by the horizon, under each code. NaN for one with no rows."""
-        y, (_, time, _, horizon) = self.y, self.exposure
-        if time is not None and horizon is not None:
-            y = 0 * y
+        """The mean response, or the Kaplan-Meier risk by the horizon, under each code. NaN where that is not known."""
+        y = self.y
+        if self.exposure.time is not None:
+            y = np.zeros(len(y))
             for rows in (groups == code for code in np.unique(groups)):
-                y[rows] += KaplanMeier.of(self.response[rows], time[rows], self.row_weights[rows]).risk_by(horizon)
+                y[rows] = observed(self.response[rows], self.row_weights[rows], self.exposure.take(rows))
         with np.errstate(invalid="ignore"):
             return np.bincount(groups, self.row_weights * y) / np.bincount(groups, self.row_weights)
 

@@ -7,7 +7,7 @@ import numpy as np
 from stepwise_stats.assess.family_findings import Dispersion
 from stepwise_stats.assess.finding import Finding
 from stepwise_stats.assess.validation_figures import ValidationFigures
-from stepwise_stats.errors import counted
+from stepwise_stats.errors import counted, in_sentence
 from stepwise_stats.fitting.tails import log_chi2_tail
 from stepwise_stats.messages import Message, Name, joined
 from stepwise_stats.statistics import MEASURE_LABELS
@@ -31,8 +31,8 @@ def _performance(validation: ValidationFigures) -> Iterator[Finding]:
         yield Finding(
             "no_better_than_noise",
             "serious",
-            f"The same search reaches the apparent {label} of {apparent:.3f} in {by_noise:.0%} of shuffles of the "
-            "response, where there is nothing to find.",
+            f"The same search reaches the apparent {in_sentence(label)} of {apparent:.3f} in {by_noise:.0%} of "
+            "shuffles of the response, where there is nothing to find.",
         )
     elif chose and corrected <= chance and not (validation.deciding_rows and validation.typical > chance):
         # A small sample often puts a real effect's corrected figure below chance. So the shuffles have the last word,
@@ -41,8 +41,8 @@ def _performance(validation: ValidationFigures) -> Iterator[Finding]:
         yield Finding(
             "no_gain_on_new_rows" if real else "no_better_than_noise",
             "caution" if real else "serious",
-            f"On held-out rows the search predicts no better than chance: {label} is {corrected:.3f}, against "
-            f"{apparent:.3f} on the fitted rows."
+            f"On held-out rows the search predicts no better than chance: {in_sentence(label)} is {corrected:.3f}, "
+            f"against {apparent:.3f} on the fitted rows."
             + " That fit is more than shuffles of the response reach, so the association may still be real."
             * real,
         )
@@ -57,8 +57,8 @@ def _performance(validation: ValidationFigures) -> Iterator[Finding]:
         yield Finding(
             "no_better_than_full_model",
             "note",
-            f"The model with every candidate predicts better: {label} {full:.3f}, against {corrected:.3f}. The "
-            "selection buys simplicity, not accuracy.",
+            f"The model with every candidate predicts better: {in_sentence(label)} {full:.3f}, against "
+            f"{corrected:.3f}. The selection buys simplicity, not accuracy.",
         )
 
 

@@ -179,3 +179,8 @@ def test_the_command_line_runs_scores_and_monitors_a_cox_model(tmp_path, monkeyp
     assert pd.read_csv("risks.csv")["prediction"].to_numpy() == pytest.approx(expected.to_numpy())
     assert not main(["monitor", "run.json", "cases.csv", "--min-c-index", "0.55"])
     assert "1 met" in capsys.readouterr().out
+
+
+def test_a_status_given_by_a_comparison_is_verified():
+    result = ss.stepwise("Surv(time, status == 2) ~ age + bili", real("survival", "pbc"))
+    assert result.selected and result.verify()["agrees"].all()

@@ -36,7 +36,7 @@ def test_effects_are_those_of_statsmodels_in_real_units(births, job):
             f"{np.exp(step * smf.logit(f'low ~ {term}', data).fit(disp=0).params[name]):.2f}",
             f"{np.exp(step * fit.params[name]):.2f}",
             f"{ratio(low)} to {ratio(high)}",
-            f"{before:.0%} to {after:.0%}",
+            f"{before:.0%} → {after:.0%}",
         ]
         assert shown[label][1:] == expected
     assert f"per increase of 10 lb: the odds are {1 - np.exp(10 * fit.params['lwt']):.0%} lower" in words(births)

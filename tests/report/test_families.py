@@ -17,6 +17,7 @@ from stepwise_stats.report import documents, plots
 from tests.families import cases
 from tests.report.reading import faults, number, page, rows, words
 from tests.report.test_scoring_by_hand import cell, worked_out
+from tests.support import message, real
 
 DATA = cases.table(3, 160).assign(dead=lambda data: data.status)
 TERMS, HORIZON = "a + c + g", 20
@@ -114,7 +115,7 @@ def test_effects_equal_loops_over_the_rows_and_single_fits(document, name):
     margin = result._assessment.margins.drivers["a"].raised(1, {})
     assert [margin.before, margin.after] == pytest.approx(loops, rel=1e-9)
     assert margin.unadjusted.estimate == pytest.approx(slope_alone(name), rel=1e-5)
-    assert name == "ols" or all(map(is_printed, levels[0].split(" to "), loops))
+    assert name == "ols" or all(map(is_printed, levels[0].split(" → "), loops))
 
 
 @every_family
@@ -294,3 +295,21 @@ def test_a_calibration_curve_is_of_the_prediction_with_its_offset():
     assert curve["observed"].tolist() == pytest.approx(
         fit.predict(curve.assign(z=np.log(curve["predicted"]))).tolist(), rel=1e-4
     )
+
+
+def test_a_risk_is_not_known_where_nobody_was_followed_to_the_horizon(tmp_path):
+    short = (DATA.g == "w") | (DATA.a < DATA.a.quantile(0.4))
+    data = DATA.assign(time=DATA.time.mask(short, DATA.time.clip(upper=10)), status=DATA.status * ~short)
+    result = ss.stepwise("Surv(time, status) ~ a + g", data, horizon=HORIZON, include=["a", "g"])
+    assert rows(page(result, tmp_path, "regulatory", validation=None), "deciles-1")[0][-1] == "–"
+    assert "not known" in [text.get_text() for ax in result.plot("groups").axes for text in ax.texts]
+    brief = words(page(result, tmp_path, "brief", validation=None))
+    assert "–" not in brief and "Some were not followed to the end" in brief
+    path = result.monitor(data[short]).report(tmp_path / "monitoring.html")
+    assert "the observed risk is not known" in words(lxml.html.parse(path).find(".//main"))
+
+
+def test_a_measure_has_no_capital_within_a_finding():
+    cars = real("MASS", "Cars93").assign(Price=lambda data: np.random.default_rng(1).permutation(data.Price))
+    findings = ss.stepwise("Price ~ Type + Width + RPM + Length", cars, model="gamma", min_terms=2).validate(5).findings
+    assert re.search(r"(apparent|:) deviance explained", message(findings, "no_better_than_noise"))

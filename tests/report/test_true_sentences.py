@@ -50,7 +50,7 @@ def test_no_phone_service_is_compared_only_among_customers_who_can_lack_a_phone(
     able = data.query("internet_service == 'DSL'").nsmallest(margin.rows, "total_charges")
     assert 2000 < len(able) == margin.rows
     sides = [result.predict(able.assign(multiple_lines=level)).mean() for level in ("No", "No phone service")]
-    assert shown == "{:.0%} to {:.0%}".format(*sides)
+    assert shown == "{:.0%} → {:.0%}".format(*sides)
 
 
 def test_tenure_rises_only_where_total_charges_allow(churn):

@@ -88,11 +88,12 @@ def groups(run: Run, canvas: Canvas) -> None:
     wraps = any(len(group.label) > 24 for own in shown for group in own.all)
     heights = [0.45 + (0.29 if wraps else 0.21) * bars for bars in tall]
     axes = canvas.panels(sum(heights), len(tall), columns, height_ratios=tall)
-    every = data.natural([group.mean for own in shown for group in own.all])
+    every = data.natural([group.mean for own in shown for group in own.known])
     for place, (ax, own) in enumerate(zip(axes, shown, strict=False)):
         means = [group.mean for group in own.all]
         labels = [group.label + f" (only {group.rows})" * (group.rows < min(30, data.used / 10)) for group in own.all]
-        _bars(ax, labels, data.natural(means).tolist(), data.levels(means), [canvas.accent] * len(means))
+        texts = [text.replace(numbers.ABSENT, "not known") for text in data.levels(means)]
+        _bars(ax, labels, np.nan_to_num(data.natural(means)).tolist(), texts, [canvas.accent] * len(means))
         _make_room(ax, every.min(), every.max(), 0.5)
         ax.set_ylim(tall[place // columns] - 0.4, -0.6)
         look.title(ax, look.shorten(run.names.column(own.variable.name)))

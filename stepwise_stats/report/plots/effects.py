@@ -32,7 +32,7 @@ def forest(run: Run, canvas: Canvas, rows: int = MOST_ROWS, marked: bool = False
         ax.set_xscale("log")
         multiples = (1,) if high / low > 150 else (1, 2, 5) if high / low > 6 else (1, 1.5, 2, 3, 5, 7)
         wide = LogLocator(subs=multiples, numticks=20 if high / low < 1e4 else 4)
-        ax.xaxis.set_major_locator(wide if high / low > 3 else MaxNLocator(6, steps=[1, 2, 5, 10]))
+        ax.xaxis.set_major_locator(wide if high / low > 2.4 else MaxNLocator(6, steps=[1, 2, 5, 10]))
         ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: numbers.plain(value)))
         ax.minorticks_off()
         margin = (high / low) ** 0.06

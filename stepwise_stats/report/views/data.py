@@ -220,7 +220,7 @@ class Variable:
             return (
                 f"{top}:\u00a0{share}"
                 if self.name in self.names.content.levels
-                else f"{top} in {share}, otherwise {self.show(spread[0])}"
+                else f"{top} for {share}, otherwise {self.show(spread[0])}"
             )
         if spread[0] == spread[100]:
             return f"always {self.show(spread[0])}"

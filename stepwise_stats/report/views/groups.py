@@ -1,6 +1,6 @@
 """The data with no model: the outcome in groups of one column, and each column in groups of rows (a Table 1)."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -37,7 +37,7 @@ def _values(variable: Variable, series: pd.Series) -> np.ndarray:
     return np.asarray(values, object if variable.kind == "label" else None)
 
 
-def _by_level(variable: Variable, values: np.ndarray, most: int | None) -> Iterator[tuple[str, np.ndarray]]:
+def _by_level(variable: Variable, values: np.ndarray, most: int | None, show: Callable[[Any], str]) -> Iterator[tuple[str, np.ndarray]]:
     """The commonest levels in their own order, and then the rest together."""
     shares = variable.shares
     common = sorted(shares, key=shares.__getitem__, reverse=True)
@@ -46,7 +46,7 @@ def _by_level(variable: Variable, values: np.ndarray, most: int | None) -> Itera
     for level in (level for level in shares if level in common):
         members = pd.Series(values).isin([level]).to_numpy()
         rest = rest & ~members
-        yield variable.show(level), members
+        yield show(level), members
     yield from [(_REST, rest)] * bool(rest.any())
 
 
@@ -101,28 +101,40 @@ class Groups:
         # A bar for a handful among many rows would be the longest or the shortest by chance.
         telling = [group for group in groups if group.rows >= min(_HANDFUL, _SMALL * design.rows.nobs)]
         groups = telling if len(telling) > 1 else groups
-        return sorted(groups, key=lambda group: (group.is_rest, -group.mean)) if is_label else groups
+        return sorted(groups, key=lambda group: (group.is_rest, -np.nan_to_num(group.mean))) if is_label else groups
+
+    @property
+    def known(self) -> list[Group]:
+        """Without those whose follow-up ends before the horizon."""
+        return [group for group in self.all if numbers.known(group.mean)]
 
     def _group(self, label: str, members: np.ndarray, is_apart: bool = False) -> Group:
         counts = self.variable.names.design.rows.counts
         rows = int(members.sum() if counts is None else counts[members].sum())
         return Group(label, rows, self.data.level_among(members), label == _REST, is_apart)
 
+    def _with_unit(self, level: Any) -> str:
+        """A band such as ">50" needs its unit, which no heading gives here."""
+        text = self.variable.show(level)
+        unit = self.variable.names.unit(self.variable.name)
+        return f"{text}\u00a0{unit}" if unit and text[-1:].isdigit() else text
+
     def _telling_levels(self, values: np.ndarray) -> list[tuple[str, np.ndarray]]:
         """All of a few levels. Of many, the highest and the lowest that are not small, and the rest together."""
         sizeable = sum(share >= _SMALL for share in self.variable.shares.values())
-        parts = list(_by_level(self.variable, values, max(_MOST_GROUPS, sizeable + 1)))
+        parts = list(_by_level(self.variable, values, max(_MOST_GROUPS, sizeable + 1), self._with_unit))
         if len(parts) <= _MOST_GROUPS:
             return parts
-        named = sorted((part for part in parts if part[0] != _REST), key=lambda part: self._group(*part).mean)
-        ends = [*named[: _MOST_GROUPS // 2], *named[-_MOST_GROUPS // 2 :]]
+        named = [part for part in parts if part[0] != _REST and numbers.known(self._group(*part).mean)]
+        named.sort(key=lambda part: self._group(*part).mean)
+        ends = [*named[: _MOST_GROUPS // 2], *named[_MOST_GROUPS // 2 :][-_MOST_GROUPS // 2 :]]
         return [*ends, (_REST, ~pd.isna(values) & ~np.any([members for _, members in ends], axis=0))]
 
     @property
     def extremes(self) -> list[Group]:
         """The highest and the lowest, passing over small groups, gaps and special codes if there are others."""
         total = sum(group.rows for group in self.all)
-        named = [group for group in self.all if not group.is_rest]
+        named = [group for group in self.known if not group.is_rest]
         large = [group for group in named if group.rows >= max(5, _SMALL * total)]
         plain = [group for group in large if not group.is_apart]
         ordered = sorted(next((own for own in (plain, large) if len(own) > 1), named), key=lambda group: -group.mean)
@@ -193,7 +205,7 @@ class Baseline:
         if variable.kind == "label" and (yes := _yes_of(variable)) is not None:
             cells[variable.label] = _share(pd.Series(values).isin([yes]).to_numpy(), part)
         elif variable.kind == "label":
-            cells |= {name: _share(members, part) for name, members in _by_level(variable, values, self._most)}
+            cells |= {name: _share(members, part) for name, members in _by_level(variable, values, self._most, variable.show)}
         elif variable.kind == "number" and variable.spread.get("binary"):
             cells[variable.label] = _share(values == variable.spread[100], part)
         elif variable.kind == "number" and (few := _few_values(variable)):

@@ -112,7 +112,7 @@ class Performance:
     @property
     def top_and_bottom(self) -> tuple[str, list[float]] | None:
         """The first holdout or else the fitted rows, with the outcome in its highest and its lowest tenth. Rates are
-        ranked without their exposure. None unless there are ten tenths of some size."""
+        ranked without their exposure. None unless there are ten tenths of some size, and both are known."""
         name, outcome = [*list(self.samples.scored)[1:], TRAINING][0], self._selection.design.family.outcome
         scored = self.samples.scored[name]
         if not len(scored.y):
@@ -121,10 +121,11 @@ class Performance:
         tenths = np.unique(quantile_edges(ranked, scored.sizes).searchsorted(ranked), return_inverse=True)[1]
         if tenths.max() < 9 or scored.counts[tenths == 0].sum() < 20:
             return None
-        return sample_label(name), [
+        ends = [
             observed_level(outcome, scored.response[rows], scored.exposure.take(rows), scored.row_weights[rows])
             for rows in (tenths == 9, tenths == 0)
         ]
+        return (sample_label(name), ends) if np.isfinite(ends).all() else None
 
     @property
     def psi(self) -> list[tuple[str, list[float]]]:

@@ -157,7 +157,7 @@ class Run:
             for variable in variables
             if variable.kind != "date"
         )
-        return list(islice((groups for groups in found if len(groups.all) > 1), _MOST_GROUPED))
+        return list(islice((groups for groups in found if len(groups.known) > 1), _MOST_GROUPED))
 
     @cached_property
     def rivals(self) -> Rivals:
