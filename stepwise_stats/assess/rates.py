@@ -16,4 +16,6 @@ def mean_exposure(outcome: Outcome, exposure: Exposure, weights: np.ndarray | No
 
 def observed_level(outcome: Outcome, y: np.ndarray, exposure: Exposure, weights: np.ndarray | None) -> float:
     mean = np.average(observed(y, weights, exposure), weights=weights)
+    if exposure.time is not None:
+        mean = np.round(mean, 12)  # So that a curve that falls to 0 gives exactly 1.
     return float(mean / mean_exposure(outcome, exposure, weights))

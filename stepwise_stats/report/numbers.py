@@ -11,7 +11,7 @@ ABSENT = "–"
 _POINTS = "percentage points"
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _CURRENCY = re.compile(r"([A-Z]{0,3}[$£€¥₹₩₽₪₦₱฿])([/ ].+)?")
-_THOUSANDS = re.compile(r" ?(1,?|')?000s?$")
+_THOUSANDS = re.compile(r"^([A-Z]{0,3}\W) ?(?:1,?|')?000s?$")
 _ASCII = str.maketrans("−⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "--0123456789", f",{ABSENT}")
 
 
@@ -199,12 +199,12 @@ def with_unit(number: str, unit: str) -> str:
 
     >>> with_unit("−212,000", "$"), with_unit("70", "€/month"), with_unit("5", "%")
     ('−$212,000', '€70/month', '5%')
-    >>> with_unit("19.5", "$1000")
-    '$19.5 thousand'
+    >>> with_unit("19.5", "$1000"), with_unit("4", "$ per 100,000")
+    ('$19.5 thousand', '$4 per 100,000')
     """
     if not unit or number == ABSENT:
         return number
-    if money := _CURRENCY.fullmatch(_THOUSANDS.sub(" thousand", unit)):
+    if money := _CURRENCY.fullmatch(_THOUSANDS.sub(r"\1 thousand", unit)):
         return f"{'−' * number.startswith('−')}{money[1]}{number.removeprefix('−')}{money[2] or ''}"
     unit = unit.removesuffix("s") if unit == _POINTS and number.lstrip("−") == "1" else unit
     return number + ("" if unit == "%" else "\u00a0") + unit

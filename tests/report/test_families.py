@@ -300,8 +300,9 @@ def test_a_calibration_curve_is_of_the_prediction_with_its_offset():
 def test_a_risk_is_not_known_where_nobody_was_followed_to_the_horizon(tmp_path):
     short = (DATA.g == "w") | (DATA.a < DATA.a.quantile(0.4))
     data = DATA.assign(time=DATA.time.mask(short, DATA.time.clip(upper=10)), status=DATA.status * ~short)
-    result = ss.stepwise("Surv(time, status) ~ a + g", data, horizon=HORIZON, include=["a", "g"])
-    assert rows(page(result, tmp_path, "regulatory", validation=None), "deciles-1")[0][-1] == "–"
+    result = ss.stepwise("Surv(time, status) ~ a + g", data, horizon=HORIZON, include=["a", "g"], holdout=data[short])
+    main = page(result, tmp_path, "regulatory", validation=None)
+    assert rows(main, "deciles-1")[0][3] == "–" and "Nobody in Holdout was followed so long" in words(main)
     assert "not known" in [text.get_text() for ax in result.plot("groups").axes for text in ax.texts]
     brief = words(page(result, tmp_path, "brief", validation=None))
     assert "–" not in brief and "Some were not followed to the end" in brief

@@ -89,7 +89,8 @@ def ks(run: Run, canvas: Canvas, ax: Axes) -> None:
 def _by_decile(run: Run, canvas: Canvas, ax: Axes, across: str) -> None:
     for position, (label, rows) in enumerate(run.performance.deciles):
         points = [(row[across], row["observed"]) for row in rows]
-        ax.plot(*zip(*points, strict=True), **canvas.series(position, linewidth=0.8), label=look.shorten(label))
+        if np.isfinite(points).all(axis=1).any():
+            ax.plot(*zip(*points, strict=True), **canvas.series(position, linewidth=0.8), label=look.shorten(label))
     if run.rule.holdouts:
         look.legend(ax, **_INSIDE)
 

@@ -37,7 +37,9 @@ def _values(variable: Variable, series: pd.Series) -> np.ndarray:
     return np.asarray(values, object if variable.kind == "label" else None)
 
 
-def _by_level(variable: Variable, values: np.ndarray, most: int | None, show: Callable[[Any], str]) -> Iterator[tuple[str, np.ndarray]]:
+def _by_level(
+    variable: Variable, values: np.ndarray, most: int | None, show: Callable[[Any], str]
+) -> Iterator[tuple[str, np.ndarray]]:
     """The commonest levels in their own order, and then the rest together."""
     shares = variable.shares
     common = sorted(shares, key=shares.__getitem__, reverse=True)
@@ -205,7 +207,9 @@ class Baseline:
         if variable.kind == "label" and (yes := _yes_of(variable)) is not None:
             cells[variable.label] = _share(pd.Series(values).isin([yes]).to_numpy(), part)
         elif variable.kind == "label":
-            cells |= {name: _share(members, part) for name, members in _by_level(variable, values, self._most, variable.show)}
+            cells |= {
+                name: _share(members, part) for name, members in _by_level(variable, values, self._most, variable.show)
+            }
         elif variable.kind == "number" and variable.spread.get("binary"):
             cells[variable.label] = _share(values == variable.spread[100], part)
         elif variable.kind == "number" and (few := _few_values(variable)):
