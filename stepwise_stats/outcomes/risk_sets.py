@@ -111,14 +111,15 @@ class RiskSets:
         """(lanes, groups)"""
         # Each death of a group after its first, padded to one length with fractions of 0.
         further = np.maximum(np.ceil(self.deaths - 1e-9) - 1, 0).astype(int)
+        self.share = self.deaths / (further + 1)
+        """What each of those terms counts for: 1, or 0 in an empty group, unless counts are fractions."""
         is_used = np.arange(further.sum(axis=1).max(initial=0)) < further.sum(axis=1)[:, None]
         cells = np.repeat(np.arange(further.size), further.ravel())
         self.groups, self.fractions = np.zeros(is_used.shape, int), np.zeros(is_used.shape)
         self.groups[is_used] = cells % max(further.shape[1], 1)
         ranks = np.arange(1, len(cells) + 1) - (np.cumsum(further) - further.ravel())[cells]
         self.fractions[is_used] = ranks / (further.ravel()[cells] + 1)
-        self.share = self.deaths / (further + 1)
-        """What each of those terms counts for: 1, or 0 in an empty group, unless counts are fractions."""
+        self.shares = np.take_along_axis(self.share, self.groups, axis=1) * is_used
 
     def at(self, lanes: np.ndarray, predictor: np.ndarray) -> "Hazards":
         return Hazards(self, lanes if len(self.deaths) > 1 else slice(None), predictor)
@@ -148,7 +149,7 @@ class Hazards:
         self._moments: dict[tuple[int, int], np.ndarray] = {}
         if self._has_ties:
             self._cells = sets.groups[lanes] + self._total.shape[1] * np.arange(len(predictor))[:, None]
-            self._fractions = sets.fractions[lanes]
+            self._fractions, self._shares = sets.fractions[lanes], sets.shares[lanes]
             self._left = 1 - self._fractions * (self._rows.tied(self._risk) / self._total).take(self._cells)
 
     def _over_ties(self, terms: np.ndarray) -> np.ndarray:
@@ -160,10 +161,9 @@ class Hazards:
         if not self._has_ties:
             return share * (not of_fraction)
         if (of_fraction, of_left) not in self._moments:
-            terms = self._fractions**of_fraction if of_fraction else self._fractions > 0
-            self._moments[of_fraction, of_left] = share * (
-                self._over_ties(terms / self._left**of_left) + (not of_fraction)
-            )
+            terms = self._shares * self._fractions**of_fraction if of_fraction else self._shares
+            sums = self._over_ties(terms / self._left**of_left)
+            self._moments[of_fraction, of_left] = sums if of_fraction else np.add(sums, share, out=sums)
         return self._moments[of_fraction, of_left]
 
     @property
@@ -171,7 +171,7 @@ class Hazards:
         """-2 times the log partial likelihood: (models,)."""
         logs = np.einsum("...g,...g->...", np.log(self._total), self._sets.deaths[self._lanes])
         if self._has_ties:
-            logs += np.einsum("...g,...g->...", self._over_ties(np.log(self._left)), self._sets.share[self._lanes])
+            logs += np.einsum("...g,...g->...", np.log(self._left), self._shares)
         return 2 * (logs - np.einsum("...i,...i->...", self._predictor, self._sets.events[self._lanes]))
 
     def _hazard(self, scale: np.ndarray | float = 1.0) -> np.ndarray:

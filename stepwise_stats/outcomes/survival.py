@@ -68,16 +68,23 @@ def calibration_slope(
     sets, lanes = RiskSets(FollowUp(y, exposure), weights), np.arange(len(predictor))
     centred = predictor - exposure.offset_in()
     centred = centred - centred.mean(axis=1, keepdims=True)
-    slope, step, least = np.zeros(len(lanes)), np.zeros(len(lanes)), 1e-12 * (1 + (centred**2).sum(axis=1))
+    slope, step, squares = np.ones(len(lanes)), np.zeros(len(lanes)), (centred**2).sum(axis=1)
+    # Newton's method leaves about the square of its last step, in standard deviations of the predictor.
+    spread = np.maximum(np.sqrt(squares / len(y)), 1)
     with np.errstate(all="ignore"):
-        for _ in range(40):
-            hazards = sets.at(lanes, exposure.added_to(slope[:, None] * centred))
-            information = hazards.information(centred[:, None])[:, 0, 0]
-            step = (hazards.scores * centred).sum(axis=1) / np.where(information > least, information, np.nan)
-            slope += np.clip(np.nan_to_num(step), -1 - np.abs(slope), 1 + np.abs(slope))
-            if not (np.abs(step) > 1e-7).any():
+        for iteration in range(40):
+            own, now = centred[lanes], slope[lanes]
+            hazards = sets.at(lanes, exposure.added_to(now[:, None] * own))
+            information = hazards.information(own[:, None])[:, 0, 0]
+            information[~(information > 1e-12 * (1 + squares[lanes]))] = np.nan
+            step[lanes] = (hazards.scores * own).sum(axis=1) / information
+            slope[lanes] += np.clip(np.nan_to_num(step[lanes]), -1 - np.abs(now), 1 + np.abs(now))
+            if not iteration:  # From far off, the steps are safe only from 0.
+                astray = ~(np.abs(step) * spread < 0.5)
+                slope[astray], step[astray] = 0, 1
+            if not len(lanes := np.flatnonzero(np.abs(step) * spread > 1e-5)):
                 break
-    return np.where(np.abs(step) <= 1e-7, slope, np.nan)
+    return np.where(np.abs(step) * spread <= 1e-5, slope, np.nan)
 
 
 class Pairs:
