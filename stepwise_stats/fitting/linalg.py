@@ -8,7 +8,7 @@ import numpy as np
 DELICATE = 1e6
 # The numbers in a working array that stays in cache, and in one that merely stays modest.
 CACHED, MODEST = 2**15, 2**21
-# Until it has freed one large array, glibc returns each temporary to the system, and the next one must fault it back in.
+# Until it has freed one large array, glibc returns each temporary to the system, and the next faults it back in.
 np.empty(MODEST)
 
 

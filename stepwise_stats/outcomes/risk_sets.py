@@ -17,6 +17,8 @@ import numpy as np
 
 from stepwise_stats.outcomes.exposure import Exposure
 
+_WORTH_PAIRING = 64
+
 
 class _Tied(NamedTuple):
     """The deaths after the first of their groups, and where each such group starts among them."""
@@ -24,6 +26,21 @@ class _Tied(NamedTuple):
     rows: np.ndarray
     groups: np.ndarray
     starts: np.ndarray
+
+
+def _accumulate(values: np.ndarray, out: np.ndarray, step: int) -> None:
+    """Each addition of a running sum waits for the last. As complex numbers, odd and even rows run side by side."""
+    if values.shape[-1] < _WORTH_PAIRING:
+        np.cumsum(values[..., ::step], axis=-1, out=out[..., ::step])
+        return
+    odd, even = values.shape[-1] % 2, values.shape[-1] // 2 * 2
+    paired = values[..., :even] if step == 1 else values[..., odd:]
+    halves = np.empty(paired.shape)
+    np.cumsum(paired.view(complex)[..., ::step], axis=-1, out=halves.view(complex)[..., ::step])
+    values, out, halves = values[..., ::step], out[..., ::step], halves[..., ::step]
+    out[..., 0] = halves[..., 0]
+    np.add(halves[..., 1:], halves[..., :-1], out=out[..., 1:even])
+    out[..., -1] = out[..., -2] + values[..., -1]
 
 
 class FollowUp:
@@ -59,11 +76,10 @@ class FollowUp:
 
     def running(self, values: np.ndarray, step: int = 1) -> np.ndarray:
         """Sums so far within each stratum, or with `step` -1, sums from here on."""
-        sums = np.empty(values.shape)
+        values, sums = np.ascontiguousarray(values, float), np.empty(values.shape)
         for rows, size in self._runs:
             shape = (*values.shape[:-1], (rows.stop - rows.start) // size, size)
-            given, out = (own[..., rows].reshape(shape)[..., ::step] for own in (values, sums))
-            np.cumsum(given, axis=-1, out=out)
+            _accumulate(values[..., rows].reshape(shape), sums[..., rows].reshape(shape), step)
         return sums
 
     @cached_property
@@ -73,8 +89,9 @@ class FollowUp:
 
     def highest(self, values: np.ndarray) -> np.ndarray:
         """In each row's stratum: (models, rows), or (models, 1) if there is but one."""
-        highest = np.maximum.reduceat(values, self.starts, axis=1)
-        return highest if len(self.starts) == 1 else highest.repeat(np.diff(self.starts, append=len(self.y)), axis=1)
+        if len(self.starts) == 1:
+            return values.max(axis=1, keepdims=True)
+        return np.maximum.reduceat(values, self.starts, axis=1).repeat(np.diff(self.starts, append=len(self.y)), axis=1)
 
     def at_risk(self, values: np.ndarray) -> np.ndarray:
         """Sums over each group's risk set."""

@@ -9,7 +9,7 @@ import statsmodels.formula.api as smf
 import stepwise_stats as ss
 from stepwise_stats.cli import main
 from stepwise_stats.outcomes.exposure import Exposure
-from stepwise_stats.outcomes.survival import c_index
+from stepwise_stats.outcomes.survival import c_index, calibration_slope
 from tests.families.cases import formula, table
 from tests.support import codes, message, real
 
@@ -179,6 +179,18 @@ def test_the_command_line_runs_scores_and_monitors_a_cox_model(tmp_path, monkeyp
     assert pd.read_csv("risks.csv")["prediction"].to_numpy() == pytest.approx(expected.to_numpy())
     assert not main(["monitor", "run.json", "cases.csv", "--min-c-index", "0.55"])
     assert "1 met" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("slope", [-3, 0, 0.2, 1, 8])
+@pytest.mark.parametrize("rows", [150, 151])
+def test_a_cox_calibration_slope_is_found_from_any_distance(slope, rows):
+    rng = np.random.default_rng(0)
+    predictor, status = rng.normal(0, 4, rows), 1.0 * (rng.random(rows) < 0.7)
+    time = rng.exponential(np.exp(-np.clip(slope, -0.5, 0.5) * predictor))
+    predictor *= 0.5 / max(abs(slope), 0.5)
+    expected = sm.PHReg(time, predictor[:, None], status, ties="efron").fit(method="bfgs", gtol=1e-9).params
+    found = calibration_slope(status, predictor[None], None, Exposure(time=time))
+    assert found == pytest.approx(expected, rel=1e-6)
 
 
 def test_a_status_given_by_a_comparison_is_verified():
