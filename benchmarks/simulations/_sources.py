@@ -35,6 +35,7 @@ _RATE = "y ~ {} + offset(np.log(exposure))"
 SOURCES = {
     "OLS": Source("ols", 1, lambda p, z: z + special.ndtri(p)),
     "Logit": Source("logit", 2.2, lambda p, z: 1 * (p < special.expit(z - 0.5))),
+    "Probit": Source("probit", 1.35, lambda p, z: 1 * (p < special.ndtr(z - 0.3))),
     "Fractional Logit": Source(
         "fractional", 0.9, lambda p, z: stats.beta.ppf(p, 5 * special.expit(z), 5 * special.expit(-z))
     ),

@@ -15,6 +15,7 @@ CASES = {
     "negbin": ("visits", " + offset(np.log(years))"),
     "gamma": ("cost", ""),
     "fractional": ("share", ""),
+    "probit": ("bought", ""),
     "cox": ("Surv(time, status)", " + strata(ward)"),
 }
 
@@ -37,6 +38,7 @@ def table(seed, rows=240):
         share=rng.binomial(8, special.expit(signal + rng.normal(0, 0.5, rows))) / 8,
         time=np.ceil(20 * np.minimum(lasts, followed)),
         status=(lasts <= followed).astype(int),
+        bought=(signal + rng.normal(size=rows) > 0).astype(int),
     )
 
 
@@ -56,6 +58,8 @@ def plain_llf(family, terms, data):
         y, offset = data[CASES[family][0]].to_numpy(), np.log(data.years.to_numpy())
         if family == "poisson":
             return sm.Poisson(y, x, offset=offset).fit(disp=0).llf, x.shape[1]
+        if family == "probit":
+            return sm.Probit(y, x).fit(disp=0).llf, x.shape[1]
         if family == "negbin":
             model = sm.NegativeBinomial(y, x, offset=offset)
             return model.fit(model.fit(disp=0, maxiter=300).params, "newton", disp=0).llf, x.shape[1] + 1

@@ -1,10 +1,12 @@
 """What is particular to each family: its findings, its refusals and its fronts."""
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
+from scipy import optimize, stats
 
 import stepwise_stats as ss
 from stepwise_stats.cli import main
@@ -196,3 +198,25 @@ def test_a_cox_calibration_slope_is_found_from_any_distance(slope, rows):
 def test_a_status_given_by_a_comparison_is_verified():
     result = ss.stepwise("Surv(time, status == 2) ~ age + bili", real("survival", "pbc"))
     assert result.selected and result.verify()["agrees"].all()
+
+
+def test_probit_sql_keeps_its_digits_far_into_the_tail(tmp_path):
+    record = ss.load(ss.stepwise("bought ~ a", table(0), model="probit").save(tmp_path / "run.json"))
+    new = pd.DataFrame({"a": [*np.linspace(-60, 60, 200), np.nan]})
+    found = duckdb.query_df(new, "t", record.to_sql("t", "duckdb")).df()
+    assert found["linear_predictor"].min() < -15
+    expected = stats.norm.cdf(record.predict(new, kind="link"))
+    assert found["prediction"].to_numpy() == pytest.approx(expected, rel=1e-11, abs=0, nan_ok=True)
+
+
+def test_a_separated_probit_gets_the_estimates_that_maximise_jeffreys_penalty():
+    data = table(1, 100).assign(sure=lambda own: own.bought * (own.c > own.c.median()))
+    result = ss.stepwise("bought ~ sure", data, model="probit")
+    model = sm.GLM(data.bought, sm.add_constant(data.sure), sm.families.Binomial(sm.families.links.Probit()))
+
+    def loss(params):
+        return -model.loglike(params) - np.linalg.slogdet(-model.hessian(params, observed=False))[1] / 2
+
+    assert "separation" in {*result.findings["code"]}
+    expected = optimize.minimize(loss, [0, 0], method="Nelder-Mead", tol=1e-10).x
+    assert result.coefficients["estimate"].to_numpy() == pytest.approx(expected, abs=1e-5)

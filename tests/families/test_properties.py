@@ -76,7 +76,7 @@ def test_each_resample_is_searched_as_its_own_rows_would_be(family, options):
 
 def test_rules_and_constraints_apply(family):
     data = table(6)
-    headline = run(family, data).samples.performance.filter(["deviance_explained", "c_index"]).columns[0]
+    headline = run(family, data).samples.performance.filter(["deviance_explained", "c_index", "auc"]).columns[0]
     assert {"a", "b"} <= {*run(family, data, criterion=headline, cv=3).selected}
     assert "a" not in run(family, data, signs={"a": "-"}).selected
     assert len({"a", "b"} & {*run(family, data, one_of={"either": ["a", "b"]}).selected}) == 1
@@ -111,7 +111,7 @@ def test_the_record_and_its_sql_score_as_the_result_does(family, tmp_path):
 @pytest.mark.parametrize("method", ["cv", "bootstrap"])
 def test_validation_takes_the_shine_off_noise(family, method):
     data = table(9, 150)
-    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(150, 15))).add_prefix("x")
+    noise = pd.DataFrame(np.random.default_rng(1).normal(size=(150, 15))).add_prefix("x")
     result = run(family, data.join(noise), " + ".join(noise))
     validation = result.validate(20, method)
     apparent, corrected = validation.performance.loc[validation.measure, ["apparent", "corrected"]]

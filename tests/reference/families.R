@@ -15,6 +15,7 @@ tight <- glm.control(1e-13, 200)
 fitters <- list(
   ols = function(formula, data) bquote(lm(.(formula), data)),
   logit = function(formula, data) bquote(glm(.(formula), binomial, data, control = tight)),
+  probit = function(formula, data) bquote(glm(.(formula), binomial("probit"), data, control = tight)),
   poisson = function(formula, data) bquote(glm(.(formula), poisson, data, control = tight)),
   negbin = function(formula, data) bquote(glm.nb(.(formula), data, control = glm.control(1e-11, 200))),
   gamma = function(formula, data) bquote(glm(.(formula), Gamma("log"), data, control = tight)),
@@ -83,6 +84,8 @@ grid <- list(
   list("gamma", "MASS", "Cars93", "Price", cars),
   list("gamma", "MASS", "Cars93", "Price", cars[1:5], "offset(log(Weight))"),
   list("logit", "MASS", "birthwt", "low", c("age", "factor(race)", "smoke", "ht", "ui"), "offset(-log(lwt))"),
+  list("probit", "MASS", "birthwt", "low", c("age", "lwt", "factor(race)", "smoke", "ht", "ui", "smoke:ui")),
+  list("probit", "MASS", "Pima.tr", "type", c("npreg", "glu", "bp", "skin", "bmi", "ped"), "offset(age / 50)"),
   list("ols", "MASS", "Cars93", "Price", cars[1:5], "offset(Length / 10)"),
   list("cox", "survival", "veteran", "Surv(time, status)", c("celltype", veterans)),
   list("cox", "survival", "veteran", "Surv(time, status)", veterans, "strata(celltype)"),

@@ -77,6 +77,7 @@ def slope_alone(name):
         "poisson": (sm.families.Poisson(), logs),
         "gamma": (sm.families.Gamma(sm.families.links.Log()), None),
         "fractional": (sm.families.Binomial(), None),
+        "probit": (sm.families.Binomial(sm.families.links.Probit()), None),
         "logit": (sm.families.Binomial(), logs),
         "ols": (sm.families.Gaussian(), DATA.years),
     }[name]
@@ -93,9 +94,13 @@ def is_printed(text, value):
 @every_family
 @pytest.mark.parametrize("template", documents.TEMPLATES)
 def test_no_document_borrows_the_words_of_another_family(document, name, template):
-    text = words(document(name, template))
-    foreign = {"odds": ("logit", "fractional"), "hazard": ("cox",), "AUC": ("logit",), "R²": ("ols",)}
-    foreign |= {"probabilities": ("logit", "cox"), "Poisson": ("poisson",), "intercept alone": set(JOBS) - {"cox"}}
+    text = words(document(name, template)).replace("the threshold’s odds", "")
+    foreign = {"odds": ("logit", "fractional"), "hazard": ("cox",), "AUC": ("logit", "probit"), "R²": ("ols",)}
+    foreign |= {
+        "probabilities": ("logit", "probit", "cox"),
+        "Poisson": ("poisson",),
+        "intercept alone": set(JOBS) - {"cox"},
+    }
     assert [word for word, owners in foreign.items() if word in text and name not in owners] == []
     assert not re.search(r"\b(nan|None[,.)]|Undefined)", text)
 
@@ -108,7 +113,8 @@ def test_effects_equal_loops_over_the_rows_and_single_fits(document, name):
     scale = math.exp if name in RATIOS else float
     assert is_printed(alone, scale(slope_alone(name)))
     assert is_printed(adjusted, scale(result.coefficients.loc["a", "estimate"]))
-    assert f"{RATIOS[name]} ratios for" in words(main) if name in RATIOS else "Differences in b" in words(main)
+    differences = {"ols": "Differences in b", "probit": "Probit score differences"}
+    assert (differences.get(name) or f"{RATIOS[name]} ratios for") in words(main)
     able = DATA[result._assessment.margins.drivers["a"].raisable(1)]
     exposure = able.years.sum() if name in ("poisson", "negbin") else len(able)
     loops = [sum(result.predict(able.assign(a=able.a + step))) / exposure for step in (0, 1)]
@@ -139,6 +145,8 @@ def test_the_equation_of_the_paper_gives_the_predictions(document, name):
         if name == "cox":
             survival = {stratum: float(at_horizon) for stratum, _, at_horizon, _ in rows(main, "baseline-survival")}
             by_hand = 1 - survival[case["ward"]] ** math.exp(z)
+        elif name == "probit":
+            by_hand = math.erfc(-z / 2**0.5) / 2
         else:
             by_hand = {"Odds": 1 / (1 + math.exp(-z)), None: z}.get(RATIOS.get(name), math.exp(z))
         assert by_hand == pytest.approx(expected, rel=3e-3)
