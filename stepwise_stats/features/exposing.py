@@ -36,11 +36,6 @@ class Exposing:
     def transforms(self) -> tuple[Transform, ...]:
         return (*self.offsets, *self.strata)
 
-    @property
-    def stratum_labels(self) -> list[str]:
-        levels = [transform.levels or () for transform in self.strata]
-        return [", ".join(str(own[at]) for own, at in zip(levels, places, strict=True)) for places in self.combinations]
-
     def offset(self, rows: Rows) -> np.ndarray | None:
         return np.sum([transform(rows)[:, 0] for transform in self.offsets], axis=0) if self.offsets else None
 

@@ -75,7 +75,10 @@ class GlmScorer:
 
     def _at(self, lanes: np.ndarray) -> Family:
         """With the nuisance parameter of each of these lanes' current models."""
-        return self.family.given(None if self.current.nuisance is None else self.current.nuisance[lanes])
+        return self.family.given(self._nuisance(lanes))
+
+    def _nuisance(self, lanes: np.ndarray) -> np.ndarray | None:
+        return None if self.current.nuisance is None else self.current.nuisance[lanes]
 
     def weigh(self, moves: Moves, coefficients: bool) -> Fits:
         fits = self.geometry.weigh(moves, coefficients=True)
@@ -117,8 +120,8 @@ class GlmScorer:
     def take(self, moves: Moves) -> None:
         self.geometry.take(moves)
         moved = self.geometry.current.pick(moves.lanes)
-        if self.family.canonical and self._were_weighed(moves):
-            moved.coef[:] = self._as_weighed(moves) * moved.kept
+        if self.family.canonical and (coef := self._as_weighed(moves)) is not None:
+            moved.coef[:] = coef * moved.kept
         else:
             self._maximise(moved, warm=True, exact_coefficients=True)
         quadratic = self._around(moved)
@@ -134,20 +137,14 @@ class GlmScorer:
         self._stand_at(moved, quadratic)
         self.weighed = []
 
-    def _were_weighed(self, moves: Moves) -> bool:
-        keys = [
-            own.lanes * len(self.layout.widths) + own.candidates for own in (moves, *(own for own, _ in self.weighed))
-        ]
-        return len(keys) > 1 and bool(np.isin(keys[0], np.concatenate(keys[1:])).all())
-
-    def _as_weighed(self, moves: Moves) -> np.ndarray:
-        """The coefficients that these moves had when they were weighed."""
+    def _as_weighed(self, moves: Moves) -> np.ndarray | None:
+        """The coefficients that these moves had when they were weighed, if all of them were."""
         wanted, coef = np.full(self.data.lanes, -1), np.zeros(self.current.coef.shape)
-        wanted[moves.lanes] = moves.candidates
+        wanted[moves.lanes], was_weighed = moves.candidates, np.zeros(self.data.lanes, bool)
         for weighed, fits in self.weighed:
             found = wanted[weighed.lanes] == weighed.candidates
-            coef[weighed.lanes[found]] = fits.coef[found]
-        return coef[moves.lanes]
+            coef[weighed.lanes[found]], was_weighed[weighed.lanes[found]] = fits.coef[found], True
+        return coef[moves.lanes] if was_weighed[moves.lanes].all() else None
 
     def _polish(self, fits: Fits, quadratic: Quadratic) -> np.ndarray:
         """Take one exact Newton step wherever that finishes the fit, in place, and return where that is.
@@ -179,10 +176,7 @@ class GlmScorer:
     def unfitted(self, moves: Moves) -> Fits:
         """The columns and rank of each move's model, for a test that needs no more."""
         fits = self.geometry.weigh(moves, coefficients=True)
-        fits.deviance[:], fits.nuisance = (
-            np.nan,
-            None if self.current.nuisance is None else self.current.nuisance[moves.lanes],
-        )
+        fits.deviance[:], fits.nuisance = np.nan, self._nuisance(moves.lanes)
         return fits
 
     def submodels(self, inside: np.ndarray) -> Fits:
@@ -197,7 +191,7 @@ class GlmScorer:
 
     def _maximise(self, fits: Fits, warm: bool, exact_coefficients: bool) -> None:
         """Replace least-squares fits with the maximum-likelihood fits on the same columns."""
-        fits.nuisance = None if self.current.nuisance is None else self.current.nuisance[fits.lanes]
+        fits.nuisance = self._nuisance(fits.lanes)
         for some in fits.chunks():
             part = fits.pick(some)
             family = self._at(part.lanes)

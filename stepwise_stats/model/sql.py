@@ -51,11 +51,8 @@ def to_sql(model: FrozenModel, table: str | Sequence[str], dialect: str, kind: s
         return exp.Var(this=f"\n    {_chain([written(part) for part in parts], operator)}\n ")
 
     try:
-        costs = {own.term: _cost(own) for own in Scorecard.of(model).characteristics} if reasons else {}
-        costs = {
-            term: _filled_in("a * b", {"a": _literal(model.rating.scale.factor), "b": own})
-            for term, own in costs.items()
-        }
+        characteristics = Scorecard.of(model).characteristics if reasons else []
+        costs = {own.term: _points_lost(own, model.rating.scale.factor) for own in characteristics}
         needed = model.all_transforms if kind != "link" else [*model.transforms, *model.exposing.offsets]
         # A mean that reads the predictor many times gets it as a column, so that the terms are written once.
         staged = kind in ("response", "mean") and model.family.mean_sql.count("z") > 1
@@ -86,9 +83,9 @@ def _select(columns: dict[str, Sql], source: Sql) -> Sql:
     return exp.Select(expressions=[everything, *named]).from_(source, copy=False)
 
 
-def _cost(own: Characteristic) -> Sql:
+def _points_lost(own: Characteristic, factor: float) -> Sql:
     values = {"a": _literal(own.weight), "b": _part(own.part), "c": _literal(own.log_odds.min())}
-    return _filled_in("a * b - c", values)
+    return _filled_in("f * (a * b - c)", values | {"f": _literal(factor)})
 
 
 def _reasons(terms: list[str], top: int) -> dict[str, Sql]:

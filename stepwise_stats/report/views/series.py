@@ -25,7 +25,6 @@ class Series:
         self.periods = int(timeline.periods.max()) + 1
         self.is_pooled = self.periods < len(timeline.periods)
         """Whether rows share a time, and so count by their mean."""
-        self.is_inferred = selection.options.time_column is None
         outcome = set(selection.design.response.columns)
         self.lags_outcome = any(r.lag and r.column in outcome for term in selection.final.terms for r in term.refs)
 
