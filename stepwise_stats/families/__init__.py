@@ -28,11 +28,18 @@ class Lanes(Protocol):
     @property
     def lanes(self) -> int: ...
 
+    @property
+    def rows(self) -> int: ...
+
     def y_of(self, lanes: Any, rows: Any = ...) -> np.ndarray: ...
 
     def weights_of(self, lanes: Any, rows: Any = ...) -> np.ndarray | None: ...
 
     def take(self, rows: np.ndarray) -> Self: ...
+
+    def predictor(self, coef: np.ndarray, lanes: np.ndarray | None = None) -> np.ndarray: ...
+
+    def fold(self, work: Callable[[Any], T]) -> T: ...
 
     def kept(self, key: str, make: Callable[[], T]) -> T: ...
 
@@ -216,7 +223,8 @@ class Family(ABC):
         """What makes deviances at different values comparable: (models,)."""
         return 0.0
 
-    def best_nuisance(self, data: Lanes, lanes: np.ndarray, predictor: np.ndarray) -> np.ndarray:
+    def best_nuisance(self, data: Lanes, lanes: np.ndarray, coef: np.ndarray) -> np.ndarray:
+        """For the models with these coefficients (models, width)."""
         raise NotImplementedError
 
     # The same model in statsmodels.

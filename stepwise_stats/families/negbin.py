@@ -1,5 +1,6 @@
 """Negative binomial regression: counts of variance mean + mean² / theta, with theta fitted anew for each model."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from stepwise_stats.families.poisson import Counts
 # At the upper limit the model is Poisson's for any practical purpose, and beyond it the likelihood is mostly rounding.
 LEAST_THETA, MOST_THETA = 1e-4, 1e6
 _LIMITS = np.log([LEAST_THETA, MOST_THETA])
+_CACHED = 2**17
 
 
 class NegativeBinomial(Counts):
@@ -47,22 +49,16 @@ class NegativeBinomial(Counts):
         gain = special.gammaln(y + theta) - special.gammaln(theta) - y * np.log(theta)
         return -2 * (sizes[lanes] * (gain - (y + theta) * np.log1p(y / theta) + y)).sum(axis=1)
 
-    def best_nuisance(self, data: Lanes, lanes: np.ndarray, predictor: np.ndarray) -> np.ndarray:
+    def best_nuisance(self, data: Lanes, lanes: np.ndarray, coef: np.ndarray) -> np.ndarray:
         """By Newton's method in ln(theta), which moves at a steady pace wherever the likelihood is not concave."""
         values, sizes = _frequencies(data)
-        means, logs = self.mean(predictor), np.log(self.nuisance * np.ones((len(lanes), 1)))
-        going = np.arange(len(lanes))
+        logs, going = np.log(self.nuisance * np.ones((len(lanes), 1))), np.arange(len(lanes))
         for _ in range(50):
-            theta, own, mean = np.exp(logs[going]), lanes[going], means[going]
-            weights = data.weights_of(own)
-            shrink = 1 / (mean + theta)
-            excess = (mean - data.y_of(own)) * shrink
-            by_row = excess - np.log1p(mean / theta), (mean / theta - excess) * shrink
+            theta, own = np.exp(logs[going]), lanes[going]
             by_value = (special.psi(values + theta) - special.psi(theta)), _trigamma(values + theta) - _trigamma(theta)
-            first, second = (
-                (rows if weights is None else rows * weights).sum(axis=1) + (counts * sizes[own]).sum(axis=1)
-                for rows, counts in zip(by_row, by_value, strict=True)
-            )
+            first, second = data.fold(partial(self._by_theta, own, coef[going], theta)) + [
+                (counts * sizes[own]).sum(axis=1) for counts in by_value
+            ]
             curvature = first + theta[:, 0] * second
             step = np.where(curvature < 0, -first / np.minimum(curvature, -1e-300), 2 * np.sign(first)).clip(-2, 2)
             before = logs[going, 0]
@@ -70,6 +66,17 @@ class NegativeBinomial(Counts):
             if not len(going := going[np.abs(logs[going, 0] - before) > 1e-4]):
                 break
         return np.exp(logs[:, 0])
+
+    def _by_theta(self, lanes: np.ndarray, coef: np.ndarray, theta: np.ndarray, data: Lanes) -> np.ndarray:
+        """The parts of the first two derivatives that depend on the means: (2, models)."""
+        sums, at_once = np.empty((2, len(lanes))), max(1, _CACHED // data.rows)
+        for some in (slice(start, start + at_once) for start in range(0, len(lanes), at_once)):
+            mean, weights = self.mean(data.predictor(coef[some], lanes[some])), data.weights_of(lanes[some])
+            shrink, ratio = 1 / (mean + theta[some]), mean / theta[some]
+            excess = (mean - data.y_of(lanes[some])) * shrink
+            by_row = excess - np.log1p(ratio), (ratio - excess) * shrink
+            sums[:, some] = [(rows if weights is None else rows * weights).sum(axis=1) for rows in by_row]
+        return sums
 
     def glm_family(self, families: Any) -> Any:
         return families.NegativeBinomial(alpha=1 / self.nuisance)
@@ -103,13 +110,19 @@ def _frequencies(data: Lanes) -> tuple[np.ndarray, np.ndarray]:
     """The distinct counts, and how often each lane has each. The gamma functions then need no rows."""
 
     def tabulated() -> tuple[np.ndarray, np.ndarray]:
-        y, weights = np.atleast_2d(data.y_of(slice(None))), data.weights_of(slice(None))
-        values, places = np.unique(y, return_inverse=True)
-        cells = places.reshape(y.shape) + len(values) * np.arange(data.lanes)[:, None]
-        weights = None if weights is None else np.broadcast_to(weights, cells.shape).ravel()
-        return values, np.bincount(cells.ravel(), weights, data.lanes * len(values)).reshape(data.lanes, -1)
+        sizes = dict(sorted(data.fold(_by_count).items()))
+        return np.array([*sizes]), np.array([*sizes.values()]).T
 
     return data.kept("frequencies", tabulated)
+
+
+def _by_count(data: Lanes) -> dict[float, np.ndarray]:
+    y, weights = np.atleast_2d(data.y_of(slice(None))), data.weights_of(slice(None))
+    values, places = np.unique(y, return_inverse=True)
+    cells = places.reshape(y.shape) + len(values) * np.arange(data.lanes)[:, None]
+    weights = None if weights is None else np.broadcast_to(weights, cells.shape).ravel()
+    sizes = np.bincount(cells.ravel(), weights, data.lanes * len(values)).reshape(data.lanes, -1)
+    return dict(zip(values.tolist(), sizes.T, strict=True))
 
 
 FAMILY = NegativeBinomial()

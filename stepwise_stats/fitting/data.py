@@ -17,6 +17,7 @@ from stepwise_stats.errors import StepwiseError
 from stepwise_stats.fitting import linalg
 from stepwise_stats.fitting.spans import Sums, add, one_thread, sum_over_rows
 from stepwise_stats.outcomes.exposure import Exposure
+from stepwise_stats.sums import added
 
 # A column is explained by others when its residual norm is this share of its own. NIST's Filip leaves 5e-8.
 _RANK_TOLERANCE = 1e-9
@@ -140,6 +141,10 @@ class ModelData:
         counts = None if self.counts is None else self.counts[[lane]]
         return ModelData(matrix, np.zeros(len(columns) + 2), counts, self.precision, exposure=self.exposure)
 
+    def fold(self, work: Callable[["ModelData"], T], combine: Callable[[Any, Any], Any] = added) -> T:
+        """`work` on each part of the rows that is in memory at once, combined. Here that is all of them."""
+        return work(self)
+
     def blocks(self, size: int) -> Iterator[Block]:
         return (Block(self, rows) for rows in linalg.blocks(self.rows, size))
 
@@ -227,15 +232,15 @@ class ModelData:
         y = self.y_of(ALL)
         return np.atleast_1d(y.sum(axis=-1) if self.counts is None else linalg.dots(y, self.counts))
 
-    def total(self, key: str, of_rows: Callable[[np.ndarray], np.ndarray | float]) -> np.ndarray:
-        """Each lane's weighted sum of a function of the response."""
+    def total(self, key: str, of_rows: Callable[[np.ndarray, Any], Any]) -> np.ndarray:
+        """Each lane's weighted sum of a function of the response and the offset."""
 
-        def summed() -> np.ndarray:
-            if not np.ndim(values := of_rows(self.y_of(ALL))):
-                return np.zeros(self.lanes)
-            return np.zeros(self.lanes) + (values if self.weights is None else values * self.weights).sum(axis=-1)  # type: ignore[union-attr]
+        def summed(part: ModelData) -> np.ndarray:
+            if not np.ndim(values := of_rows(part.y_of(ALL), part.exposure.offset_in())):
+                return np.zeros(part.lanes)
+            return np.zeros(part.lanes) + (values if part.weights is None else values * part.weights).sum(axis=-1)
 
-        return self.kept(key, summed)
+        return self.kept(key, lambda: self.fold(summed))
 
     def extra(self, lanes: np.ndarray, kept: np.ndarray) -> np.ndarray | int:
         """What models with these columns (models, width) are charged beyond their rank."""

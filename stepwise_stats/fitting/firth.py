@@ -5,6 +5,8 @@ h (d ln w / d predictor) / 2 to the row's score, and about h w to its weight. Ev
 Newton's steps do not depend on the coding of the columns, so neither do the results.
 """
 
+from functools import partial
+
 import numpy as np
 
 from stepwise_stats.families import Family
@@ -21,18 +23,22 @@ _CONVERGED, _PROFILED = 1e-16, 1e-10
 
 def separated(family: Family, data: ModelData, fits: Fits) -> np.ndarray:
     """Which fits have a coefficient with no finite estimate: (models,)."""
-    found = np.zeros(len(fits.lanes), bool)
     if not family.has_firth:
-        return found
+        return np.zeros(len(fits.lanes), bool)
     # Only a row whose weight has all but vanished can let a variance diverge.
-    for some in linalg.blocks(len(found), linalg.MODEST // data.rows):
-        predictor = data.predictor(fits.coef[some], fits.lanes[some])
-        extremes = np.array([predictor.min(axis=1), predictor.max(axis=1)])
-        found[some] = (family.weight(extremes).min(axis=0) * DIVERGING < 1) | (fits.deviance[some] <= 0)
+    found = (data.fold(partial(_least_weights, family, fits), np.minimum) * DIVERGING < 1) | (fits.deviance <= 0)
     suspects = np.flatnonzero(found)
     for some in fits.pick(suspects).chunks():
         found[suspects[some]] = Curvature.of(family, data, fits.pick(suspects[some])).diverging.any(axis=1)
     return found
+
+
+def _least_weights(family: Family, fits: Fits, data: ModelData) -> np.ndarray:
+    least = np.empty(len(fits.lanes))
+    for some in linalg.blocks(len(least), linalg.MODEST // data.rows):
+        predictor = data.predictor(fits.coef[some], fits.lanes[some])
+        least[some] = family.weight(np.array([predictor.min(axis=1), predictor.max(axis=1)])).min(axis=0)
+    return least
 
 
 def refit(family: Family, data: ModelData, fits: Fits, which: np.ndarray) -> Fits:

@@ -13,14 +13,19 @@ from stepwise_stats.fitting.spans import Sums
 
 
 def log_likelihood(family: Family, data: ModelData, lanes: np.ndarray, deviance: np.ndarray) -> np.ndarray:
-    fixed = data.log_precision / 2 if family.least_squares else data.total(f"saturated {family.name}", family.saturated)
+    if family.least_squares:
+        fixed = data.log_precision / 2
+    else:
+        fixed = data.total(f"saturated {family.name}", lambda y, _: family.saturated(y))
     return family.log_likelihood(deviance, data.nobs[lanes]) + fixed[lanes]
 
 
 def pearson(family: Family, data: ModelData, fits: Fits) -> np.ndarray:
     """The sum of each fit's squared Pearson residuals."""
-    if family.least_squares:
-        return fits.deviance
+    return fits.deviance if family.least_squares else data.fold(partial(_pearson, family, fits))
+
+
+def _pearson(family: Family, fits: Fits, data: ModelData) -> np.ndarray:
     sums = np.empty(len(fits.lanes))
     for some in linalg.blocks(len(sums), linalg.MODEST // data.rows):
         own, lanes = family.pick(some), fits.lanes[some]
@@ -59,7 +64,7 @@ def information(
             own = block.columns(columns[some], lanes[some])
             predictor = block.with_offset((coef[some, None] @ own)[:, 0])
             if not family.by_row:
-                total[some] = family.information(data, lanes[some], predictor, own)
+                total[some] = family.information(block.data, lanes[some], predictor, own)
                 continue
             at = family.pick(some)
             working = at.observed_weight(block.y(lanes[some]), predictor) if observed else at.weight(predictor)

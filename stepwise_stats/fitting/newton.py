@@ -82,7 +82,7 @@ def evaluate(
         own = lanes[some], columns[some], active[some], coef[some]
         deviance[some], gradient[some] = _fused_sums(family.pick(some), data, *own, apart)
     linear = family.linear_part(coef, data.gram[lanes[:, None], -1, columns], data.gram[lanes[:, None], 0, columns])
-    fixed = data.total(f"fixed {family.name}", lambda y: family.fixed_part(y, data.exposure.offset_in()))[lanes]
+    fixed = data.total(f"fixed {family.name}", family.fixed_part)[lanes]
     return deviance + linear[0] + fixed + family.nuisance_part(data, lanes), (gradient + linear[1]) * active
 
 
@@ -129,7 +129,7 @@ def _fused_sums(
         if apart is not None:
             own_block = block.columns(own)
             predictor += (own_block * own_coef if own.shape[1] == 1 else own_coef @ own_block)[:, 0]
-        deviance, scores = family.sums(data, lanes, block.rows, block.with_offset(predictor))
+        deviance, scores = family.sums(block.data, lanes, block.rows, block.with_offset(predictor))
         own_sums = np.zeros(0) if apart is None else (own_block @ scores[:, :, None])[:, :, 0]
         return deviance, stacked([scores[some] @ columns.T for some, columns in runs]), own_sums
 
@@ -183,10 +183,8 @@ def maximise(
     nuisance, going = (family.nuisance * np.ones((len(coef), 1)))[:, 0], np.arange(len(coef))
     for _ in range(_MOST_TURNS if len(coef) else 0):
         own = models.pick(going)
-        for some in linalg.blocks(len(going), 4 * linalg.CACHED // data.rows):
-            at, lanes = going[some], own.lanes[some]
-            predictor = data.predictor(spread(own.columns[some], own.active[some], coef[at], data.width), lanes)
-            nuisance[at] = family.given(nuisance[at]).best_nuisance(data, lanes, predictor)
+        dense = spread(own.columns, own.active, coef[going], data.width)
+        nuisance[going] = family.given(nuisance[going]).best_nuisance(data, own.lanes, dense)
         bound, own.coef, before = family.given(nuisance[going]), coef[going], deviance[going]
         own.deviance, own.gradient = evaluate(bound, data, own.lanes, own.columns, own.active, own.coef)
         own.inverse = invert_for_steps(
