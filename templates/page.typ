@@ -7,9 +7,19 @@
 #set text(font: house.fonts, size: size(10.5pt), fill: house.ink, lang: "en", hyphenate: false,
   number-type: "lining", features: (liga: 0), costs: (runt: 200%))
 #set par(leading: 0.56em, spacing: 1em)
+// Names each table that goes on from an earlier page, just above its repeated head. A query within the table would
+// have Typst lay it out again.
+#let continued = context for head in query(<head>) {
+  let (at, (id, number)) = (head.location().position(), head.value)
+  if at.page == here().page() and at.page > locate(label(id)).page() {
+    place(top + left, dx: margins.x, dy: at.y - 1.2 * size(house.table-size),
+      text(size(9.2pt), house.muted, emph[Table #number, continued]))
+  }
+}
 #set page(
   paper: house.paper,
   margin: margins,
+  foreground: continued,
   footer: context text(size(8.5pt), house.muted)[
     #house.running-title #h(1fr) Page #counter(page).display() of #counter(page).final().first()
   ],
@@ -63,7 +73,10 @@
   set text(top-edge: "bounds", bottom-edge: "bounds") if full-size
   math.equation(alt: alt, if full-size { math.display(body) } else { body })
 }
-#let keep(body, breakable: false) = if breakable { body } else { block(width: 100%, above: 1.6em, breakable: false, body) }
+#let keep(body, breakable: false) = if breakable { body } else {
+  place.flush()
+  block(width: 100%, above: 1.6em, breakable: false, body)
+}
 #let writing-line(mark) = block(width: 100%, height: 2em, above: 0pt, below: 0pt, breakable: false,
   stroke: (bottom: 0.4pt + house.rule), place(bottom, mark))
 #let head(level, number, body) = heading(level: level, if number == "" { body } else [#number#sym.space.en#body])
@@ -101,7 +114,9 @@
 
 // Ends page one, unless that has already run over: then what follows shares page two. The contents stay if they fit.
 #let turn(contents) = block(height: 0pt, above: 0pt, below: 0pt)[#metadata(none)<turn>] + context {
-  let at = query(selector(<turn>).before(here())).last().location().position()
+  // The first layout has no positions yet. With the usual case as its guess, the second seldom moves anything.
+  let turns = query(selector(<turn>).before(here()))
+  let at = if turns == () { (page: 1, y: 0pt) } else { turns.last().location().position() }
   let needed = measure(contents, width: page.width - 2 * margins.x).height + 3em.to-absolute()
   let fits = at.page == 1 and at.y + needed < page.height - margins.bottom
   if fits { contents }
@@ -124,38 +139,35 @@
   #figure(body, caption: caption, kind: kind, placement: placement)#label(id)
 ]
 
-// A figure that stays in the text waits for those that float, so that they keep their order.
-#let plate(picture, caption, id, mark, floats: false) = {
+// A figure that stays in the text waits for those that float, so that they keep their order. `cut` is a share of the page.
+#let plate(picture, caption, id, mark, floats: false, cut: 0) = {
   if not floats { place.flush() }
+  let mark = if not floats { mark }
   let fitted = layout(room => {
-    let factor = calc.min(1, 0.85 * text-height() / measure(picture, width: room.width).height)
-    block(width: factor * 100%, picture + if not floats { place(bottom, dy: 2em, mark) })
+    let height = measure(picture, width: room.width).height
+    let factor = (calc.min(height, 0.85 * text-height()) - cut * text-height()) / height
+    block(width: factor * 100%, place(top, mark) + picture + if caption == none { place(bottom, mark) })
   })
-  captioned(fitted, caption, id, image, placement: if floats { top })
+  captioned(fitted, if caption != none { caption + mark }, id, image, placement: if floats { top })
 }
 
 // Typst keeps rows on one page only if a cell spans them, so each table has a last column of no width for such cells.
 #let tie(rows) = table.cell(rowspan: rows, inset: 0pt, stroke: none)[]
-// That column's head, which on later pages names the table. It stands in the space above, and so moves nothing.
-#let continued(id, number, share) = table.cell(inset: 0pt, stroke: none, context if here().page() > locate(label(id)).page() {
-  let width = share * (page.width - 2 * margins.x)
-  place(top + left, dx: -width, dy: -1.2em, pdf.artifact(box(width: width, note(emph(strong(delta: -200)[Table #number, continued])))))
-})
-#let table-note(columns, body) = table.cell(colspan: columns, inset: (x: 0pt, top: 0.6em, bottom: 0pt), stroke: none,
+#let head-mark(id, number) = table.cell(inset: 0pt, stroke: none)[#metadata((id, number))<head>]
+#let table-note(columns, body) = table.cell(colspan: columns, align: left, inset: (x: 0pt, top: 0.6em, bottom: 0pt), stroke: none,
   text(size(8.5pt), house.muted, number-width: auto, body))
 
-#let sheet(caption, id, widths, head, cells, head-rows, body-rows, shrink: 1) = {
+#let sheet(caption, id, widths, aligns, head, cells, head-rows, body-rows, shrink: 1) = {
   show figure: set block(breakable: true)
   let body = block(width: 100%, {
     set align(left)
     set par(leading: 0.42em)
     set text(size(house.table-size) * shrink, number-width: "tabular")
-    show table.cell: it => if it.y < head-rows { strong(it) } else { it }
     set table.cell(breakable: false)
     table(
       columns: (..widths, 0pt),
       inset: (x: 0.5em, y: 0.39em),
-      align: (_, y) => if y < head-rows { left + bottom } else { left + top },
+      align: (..aligns, left),
       stroke: (_, y) => (
         top: if y == 0 { 0.7pt + house.ink } else if y > head-rows { 0.3pt + house.rule },
         bottom: if y == head-rows - 1 { 0.4pt + house.ink },

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 import jinja2
 
@@ -19,7 +19,7 @@ from stepwise_stats.report import fonts, needs, plots
 from stepwise_stats.report.content import Content, read_content
 from stepwise_stats.report.plots import monitoring
 from stepwise_stats.report.plots.canvas import as_png, as_svg
-from stepwise_stats.report.templating import environment, extending
+from stepwise_stats.report.templating import Environment, environment, extending
 from stepwise_stats.report.views import policy
 from stepwise_stats.report.views.monitoring import Watch
 from stepwise_stats.report.views.names import Names
@@ -47,7 +47,7 @@ class Request:
         check_content(design, self.content)
         _check_teachable(self.name, design)
         try:
-            return needs.of_template(self.template.environment, self.source, design.family.name)
+            return needs.of_template(cast(Environment, self.template.environment), self.source, design.family.name)
         except (jinja2.TemplateError, UnicodeDecodeError) as error:
             raise _faulty(self.name, error) from error
 

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import lru_cache
 
 import jinja2
 from jinja2 import nodes
 
+from stepwise_stats.report.templating import Environment
 from stepwise_stats.report.writers.page import templates_folder
 
 ADJUSTED = "adjustment.table"
@@ -49,10 +49,10 @@ def of_plot(kind: str) -> set[str]:
     return _parts({"plot", f"plot {kind}"})
 
 
-def of_template(jinja: jinja2.Environment, source: str, family: str) -> set[str]:
+def of_template(jinja: Environment, source: str, family: str) -> set[str]:
     """From the syntax trees of a template and of those that it extends, includes or imports."""
     reader = _Reader(jinja)
-    reader.walk(_parsed(jinja, source), own=True, replaced=set())
+    reader.walk(jinja.tree_of(source), own=True, replaced=set())
     reader.follow(f"families/{family}.html.j2", set())
     while called := reader.macros.keys() & (reader.words | reader.names):
         for macro, own in (found for name in called for found in reader.macros.pop(name)):
@@ -64,16 +64,11 @@ def _parts(words: Iterable[str]) -> set[str]:
     return {part for part, readers in _READERS.items() if not {*readers, _ANYTHING}.isdisjoint(words)}
 
 
-@lru_cache(maxsize=256)
-def _parsed(jinja: jinja2.Environment, source: str) -> nodes.Template:
-    return jinja.parse(source)
-
-
 class _Reader:
     """Gathers the attributes and plots that templates name. A macro counts once it is named, and a block unless it
     is replaced. Where the user's own template computes such a name, it may read anything."""
 
-    def __init__(self, jinja: jinja2.Environment) -> None:
+    def __init__(self, jinja: Environment) -> None:
         self.jinja = jinja
         self.words: set[str] = set()
         self.names: set[str] = set()
@@ -87,7 +82,7 @@ class _Reader:
                 source, file, _ = self.jinja.loader.get_source(self.jinja, name)
             except jinja2.TemplateNotFound:  # Rendering says so, if it gets that far.
                 return
-            self.walk(_parsed(self.jinja, source), not str(file).startswith(str(templates_folder())), replaced)
+            self.walk(self.jinja.tree_of(source), not str(file).startswith(str(templates_folder())), replaced)
 
     def walk(self, parent: nodes.Node, own: bool, replaced: set[str]) -> None:
         for node in parent.iter_child_nodes():

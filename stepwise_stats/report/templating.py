@@ -103,17 +103,28 @@ def extending(name: str) -> str:
     return f'{{% extends "{name}.html.j2" %}}'
 
 
+class Environment(jinja2.Environment):
+    """Parses each source once, both to find what it needs and to compile it."""
+
+    def __init__(self, folders: list[Path]) -> None:
+        # A template renders once or twice, which does not repay the optimiser. That would also rewrite the trees.
+        super().__init__(
+            loader=jinja2.FileSystemLoader(folders),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            keep_trailing_newline=True,
+            optimized=False,
+        )
+        self.tree_of = lru_cache(maxsize=256)(self.parse)
+        self.filters |= FILTERS
+        self.globals["words_of"] = jinja2.pass_context(lambda context, name: Words(context, name))
+        self.tests["known"] = numbers.known
+
+    def compile(self, source: Any, *args: Any, **keywords: Any) -> Any:  # type: ignore[override]
+        return super().compile(self.tree_of(source) if isinstance(source, str) else source, *args, **keywords)
+
+
 @lru_cache(maxsize=8)
-def environment(own_folder: Path | None = None) -> jinja2.Environment:
+def environment(own_folder: Path | None = None) -> Environment:
     """Ours are found first, so that a user's analyst.html.j2 can extend the one it is named after."""
-    folders = [templates_folder(), *([own_folder] if own_folder else [])]
-    jinja = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(folders),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        keep_trailing_newline=True,
-    )
-    jinja.filters |= FILTERS
-    jinja.globals["words_of"] = jinja2.pass_context(lambda context, name: Words(context, name))
-    jinja.tests["known"] = numbers.known
-    return jinja
+    return Environment([templates_folder(), *([own_folder] if own_folder else [])])

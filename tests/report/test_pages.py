@@ -96,6 +96,28 @@ def test_no_third_of_a_page_is_left_empty(part):
     assert numbers == list(range(1, 1 + body.count("<figure>")))
 
 
+def texts_of(body):
+    return [[text for _, text in lines_of(page)] for page in read_pdf(pdf.write(document(body))).pages]
+
+
+@pytest.mark.parametrize("between", [0, 2])
+def test_a_figure_stays_in_its_own_section(between):
+    part = f"<h2>First</h2><p>Text.</p>{figure(60)}{filler(between)}<h2>Second</h2>{filler(9)}"
+    pages = texts_of(at_every_offset(part, range(18, 36, 2)))
+    order = [found[0] for texts in pages for text in texts if (found := re.search("First|Chart|Second", text))]
+    assert order == ["First", "Chart", "Second"] * 9
+
+
+def test_a_figure_that_nearly_fits_is_made_to():
+    pages = texts_of(f"{filler(22)}{figure(70)}<h2>Second</h2><p>Text.</p>")
+    assert pages[0][-1] == "Figure 1. Chart" and "Second" in pages[1][0]
+
+
+def test_the_last_section_is_not_broken_to_leave_a_few_lines_on_the_last_page():
+    pages = texts_of(f'{filler(25)}<section class="keep"><h2>Last</h2>{filler(20)}</section>')
+    assert len(pages) == 2 and "Last" in pages[1][0]
+
+
 def test_a_figure_taller_than_the_page_is_made_to_fit():
     body = figure(250)
     assert [text for _, text in lines_of(read_pdf(pdf.write(document(body))).pages[0])] == ["Figure 1. Chart"]

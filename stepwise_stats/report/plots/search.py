@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
-from scipy import optimize, special
+from scipy import special
 
 from stepwise_stats.report import numbers
 from stepwise_stats.report.plots import canvas as look
@@ -223,12 +223,14 @@ def coefficients(run: Run, canvas: Canvas) -> None:
 
 def _apart(wanted: np.ndarray, lines: list[int], ax: Axes) -> np.ndarray:
     """Heights for labels, as shares of the axes: near those `wanted`, which ascend, but clear of each other."""
+    from scipy.optimize import isotonic_regression
+
     sizes = np.array(lines) * 1.25 * TYPE + 1
     if isinstance(ax.figure, look.Plot):
         ax.figure.set_figheight(max(ax.figure.get_figheight(), sizes.sum() / 72 + 0.8))
     sizes /= max(sizes.sum(), ax.bbox.height * 72 / ax.figure.dpi * 0.85)
     stacked = np.cumsum(sizes) - sizes / 2
-    return stacked + optimize.isotonic_regression(wanted - stacked).x.clip(0, max(1 - sizes.sum(), 0))
+    return stacked + isotonic_regression(wanted - stacked).x.clip(0, max(1 - sizes.sum(), 0))
 
 
 def spread_of(run: Run, column: int) -> float:

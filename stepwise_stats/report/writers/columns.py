@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from copy import deepcopy
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -22,18 +23,27 @@ _FEW_ROWS, _FEWEST_ROWS = 10, 3
 _LONG_NOTE = 36
 
 
+def placed(row: Node) -> Iterator[tuple[int, Node]]:
+    """Each cell, with the column in which it starts."""
+    column = 0
+    for cell in row.elements:
+        yield column, cell
+        column += cell.span
+
+
 def _cells(rows: list[Node]) -> Iterator[tuple[int, Node]]:
     """Each cell that lies in one column, with that column."""
-    for row in rows:
-        column = 0
-        for cell in row.elements:
-            if cell.span == 1:
-                yield column, cell
-            column += cell.span
+    return ((column, cell) for row in rows for column, cell in placed(row) if cell.span == 1)
 
 
 def column_count(table: Node) -> int:
-    return max((sum(cell.span for cell in row.elements) for row in table.find_all("tr")), default=1)
+    return max((sum(cell.span for cell in row.elements) for row in table.rows("thead", "tbody", "tfoot")), default=1)
+
+
+def numeric(table: Node) -> list[bool]:
+    """Which columns are headed as numbers."""
+    found = {column for column, cell in _cells(table.rows("thead")) if cell.has("num")}
+    return [column in found for column in range(column_count(table))]
 
 
 def is_short(node: Node) -> bool:
@@ -92,7 +102,7 @@ def with_notes_below(table: Node) -> Node:
 
 def _mark_gaps(table: Node) -> None:
     """Text that follows a right-aligned number needs air before it."""
-    for row in table.find_all("tr"):
+    for row in table.rows("thead", "tbody", "tfoot"):
         for left, cell in pairwise(row.elements):
             if left.has("num") and not cell.has("num"):
                 cell.attributes["class"] = f"{cell.attributes.get('class', '')} indent".strip()
@@ -112,6 +122,7 @@ def line_up(table: Node) -> None:
             cell.padding = longest[len(tail) :] if longest != "." else ""
 
 
+@lru_cache(maxsize=4096)
 def width_of(text: str) -> float:
     """Roughly how wide a text prints."""
     narrow = sum(map(text.count, " .,:;il()[]'"))

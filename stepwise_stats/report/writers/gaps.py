@@ -1,19 +1,34 @@
 """Which block of a PDF should give way, so that no page ends in a large gap.
 
 Typst moves a block that does not fit to the next page. The writer marks where each piece of text ends, and reads the
-marks back from the laid-out pages. A figure that left a gap then floats, and a box or a section is allowed to break.
+marks back from the laid-out pages. A figure that left a gap then shrinks a little, or floats within its section. A box
+or a section is allowed to break. Heights are shares of a page's text.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
+from typing import NamedTuple
 
 from stepwise_stats.report.writers.tree import Node
 
 FORCED = -1
 """The mark of a page break that the template asked for."""
 _WIDEST_GAP = {"figure": 0.17, "aside": 0.2, "pre": 0.2, "section": 0.3}
-"""As a share of the page's text. A section, such as a step of a handout, is worth more white space than a figure."""
-_BLOCKS_TO_FILL_A_PAGE = 8
+"""A section, such as a step of a handout, is worth more white space than a figure."""
+_MOST_SHRUNK, _SPACING, _LEAST_ON_LAST_PAGE = 0.2, 0.035, 0.2
+
+
+class Mark(NamedTuple):
+    holder: int | None
+    """The place of the block that holds it, among those that can give way."""
+    page: int
+    below: float
+
+
+class Remedy(NamedTuple):
+    block: Node
+    cut: float
+    """The height that a figure loses. With none, the block floats or breaks."""
 
 
 def flow(node: Node) -> Iterator[Node]:
@@ -21,27 +36,28 @@ def flow(node: Node) -> Iterator[Node]:
         yield from flow(child) if child.tag in ("section", "details") else [child]
 
 
-def _is_heading(node: Node) -> bool:
-    return node.tag in ("h2", "h3")
-
-
 def can_float(body: Node) -> set[int]:
-    """The ids of the figures that the text after them could overtake."""
-    blocks, found = [Node("p"), *flow(body)], set()
-    for place, node in enumerate(blocks):
-        if node.tag == "figure" and (later := blocks[place + 1 : place + _BLOCKS_TO_FILL_A_PAGE]):
-            is_whole_section = _is_heading(blocks[place - 1]) and _is_heading(later[0])
-            page_ends = any(block.has("page") or block.has("turn") for block in later)
-            if not (is_whole_section or page_ends or blocks[place - 1].is_tied):
-                found.add(id(node))
-    return found
+    """The ids of the figures that have text after them, in their own section, to take their place."""
+    blocks = [Node("p"), *flow(body), Node("hr")]
+    return {
+        id(node)
+        for before, node, after in zip(blocks, blocks[1:], blocks[2:], strict=False)
+        if node.tag == "figure" and after.tag not in ("h2", "h3", "hr", "figure") and not before.is_tied
+    }
 
 
-def first_cause(marks: Sequence[tuple[int | None, int, float]], blocks: Sequence[Node]) -> Node | None:
-    """A mark is the place in `blocks` of the one that holds it, its page, and the share of that page below it."""
-    for (before, page, gap), (holder, next_page, _) in pairwise(marks):
-        if holder is None or FORCED in (before, holder) or holder == before or next_page == page:
+def first_remedy(marks: Sequence[Mark], blocks: Sequence[Node], floatable: set[int]) -> Remedy | None:
+    runs = [list(own) for _, own in groupby(marks, lambda mark: mark.holder)]
+    for (*_, before), own in pairwise(runs):
+        first, last = own[0], own[-1]
+        if first.holder is None or FORCED in (before.holder, first.holder) or first.page == before.page:
             continue
-        if gap > _WIDEST_GAP[blocks[holder].tag]:
-            return blocks[holder]
+        block, excess = blocks[first.holder], 1 - last.below + _SPACING - before.below
+        if before.below <= _WIDEST_GAP[block.tag]:
+            continue
+        if block.tag == "figure" and 0 < excess < _MOST_SHRUNK * (first.below - last.below):
+            return Remedy(block, excess)
+        strands_the_end = own is runs[-1] and excess < _LEAST_ON_LAST_PAGE
+        if id(block) in floatable or not (block.tag == "figure" or strands_the_end):
+            return Remedy(block, 0)
     return None

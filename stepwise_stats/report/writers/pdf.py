@@ -31,6 +31,7 @@ _FORMULA_LINE = 10_000
 """Typst breaks the lines of a formula itself."""
 _WRAPPERS = {"strong": "strong", "em": "emph", "code": "mono", "sub": "sub", "sup": "super"}
 _WRAPPERS |= {"h1": "title", "header": "masthead"}
+_SIDES = {False: "left", True: "right"}
 _CLASSES = ("kicker", "lead", "note", "formula", "muted", "alert")
 _LONG_WORD = re.compile(rf"(\S{{{columns.LONGEST_WORD + 1},}})")
 _PIECE = re.compile(r"[^_:/.\[]{1,14}[_:/.\[]*|[_:/.\[]+")
@@ -41,7 +42,7 @@ def write(document: Document) -> bytes:
     families, missing = fonts.families_for(document.body.text, style.font)
     if missing:
         raise StepwiseError(f"{fonts.describe(missing)}. A PDF would show boxes; .html and .docx would not.")
-    walker = _Walker(document)
+    walker, floatable = _Walker(document), gaps.can_float(document.body)
     settings = {
         "title": _string(document.title),
         "running-title": _string(document.running_title),
@@ -70,10 +71,10 @@ def write(document: Document) -> bytes:
                 for name, file in walker.files.values():
                     Path(folder, name).write_bytes(file)
             compiler = typst.Compiler(main, font_paths=_font_book(folders))
-            marks = json.loads(compiler.query("<marks>", field="value", one=True))
-            if (cause := gaps.first_cause(marks, walker.rigid)) is None:
+            marks = [gaps.Mark(*mark) for mark in json.loads(compiler.query("<marks>", field="value", one=True))]
+            if (remedy := gaps.first_remedy(marks, walker.rigid, floatable)) is None:
                 break
-            walker.released.add(id(cause))
+            walker.released[id(remedy.block)] = remedy.cut
         return cast(bytes, compiler.compile(pdf_standards=["a-2b"] if style.pdfa else []))
 
 
@@ -96,6 +97,8 @@ def _array(items: Iterable[str]) -> str:
 
 def _text(text: str) -> str:
     """Text whose long words may break: an empty box allows that, and adds no character to a copy."""
+    if len(text) <= columns.LONGEST_WORD:
+        return f"#{_string(text)}" if text else ""
     parts = _LONG_WORD.split(text)
     return "".join(
         "#box()".join(f"#{_string(piece)}" for piece in (_PIECE.findall(part) if position % 2 else [part]))
@@ -124,9 +127,10 @@ class _Walker:
     def __init__(self, document: Document) -> None:
         self.document = document
         self.files: dict[bytes, tuple[str, bytes]] = {}
-        self.floatable = gaps.can_float(document.body)
-        self.released: set[int] = set()
-        """The ids of the blocks that float or break, where they would otherwise move whole to the next page."""
+        self.tables: dict[tuple[int, int | None], str] = {}
+        """Most of the source, kept from one attempt to the next."""
+        self.released: dict[int, float] = {}
+        """By id, the blocks that give way where they would otherwise move whole to the next page, with their cuts."""
         self.rigid = list(filter(self.is_rigid, document.body.find_all()))
         self.places = {id(node): place for place, node in enumerate(self.rigid)}
         flow = pairwise(gaps.flow(document.body))
@@ -140,7 +144,7 @@ class _Walker:
         parts = (_text(c) if isinstance(c, str) else f"#{self.element(c)}" for c in node.children)
         ends_text = node.tag in ("p", "li", "dd") and not node.is_tied and not node.has("kicker")
         inner = f"[{''.join(parts)}{self.mark() * ends_text}]"
-        for name in filter(node.has, _CLASSES):
+        for name in filter(node.has, _CLASSES) if node.attributes else ():
             inner = f"{name}({inner})"
         return inner
 
@@ -149,12 +153,10 @@ class _Walker:
         return f"image({_string(name)}, alt: {_string(alt or 'Figure')}, {size})"
 
     def is_rigid(self, node: Node) -> bool:
-        if node.tag == "figure":
-            could = id(node) in self.floatable
-        elif node.tag == "pre":
-            could = node.text.count("\n") < _SHORT_LISTING
+        if node.tag == "aside" or (node.tag == "section" and node.has("keep")):
+            could = columns.is_short(node)
         else:
-            could = (node.tag == "aside" or (node.tag == "section" and node.has("keep"))) and columns.is_short(node)
+            could = node.tag == "figure" or (node.tag == "pre" and node.text.count("\n") < _SHORT_LISTING)
         return could and id(node) not in self.released
 
     def element(self, node: Node) -> str:
@@ -195,7 +197,7 @@ class _Walker:
                 return f"listing({lines}, breakable: {_switch(not self.is_rigid(node))})"
             case "h2" | "h3":
                 level = int(node.tag[1]) - 1
-                return f"[#head({level}, {_string(node.number)}, {self.content(node)}){_anchor(node)}]"
+                return f"[#place.flush()#head({level}, {_string(node.number)}, {self.content(node)}){_anchor(node)}]"
             case "ul" | "ol" | "dl":
                 kind = {"ul": "list", "ol": "enum", "dl": "tiles" if node.has("tiles") else "facts"}[node.tag]
                 whole = ", breakable: false" * (kind == "facts" and len(node.text) < _SHORT_FACTS)
@@ -204,10 +206,13 @@ class _Walker:
                 return "[]" if self.contents_at_turn else self._contents()
             case "figure":
                 image = self.image(*picture(node), "width: 100%")
-                floats = _switch(id(node) in self.released)
-                return f"plate({image}, {self._caption(node)}, [{self.mark()}], floats: {floats})"
+                cut = self.released.get(id(node))
+                remedy = f"floats: {_switch(cut == 0)}, cut: {cut or 0:.4f}"
+                return f"plate({image}, {self._caption(node)}, [{self.mark()}], {remedy})"
             case "table":
-                return self._table(columns.with_notes_below(node))
+                if (key := (id(node), self.holder)) not in self.tables:
+                    self.tables[key] = self._table(columns.with_notes_below(node))
+                return self.tables[key]
             case _:
                 return f"{_WRAPPERS.get(node.tag, '')}({self.content(node)})"
 
@@ -223,46 +228,46 @@ class _Walker:
 
     def _table(self, table: Node) -> str:
         shares, shrink = columns.fit(table, self.document.text_width_pt / (0.48 * _TABLE_PT))
-        head = [item for row in table.rows("thead") for item in [*self._cells(row), "tie(1)"]]
-        if head and table.number and not all(columns.ties(table)):
-            head[len(table.rows("thead")[0].elements)] = (
-                f"continued({_string(table.attributes['id'])}, {table.number}, {sum(shares):.3f})"
-            )
+        heads, rows, tied = table.rows("thead"), table.rows("tbody"), columns.ties(table)
+        right = columns.numeric(table)
+        head = [item for row in heads for item in [*self._cells(row, right, heading=True), "tie(1)"]]
+        if head and table.number and not all(tied):
+            head[len(heads[0].elements)] = f"head-mark({_string(table.attributes['id'])}, {table.number})"
         notes = [cell for row in table.rows("tfoot") for cell in row.elements]
-        lines = [*map(self._cells, table.rows("tbody"))]
+        lines = [self._cells(row, right, marked=row is rows[-1]) for row in rows]
         lines += [[f"table-note({len(shares)}, [#{self.content(note)}{self.mark()}])"] for note in notes]
-        tied = [*columns.ties(table), *[True] * len(notes)][: len(lines) - 1]
+        tied = [*tied, *[True] * len(notes)][: len(lines) - 1]
         cells, start = [], 0
         for end in (place + 1 for place, on in enumerate([*tied, False][: len(lines)]) if not on):
             cells += [*lines[start], f"tie({end - start})", *(cell for line in lines[start + 1 : end] for cell in line)]
             start = end
+        widths = _array(f"{100 * share:.3f}%" for share in shares)
         return (
-            f"sheet({self._caption(table)}, {_array(f'{100 * share:.3f}%' for share in shares)}, {_array(head)}, "
-            f"{_array(cells)}, {len(table.rows('thead'))}, {len(table.rows('tbody'))}, shrink: {shrink:.3f})"
+            f"sheet({self._caption(table)}, {widths}, {_array(_SIDES[own] for own in right)}, {_array(head)}, "
+            f"{_array(cells)}, {len(heads)}, {len(rows)}, shrink: {shrink:.3f})"
         )
 
-    def _cells(self, row: Node) -> list[str]:
-        return [self._cell(cell, row) for cell in row.elements]
-
-    def _cell(self, cell: Node, row: Node) -> str:
-        body = self.content(cell)
-        if cell.padding:
-            body = f"[#{body}#hide({_string(cell.padding)})]"
-        if row.has("muted"):
-            body = f"muted({body})"
-        if row.is_bold(cell):
-            body = f"strong({body})"
-        if cell is row.elements[0] and cell.tag == "td":
-            body = f"[#{body}{self.mark()}]"
-        if cell.has("indent"):
-            body = f"pad(left: 0.9em, {body})"
-        settings = {
-            f"colspan: {cell.span}": cell.span > 1,
-            "align: right": cell.has("num"),
+    def _cells(self, row: Node, right: list[bool], heading: bool = False, marked: bool = False) -> list[str]:
+        """`right` has each column's alignment. A cell with nothing of its own is bare, which Typst sets faster."""
+        cells, has_blank = [], any(cell.has("blank") for cell in row.elements)
+        of_row = {
             "fill: house.tint": row.has("chosen") or row.has("shaded"),
             "inset: (y: 1.2em)": row.has("tall"),
-            "inset: (y: 0.62em)": not row.has("tall") and any(other.has("blank") for other in row.elements),
-            "stroke: (left: 0.3pt + house.rule)": cell.has("blank"),
+            "inset: (y: 0.62em)": has_blank and not row.has("tall"),
             "inset: (top: 0.1em), stroke: (top: none)": row.has("remark"),
         }
-        return f"table.cell({''.join(f'{text}, ' for text, used in settings.items() if used)}{body})"
+        shared, muted = [text for text, used in of_row.items() if used], row.has("muted")
+        for column, cell in columns.placed(row):
+            body = self.content(cell)
+            body = f"[#{body}#hide({_string(cell.padding)})]" if cell.padding else body
+            body = f"muted({body})" if muted else body
+            body = f"strong({body})" if heading or row.is_bold(cell) else body
+            body = f"[#{body}{self.mark()}]" if marked and not cells else body
+            body = f"pad(left: 0.9em, {body})" if cell.has("indent") else body
+            settings = [f"colspan: {cell.span}"] * (cell.span > 1) + shared
+            if heading or cell.has("num") != right[column]:
+                settings.append(f"align: {_SIDES[cell.has('num')]}{' + bottom' * heading}")
+            if has_blank and cell.has("blank"):
+                settings.append("stroke: (left: 0.3pt + house.rule)")
+            cells.append(f"table.cell({', '.join(settings)}, {body})" if settings else body)
+        return cells

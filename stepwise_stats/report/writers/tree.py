@@ -51,7 +51,7 @@ class Node:
     """Of a numeric cell: the characters whose width, added on the right, lines up the decimal points."""
 
     def has(self, name: str) -> bool:
-        return name in self.attributes.get("class", "").split()
+        return name in (classes := self.attributes.get("class", "")) and name in classes.split()
 
     @property
     def is_tied(self) -> bool:
@@ -70,13 +70,17 @@ class Node:
     def text(self) -> str:
         if self.tag == "br":
             return "\n"
+        if len(self.children) == 1 and isinstance(only := self.children[0], str):
+            return only
         return "".join(child if isinstance(child, str) else child.text for child in self.children)
 
     def find_all(self, *tags: str) -> Iterator["Node"]:
-        for child in self.elements:
-            if not tags or child.tag in tags:
-                yield child
-            yield from child.find_all(*tags)
+        waiting = self.children[::-1]
+        while waiting:
+            if not isinstance(node := waiting.pop(), str):
+                if not tags or node.tag in tags:
+                    yield node
+                waiting += node.children[::-1]
 
     def find(self, *tags: str) -> "Node | None":
         return next(self.find_all(*tags), None)
@@ -85,9 +89,9 @@ class Node:
         """Of a row's cell. A figure beside a group's name is not, or it would read as a mark of significance."""
         return self.has("chosen") or (self.has("group") and not cell.has("num"))
 
-    def rows(self, part: str) -> list["Node"]:
+    def rows(self, *parts: str) -> list["Node"]:
         """The rows of a table's "thead", "tbody" or "tfoot"."""
-        return [row for group in self.elements if group.tag == part for row in group.elements]
+        return [row for group in self.elements if group.tag in parts for row in group.elements]
 
 
 class _Parser(HTMLParser):
