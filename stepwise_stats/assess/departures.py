@@ -14,7 +14,7 @@ from stepwise_stats.assess.drift import Baseline
 from stepwise_stats.assess.scored import Error, Scored
 from stepwise_stats.families import Family
 from stepwise_stats.features.copies import find_copies, kept_together
-from stepwise_stats.fitting.calibration import calibration_intercept
+from stepwise_stats.fitting.measuring import measure_named
 
 LEVEL, _LEVEL_OF_MEAN = 0.002, 0.005
 MANY_LOST = 0.10
@@ -109,7 +109,7 @@ def headline_error(family: Family, scored: Scored) -> Error:
         return Error(max(error.size, float(12 * max(events, 1)) ** -0.5), error.df)
     with np.errstate(all="ignore"):
         null = np.zeros((1, len(scored.y))) + scored.exposure.offset_in()
-        null = null[0] + calibration_intercept(family, scored.y, null, scored.weights)
+        null = null[0] + measure_named(family, "calibration_intercept", scored.exposure)(scored.y, null, scored.weights)
         unexplained, total = family.loss(scored.y, scored.predictor), family.loss(scored.y, null)
         spread = np.float64(scored.mean(total))
         return scored.error((unexplained - total * scored.mean(unexplained) / spread) / spread)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -104,7 +104,11 @@ class ModelData:
     exposure: Exposure = field(default_factory=Exposure)
     subtracts_offset: bool = False
     """Whether the cross-products have the response less the offset, as least squares needs."""
+    part: Any = None
+    """If these rows are one part of partitioned data: the `Part` that they were made from."""
     _kept: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
+
+    is_partitioned: ClassVar[bool] = False
 
     def kept(self, key: str, make: Callable[[], T]) -> T:
         """Something worked out from this data, once."""
@@ -144,6 +148,15 @@ class ModelData:
     def fold(self, work: Callable[["ModelData"], T], combine: Callable[[Any, Any], Any] = added) -> T:
         """`work` on each part of the rows that is in memory at once, combined. Here that is all of them."""
         return work(self)
+
+    def derived(self, change: Callable[["ModelData"], "ModelData"]) -> "ModelData":
+        """With this change made to each such part."""
+        return change(self)
+
+    @property
+    def at_hand(self) -> "ModelData":
+        """The rows that can be read one by one: all of them, or a sample of partitioned data."""
+        return self
 
     def blocks(self, size: int) -> Iterator[Block]:
         return (Block(self, rows) for rows in linalg.blocks(self.rows, size))

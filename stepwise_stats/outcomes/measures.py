@@ -25,21 +25,6 @@ def on_grid(predictor: np.ndarray) -> np.ndarray:
     return np.round(predictor.clip(-SATURATED, SATURATED) * 2.0**36)
 
 
-def rmse(y: np.ndarray, predictor: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-    return np.sqrt(average((predictor - y) ** 2, weights))
-
-
-def mae(y: np.ndarray, predictor: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-    return average(np.abs(predictor - y), weights)
-
-
-def r2(y: np.ndarray, predictor: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-    """Against the mean of the rows scored, as scikit-learn has it."""
-    spread = average((y - average(y, weights)[..., None]) ** 2, weights)
-    with np.errstate(all="ignore"):
-        return 1 - average((predictor - y) ** 2, weights) / np.where(spread > 1e-28 * np.mean(y**2), spread, np.nan)
-
-
 def auc(y: np.ndarray, predictor: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     """The chance that an event outranks a non-event, ties counting a half.
 
