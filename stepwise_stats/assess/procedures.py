@@ -129,7 +129,7 @@ class Training:
         data, everything = problem.data, problem.offered
         if data.width >= data.nobs.min():
             return self._linear(np.full((data.lanes, data.width), np.nan))
-        fits = self.rerun.path[0].fits if problem.start.all() else problem.scorer(data, everything).current
+        fits = self.rerun.path[0].fits if problem.start.all() else problem.fitted(everything)
         return self._linear(self.predicting(everything, fits))
 
     def columns(self, lane: int) -> np.ndarray:

@@ -88,7 +88,7 @@ class ValidationFigures:
             return None
         if problem.start.all():
             return selection.model(0)
-        fit = problem.scorer(problem.data, problem.offered).current
+        fit = problem.fitted(problem.offered)
         barred = {
             term for place in np.flatnonzero(problem.barred[0]) for term in selection.design.candidates[place].terms
         }

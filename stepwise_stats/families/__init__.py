@@ -98,7 +98,7 @@ class Family(ABC):
     curvature_rate: float | None = None
     """A bound on |d ln(weight) / d predictor|, if there is one. It bounds a move's deviance without a fit."""
     by_row = True
-    """Whether the likelihood is a sum over rows. If not, it has `information` and `influence`, and no intercept."""
+    """Whether the likelihood is a sum over rows. If not, it has `expansion` and `influence`, and no intercept."""
     nuisance: Any = None
     """The value of a parameter that is fitted beside the coefficients: a number, or (models, 1)."""
     nuisance_name = ""
@@ -187,14 +187,18 @@ class Family(ABC):
         return 0.0
 
     def sums(self, data: Lanes, lanes: np.ndarray, rows: slice, predictor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self.fused(data.y_of(lanes, rows), predictor, data.weights_of(lanes, rows))
+        """In the precision of the predictor."""
+        y, weights = data.y_of(lanes, rows).astype(predictor.dtype, copy=False), data.weights_of(lanes, rows)
+        return self.fused(y, predictor, None if weights is None else weights.astype(predictor.dtype, copy=False))
 
     def arranged(self, data: L) -> L:
         """The rows in the order in which `sums` is fastest."""
         return data
 
-    def information(self, data: Lanes, lanes: np.ndarray, predictor: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """(models, k, k), for `columns` (k, rows) or (models, k, rows)."""
+    def expansion(
+        self, data: Lanes, lanes: np.ndarray, predictor: np.ndarray, columns: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The `sums`, and the information (models, k, k) in `columns` (k, rows) or (models, k, rows)."""
         raise NotImplementedError
 
     def influence(self, data: Lanes, lanes: np.ndarray, predictor: np.ndarray, columns: np.ndarray) -> np.ndarray:

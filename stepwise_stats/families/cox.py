@@ -79,11 +79,12 @@ class Cox(Family):
         hazards = risk_sets(data).at(lanes, predictor)
         return hazards.deviance, hazards.scores
 
-    def information(self, data: Lanes, lanes: np.ndarray, predictor: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    def expansion(
+        self, data: Lanes, lanes: np.ndarray, predictor: np.ndarray, columns: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         sets, means = risk_sets(data), columns.mean(axis=-1, keepdims=True)
-        return sets.at(lanes, predictor).information(columns) + max(
-            len(sets.follow_up.deaths), 1
-        ) * means @ means.swapaxes(-1, -2)
+        hazards, anchor = sets.at(lanes, predictor), max(len(sets.follow_up.deaths), 1) * means @ means.swapaxes(-1, -2)
+        return hazards.deviance, hazards.scores, hazards.information(columns) + anchor
 
     def influence(self, data: Lanes, lanes: np.ndarray, predictor: np.ndarray, columns: np.ndarray) -> np.ndarray:
         return risk_sets(data).at(lanes, predictor).influence(columns)

@@ -9,13 +9,17 @@ above; and the means that it implies to first order solve the dual problem, whic
 
 an addition gains between 2 q (s - up(s t) / t²) and 2 q down(t) / t², and a removal loses between
 2 q (s - down(s t) / t²) and 2 q up(t) / t². With many rows t is small, and the bounds are close.
+
+Where they are not, one pass gives the deviance and the gradient after that step. No weight has then changed by more
+than a factor exp(t), so a second step with the old information solves the dual problem there, and what is left to gain
+is at most an addition's gain with that step's q and t, each times exp(t) of the first.
 """
 
 import numpy as np
 from scipy import special
 
-from stepwise_stats.fitting import linalg
 from stepwise_stats.fitting.data import ModelData
+from stepwise_stats.fitting.quadratic import indicators
 
 _ROUNDING, _LEAST_REACH = 1e-3, 1e-4
 
@@ -23,7 +27,25 @@ _ROUNDING, _LEAST_REACH = 1e-3, 1e-4
 def reach(data: ModelData, lanes: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """The most that each step (models, width) can move a row's predictor, from the ranges of the columns."""
     low, high = (ends[lanes if len(ends) > 1 else slice(None)] for ends in data.ranges)
-    return (np.abs(linalg.dots(steps, high + low)) + linalg.dots(np.abs(steps), high - low)) / 2
+    ends, starts = (steps * low, steps * high), data.kept("exclusive runs", lambda: _exclusive_runs(data))
+    up = np.maximum.reduceat(np.maximum(*ends), starts, axis=1).sum(axis=1)
+    return np.maximum(up, -np.minimum.reduceat(np.minimum(*ends), starts, axis=1).sum(axis=1))
+
+
+def _exclusive_runs(data: ModelData) -> list[int]:
+    """Where each run of columns starts of which a row has at most one, as of a factor's indicators."""
+    is_binary, meet, starts = indicators(data), np.abs(data.gram).max(axis=0), [0]
+    for column in range(1, data.width):
+        if not (is_binary[column - 1] and is_binary[column]) or meet[column, starts[-1] : column].any():
+            starts.append(column)
+    return starts
+
+
+def left_to_gain(predicted: np.ndarray, reach: np.ndarray, first_reach: np.ndarray) -> np.ndarray:
+    """After a first step, from the second step that the information before the first would take."""
+    with np.errstate(all="ignore"):
+        growth = np.exp(first_reach)
+        return -deviance_change(predicted * growth, reach * growth, np.ones(len(reach), bool))[0]
 
 
 def deviance_change(predicted: np.ndarray, reach: np.ndarray, adding: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -13,16 +13,18 @@ import numpy as np
 from stepwise_stats.families import Family
 from stepwise_stats.fitting import bounds, linalg, newton
 from stepwise_stats.fitting.data import ModelData
-from stepwise_stats.fitting.likelihood import Pairs, Quadratic, information, local_quadratic, partial_quadratic
+from stepwise_stats.fitting.deviances import evaluate
+from stepwise_stats.fitting.likelihood import information
 from stepwise_stats.fitting.null import null_model
 from stepwise_stats.fitting.ols import OlsScorer
-from stepwise_stats.fitting.protocol import Fits, Layout, Moves, Scorer
+from stepwise_stats.fitting.protocol import Fits, Layout, Moves, Scorer, spread
+from stepwise_stats.fitting.quadratic import Pairs, Quadratic, local_quadratic, partial_quadratic
 
 # Newton's method tolerates a rough Hessian, so it needs orthonormal columns only at this variance inflation.
 _ILL_CONDITIONED = 1e9
 _POLISHED = 1e-8
 # With fewer rows than this, the bounds are too wide to pay for themselves.
-_ROWS_TO_BOUND = 150
+_ROWS_TO_BOUND, _ROWS_TO_BOUND_BY_A_PASS = 150, 2000
 _MANY_COLUMNS = 40
 
 
@@ -32,14 +34,15 @@ class GlmScorer:
     Between two candidates that are both outside the model, the information may be left at 0.
     """
 
-    def __init__(self, family: Family, data: ModelData, layout: Layout, inside: np.ndarray) -> None:
+    def __init__(self, family: Family, data: ModelData, layout: Layout, inside: np.ndarray, moves: bool = True) -> None:
+        """One that makes no `moves` needs no information, which for a large model is half the work."""
         self.geometry, data = OlsScorer(data, layout, inside), family.arranged(data)
         self.family, self.data, self.layout = family, data, layout
         nothing = np.arange(data.lanes), np.zeros((data.lanes, 1), int), np.zeros((data.lanes, 1), bool)
         self.worst_start = (
             null_model(family, data).deviance
             if layout.intercept
-            else newton.evaluate(family, data, *nothing, np.zeros((data.lanes, 1)))[0]
+            else evaluate(family, data, *nothing, np.zeros((data.lanes, 1)))[0]
         )
         self.weighed: list[tuple[Moves, Fits]] = []
         self.gradient = np.empty((data.lanes, data.width))
@@ -48,9 +51,10 @@ class GlmScorer:
         self.current.coef[:] = 0
         self.current.nuisance = None if family.nuisance is None else np.full(data.lanes, family.nuisance)
         self._maximise(self.current, warm=False, exact_coefficients=True)
-        quadratic = self._around(self.current)
-        self._polish(self.current, quadratic)
-        self._stand_at(self.current, quadratic)
+        if moves:
+            quadratic = self._around(self.current)
+            self._polish(self.current, quadratic)
+            self._stand_at(self.current, quadratic)
 
     def fit(self, lane: int, columns: np.ndarray) -> Fits:
         """On orthonormal columns, starting from the nearest thing to the current model."""
@@ -61,7 +65,7 @@ class GlmScorer:
         start = np.append(0, (reduced[:, kept] @ whitener).T @ reduced[:, :-1] @ self.current.coef[lane])[None]
         at_start = (only, places, places > 0, start)
         inverse = newton.invert(information(family, white, *at_start))
-        models = newton.Models(*at_start, *newton.evaluate(family, white, *at_start), inverse)
+        models = newton.Models(*at_start, *evaluate(family, white, *at_start), inverse)
         self._restart_if_astray(family, white, models, self.worst_start[[lane]])
         deviance, coef, nuisance = newton.maximise(family, white, models, None)
         return Fits.one(
@@ -86,25 +90,39 @@ class GlmScorer:
         self.weighed.append((moves, fits))
         return fits
 
-    def bound(self, moves: Moves) -> tuple[Fits, Fits] | None:
-        if not self.family.curvature_rate or self.data.rows < _ROWS_TO_BOUND or not len(moves.lanes):
+    def bound(self, moves: Moves, by_a_pass: bool) -> tuple[Fits, Fits] | None:
+        family, data, lanes = self.family, self.data, moves.lanes
+        fewest_rows = _ROWS_TO_BOUND_BY_A_PASS if by_a_pass else _ROWS_TO_BOUND
+        if not family.curvature_rate or data.rows < fewest_rows or not len(lanes):
             return None
-        lowest, lanes = self.geometry.weigh(moves, coefficients=True), moves.lanes
-        predicted, reach = np.empty((2, len(lanes)))
-        working = linalg.times(self.information, self.current.coef) + self.gradient
-        explained = linalg.dots(working, self.current.coef)
+        lowest, (low, high) = self.geometry.weigh(moves, coefficients=True), np.empty((2, len(lanes)))
         for some in lowest.chunks():
-            own, (columns, active) = lanes[some], lowest.pick(some).compact()
-            right = working[own[:, None], columns] * active
-            coef = linalg.solve(linalg.submatrices(self.information, own, columns, active), right[:, :, None])[:, :, 0]
-            predicted[some] = np.abs(linalg.dots(coef, right) - explained[own])
-            steps = newton.spread(columns, active, coef, self.data.width) - self.current.coef[own]
-            reach[some] = bounds.reach(self.data, own, steps) * self.family.curvature_rate
-        low, high = bounds.deviance_change(predicted, reach, moves.adding)
-        now, unsure = self.current.deviance[lanes], self.geometry.delicate[lanes] | ~(low <= high)
-        lowest.deviance[:] = np.where(unsure, 0, np.maximum(now + low, 0))
-        worst = np.where(unsure, np.where(moves.adding, now, np.inf), now + high)
-        return lowest, replace(lowest, deviance=np.minimum(worst, self.worst_start[lanes]))
+            low[some], high[some] = self._bounds(lowest.pick(some), moves.adding[some], by_a_pass)
+        unsure = self.geometry.delicate[lanes] | ~(low <= high)
+        lowest.deviance[:] = np.where(unsure, 0, np.maximum(low, 0))
+        high[unsure] = np.where(moves.adding, self.current.deviance[lanes], np.inf)[unsure]
+        return lowest, replace(lowest, deviance=np.minimum(high, self.worst_start[lanes]))
+
+    def _bounds(self, fits: Fits, adding: np.ndarray, by_a_pass: bool) -> tuple[np.ndarray, np.ndarray]:
+        """On the deviance of the models with these columns."""
+        family, data, lanes, (columns, active) = self.family, self.data, fits.lanes, fits.compact()
+        hessian = linalg.submatrices(self.information, lanes, columns, active)
+
+        def reach(steps: np.ndarray) -> np.ndarray:
+            return bounds.reach(data, lanes, steps) * family.curvature_rate
+
+        working = linalg.times(self.information, self.current.coef) + self.gradient
+        right = working[lanes[:, None], columns] * active
+        coef = linalg.solve(hessian, right[:, :, None])[:, :, 0]
+        first_reach = reach(spread(columns, active, coef, data.width) - self.current.coef[lanes])
+        if not by_a_pass:
+            predicted = np.abs(linalg.dots(coef, right) - linalg.dots(working, self.current.coef)[lanes])
+            low, high = bounds.deviance_change(predicted, first_reach, adding)
+            return self.current.deviance[lanes] + low, self.current.deviance[lanes] + high
+        deviance, gradient = evaluate(family, data, lanes, columns, active, coef)
+        step = linalg.solve(hessian, gradient[:, :, None])[:, :, 0]
+        second_reach = reach(spread(columns, active, step, data.width))
+        return deviance - bounds.left_to_gain(linalg.dots(step, gradient), second_reach, first_reach), deviance
 
     def _around(self, fits: Fits) -> Quadratic:
         """With no more of the information than a move from these fits can need."""
@@ -122,6 +140,8 @@ class GlmScorer:
         moved = self.geometry.current.pick(moves.lanes)
         if self.family.canonical and (coef := self._as_weighed(moves)) is not None:
             moved.coef[:] = coef * moved.kept
+            if self.data.width >= _MANY_COLUMNS:
+                self._refine(moved)
         else:
             self._maximise(moved, warm=True, exact_coefficients=True)
         quadratic = self._around(moved)
@@ -136,6 +156,15 @@ class GlmScorer:
         self.current = self.current.copy()
         self._stand_at(moved, quadratic)
         self.weighed = []
+
+    def _refine(self, fits: Fits) -> None:
+        """A step with the old information, in place. It costs little beside a second quadratic of all the columns."""
+        lanes, (columns, active) = fits.lanes, fits.compact()
+        coef = np.take_along_axis(fits.coef, columns, axis=1) * active
+        hessian = linalg.submatrices(self.information, lanes, columns, active)
+        inverse = newton.invert_for_steps(self.data, lanes, columns, hessian)
+        step = linalg.times(inverse, evaluate(self.family, self.data, lanes, columns, active, coef)[1])
+        fits.coef += spread(columns, active, step, self.data.width) * ~self.geometry.delicate[lanes, None]
 
     def _as_weighed(self, moves: Moves) -> np.ndarray | None:
         """The coefficients that these moves had when they were weighed, if all of them were."""
@@ -157,7 +186,7 @@ class GlmScorer:
         hessian = linalg.submatrices(quadratic.information, each, columns, active)
         inverse = newton.invert(hessian)
         step = linalg.times(inverse, quadratic.gradient[each[:, None], columns] * active)
-        step = newton.spread(columns, active, step, self.data.width)
+        step = spread(columns, active, step, self.data.width)
         # Newton's next step would be as small, against this one, as this one moves the linear predictor.
         movement = linalg.dots(step, linalg.times(self.data.gram[fits.lanes, :-1, :-1], step))
         # A lane is delicate too if it merely has aliased columns, which are not among these.
@@ -208,7 +237,7 @@ class GlmScorer:
             if part.nuisance is not None:
                 part.nuisance[sound] = nuisance
             part.deviance[sound] = self._snapped(deviance)
-            part.coef[sound] = newton.spread(columns[sound], active[sound], coef, self.data.width)
+            part.coef[sound] = spread(columns[sound], active[sound], coef, self.data.width)
             for model in np.flatnonzero(ill):
                 part.put([model], self.fit(part.lanes[model], np.flatnonzero(part.kept[model])))
 
@@ -236,7 +265,7 @@ class GlmScorer:
             pull *= now.coef[lanes[shrunk][which], column][:, None]
             pull = np.add.reduceat(pull, np.flatnonzero(np.diff(which, prepend=-1))) * active[shrunk]
             coef[shrunk] += linalg.times(inverse[shrunk], gradient[shrunk] + pull)
-            models.deviance[shrunk], gradient[shrunk] = newton.evaluate(
+            models.deviance[shrunk], gradient[shrunk] = evaluate(
                 self._at(lanes[shrunk]), self.data, lanes[shrunk], columns[shrunk], active[shrunk], coef[shrunk]
             )
             self._restart_if_astray(self._at(lanes), self.data, models, self.worst_start[lanes])

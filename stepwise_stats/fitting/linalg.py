@@ -8,6 +8,8 @@ import numpy as np
 DELICATE = 1e6
 # The numbers in a working array that stays in cache, and in one that merely stays modest.
 CACHED, MODEST = 2**15, 2**21
+# Columns from which picking rows out costs less than multiplying them.
+_WORTH_PICKING_ROWS = 25
 # Until it has freed one large array, glibc returns each temporary to the system, and the next faults it back in.
 np.empty(MODEST)
 
@@ -31,11 +33,31 @@ def cross_products(matrix: np.ndarray, weights: np.ndarray | None) -> np.ndarray
             pairs += weights[:, rows] @ (matrix.T[upper, rows] * matrix.T[lower, rows]).T
         products[:, upper, lower] = products[:, lower, upper] = pairs
         return products
-    for rows in blocks(len(matrix), max(1024, 2 * CACHED // width)):
+    size = max(1024, 2 * CACHED // width)
+    if width >= _WORTH_PICKING_ROWS and (alike := _weighed_alike(weights)):
+        for group in alike:
+            parts = (matrix.T[:, group[some]] for some in blocks(len(group), size))
+            products += weights[:, group[0], None, None] * sum(part @ part.T for part in parts)
+        return products
+    for rows in blocks(len(matrix), size):
         for product, root in zip(products, np.sqrt(weights[:, rows]), strict=True):
-            weighted = matrix[rows].T * root
+            counted = np.flatnonzero(root) if width >= 4 * _WORTH_PICKING_ROWS and not root.all() else slice(None)
+            weighted = matrix[rows].T[:, counted] * root[counted]
             product += weighted @ weighted.T
     return products
+
+
+def _weighed_alike(weights: np.ndarray) -> list[np.ndarray]:
+    """The rows of each pattern of weights across the lanes, if there are few patterns, as there are for folds."""
+    groups: list[np.ndarray] = []
+    left = np.arange(weights.shape[1])
+    while len(left) and len(weights) > 1 and weights.shape[1] >= 1000:
+        is_alike = (weights[:, left] == weights[:, left[:1]]).all(axis=0)
+        if is_alike.mean() < 0.02 or len(groups) > len(weights):
+            break
+        groups.append(left[is_alike])
+        left = left[~is_alike]
+    return [] if len(left) else groups
 
 
 def upper_factor(matrices: np.ndarray) -> np.ndarray:

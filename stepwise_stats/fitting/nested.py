@@ -11,8 +11,9 @@ from stepwise_stats.fitting import linalg, newton
 from stepwise_stats.fitting.covariance import Curvature
 from stepwise_stats.fitting.data import ModelData
 from stepwise_stats.fitting.glm import GlmScorer
-from stepwise_stats.fitting.likelihood import Quadratic, is_perfect, local_quadratic
+from stepwise_stats.fitting.likelihood import is_perfect
 from stepwise_stats.fitting.protocol import Fits, Layout, Moves, Scorer
+from stepwise_stats.fitting.quadratic import Quadratic, local_quadratic
 from stepwise_stats.fitting.robust import sandwich
 
 

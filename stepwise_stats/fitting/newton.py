@@ -1,14 +1,10 @@
 """Maximising many likelihoods together.
 
-One pass over a block of rows gives every model's deviance and gradient, for two matrix products and a few
-elementwise steps. Each model starts from an inverse Hessian that it is handed, improves it by BFGS, and drops out as
-it converges. Stragglers, which are mostly separated, go on with exact Hessians.
-
-Models are held compactly. `columns` (models, most) lists each one's columns of the data, padded to one length, and
-`active` (models, most) is false on the padding. Coefficients and gradients are (models, most) too.
+Each model starts from an inverse Hessian that it is handed, improves it by BFGS, and drops out as it converges.
+Stragglers, which are mostly separated, go on with exact Hessians. Many models on many rows take their early steps in
+single precision, but every fit ends on the evidence of a pass in double precision.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,16 +12,20 @@ from scipy import special
 
 from stepwise_stats.families import Family
 from stepwise_stats.fitting import linalg
-from stepwise_stats.fitting.data import Block, Index, ModelData, stacked
+from stepwise_stats.fitting.data import ModelData
+from stepwise_stats.fitting.deviances import WORTH_SETTING_APART, evaluate
 from stepwise_stats.fitting.likelihood import information
-from stepwise_stats.fitting.spans import Sums
+from stepwise_stats.fitting.protocol import spread
 
 _QUASI_ITERATIONS, _WARM_ITERATIONS, _MOST_ITERATIONS, _MOST_TURNS = 12, 60, 200, 30
 # Under separation the deviance only approaches its limit; this is how near it is taken.
 _CONVERGED = 1e-10
 # The error allowed in a likelihood ratio: relative for small ones, and at most five times this for any.
 _DEVIANCE_ERROR = 1e-7
-_WORTH_SETTING_APART = 12
+# Rows from which a pass costs enough for single precision to pay.
+_ROWS_TO_STEER = 4000
+# A fall in the deviance that single precision cannot resolve.
+_NOISE = 1e-7
 
 
 @dataclass
@@ -45,13 +45,6 @@ class Models:
         return Models(*(array[which] for array in vars(self).values()))
 
 
-def spread(columns: np.ndarray, active: np.ndarray, values: np.ndarray, width: int) -> np.ndarray:
-    """Compact (models, most) values at their places in (models, width)."""
-    dense = np.zeros((len(columns), width))
-    dense[np.nonzero(active)[0], columns[active]] = values[active]
-    return dense
-
-
 def invert(information: np.ndarray) -> np.ndarray:
     """Inverses on the correlation scale, with just enough ridge to survive separation."""
     unit = 1 / np.sqrt(np.maximum(linalg.diagonals(information), 1e-280))
@@ -69,76 +62,6 @@ def invert_for_steps(data: ModelData, lanes: np.ndarray, columns: np.ndarray, in
 
 def _finite(values: np.ndarray) -> np.ndarray:
     return values if np.isfinite(values.sum()) else np.where(np.isfinite(values), values, 0)
-
-
-@np.errstate(all="ignore")
-def evaluate(
-    family: Family, data: ModelData, lanes: np.ndarray, columns: np.ndarray, active: np.ndarray, coef: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The deviance (models,) and the gradient of the log-likelihood (models, most)."""
-    deviance, gradient = np.empty(len(lanes)), np.empty(coef.shape)
-    most = max(48, linalg.CACHED // data.rows) if family.by_row else max(1, 2 * linalg.CACHED // data.rows)
-    for some, apart in _batches(data, columns, active, most):
-        own = lanes[some], columns[some], active[some], coef[some]
-        deviance[some], gradient[some] = _fused_sums(family.pick(some), data, *own, apart)
-    linear = family.linear_part(coef, data.gram[lanes[:, None], -1, columns], data.gram[lanes[:, None], 0, columns])
-    fixed = data.total(f"fixed {family.name}", family.fixed_part)[lanes]
-    return deviance + linear[0] + fixed + family.nuisance_part(data, lanes), (gradient + linear[1]) * active
-
-
-def _batches(
-    data: ModelData, columns: np.ndarray, active: np.ndarray, most: int
-) -> Iterator[tuple[Index, np.ndarray | None]]:
-    """The models in batches, each with the places (models, own) of the columns that its models have to themselves.
-
-    Additions share all columns but those of their candidates, which are cheaper to multiply in apart.
-    """
-    if len(columns) >= _WORTH_SETTING_APART and data.own is None:
-        alone = active & (np.bincount(columns[active], minlength=data.width)[columns] == 1)
-        if np.count_nonzero(widths := alone.sum(axis=1)) >= max(_WORTH_SETTING_APART, len(columns) // 2):
-            for width in np.unique(widths).tolist():
-                alike = np.flatnonzero(widths == width)
-                for some in np.array_split(alike, -(-len(alike) // most)):
-                    yield some, np.nonzero(alone[some])[1].reshape(-1, width) if width else None
-            return
-    yield from ((some, None) for some in linalg.blocks(len(columns), most))
-
-
-def _fused_sums(
-    family: Family,
-    data: ModelData,
-    lanes: np.ndarray,
-    columns: np.ndarray,
-    active: np.ndarray,
-    coef: np.ndarray,
-    apart: np.ndarray | None,
-) -> tuple[np.ndarray, np.ndarray]:
-    count, each = len(lanes), np.arange(len(lanes))[:, None]
-    if apart is not None:
-        own, own_coef, active = columns[each, apart], coef[each, apart][:, None], active.copy()
-        active[each, apart] = False
-    shared = np.bincount(columns[active], minlength=data.width) > 0
-    # Copying the shared columns out pays only when they are few.
-    shared |= data.own is not None or np.count_nonzero(shared) * (count + 16) > data.width * (count + 4)
-    places, used = np.cumsum(shared)[columns] - 1, slice(data.width) if shared.all() else np.flatnonzero(shared)
-    dense = spread(places, active, coef, int(shared.sum()))
-
-    def of_block(block: Block) -> Sums:
-        runs = [*block.runs(used, lanes)]
-        predictor = stacked([dense[some] @ columns for some, columns in runs])
-        if apart is not None:
-            own_block = block.columns(own)
-            predictor += (own_block * own_coef if own.shape[1] == 1 else own_coef @ own_block)[:, 0]
-        deviance, scores = family.sums(block.data, lanes, block.rows, block.with_offset(predictor))
-        own_sums = np.zeros(0) if apart is None else (own_block @ scores[:, :, None])[:, :, 0]
-        return deviance, stacked([scores[some] @ columns.T for some, columns in runs]), own_sums
-
-    size = min(8192, max(4 * linalg.CACHED // count // 16 * 16, 512)) if family.by_row else data.rows
-    deviance, sums, own_sums = data.sum(of_block, size, family.by_row * count * (4 * dense.shape[1] + 80))
-    compact = sums[each, places] * active if dense.size else np.zeros(coef.shape)
-    if apart is not None:
-        compact[each, apart] = own_sums
-    return deviance, compact
 
 
 def from_nothing(family: Family, data: ModelData, lanes: np.ndarray, columns: np.ndarray, active: np.ndarray) -> Models:
@@ -208,13 +131,18 @@ def _over_coefficients(
     deviance, coef = models.deviance.copy(), models.coef.copy()
     places = np.arange(len(deviance))
     stride, previous = np.ones(len(places)), np.full(len(places), 1e-300)
+    # The wider the models, the more passes an exact Hessian is worth.
+    quasi = np.clip(coef.shape[1] // 8, _QUASI_ITERATIONS, 3 * _QUASI_ITERATIONS)
     with np.errstate(all="ignore"):
+        if family.by_row and len(places) >= WORTH_SETTING_APART and data.rows >= _ROWS_TO_STEER:
+            _steer(family, data, models, reference)
         for iteration in range(_MOST_ITERATIONS):
             if iteration == _WARM_ITERATIONS:
                 models, stride[:] = from_nothing(family, data, models.lanes, models.columns, models.active), 1
             step = linalg.times(models.inverse, models.gradient)
             fall = linalg.dots(step, models.gradient)
             done = _has_converged(fall, previous, None if reference is None else models.deviance - reference[places])
+            done &= models.deviance != np.inf
             # Once every row is fitted, the Hessian is noise and a further step could go anywhere.
             fitted = models.deviance < _CONVERGED * data.nobs[models.lanes]
             step[fitted], fall[fitted], done[fitted] = 0, 0, True
@@ -232,12 +160,38 @@ def _over_coefficients(
                 )
             if not len(places):
                 break
-            better = _advance(family, data, models, step * stride[:, None], exact=iteration >= _QUASI_ITERATIONS)
+            better = _advance(family, data, models, step * stride[:, None], exact=iteration >= quasi)
             stride, previous = (
                 np.where(better, np.minimum(4 * stride, 1), stride / 4),
                 np.where(stride == 1, fall, 1e-300),
             )
     return deviance, coef
+
+
+def _steer(family: Family, data: ModelData, models: Models, reference: np.ndarray | None) -> None:
+    """Take rough steps, in place, until one exact pass should finish each fit. A model that has moved has the deviance
+    inf. A step is kept only if it halves the gradient, so rounding cannot lead a model astray."""
+    going, step = np.arange(len(models.lanes)), linalg.times(models.inverse, models.gradient)
+    fall = linalg.dots(step, models.gradient)
+    change = None if reference is None else models.deviance - reference - fall
+    # The first step changes the working weights by about this share, which is the rate at which steps then shrink.
+    rate = 2 * np.sqrt(fall / data.nobs[models.lanes])
+    for _ in range(_QUASI_ITERATIONS):
+        left = ~_has_converged(fall * rate**2, fall, None if change is None else change[going]) & (fall > _NOISE)
+        if np.count_nonzero(left) < WORTH_SETTING_APART // 2:
+            return
+        going, step, fall = going[left], step[left], fall[left]
+        own = models.pick(going)
+        coef = (own.coef + step).astype(np.float32)
+        _, gradient = evaluate(family.pick(going), data, own.lanes, own.columns, own.active, coef)
+        kept = linalg.dots(gradient, linalg.times(own.inverse, gradient)) < fall / 4
+        learn_curvature(own.inverse, step, own.gradient - gradient)
+        going, gradient, inverse, before = going[kept], gradient[kept], own.inverse[kept], fall[kept]
+        models.coef[going] = coef[kept]
+        models.deviance[going], models.gradient[going], models.inverse[going] = np.inf, gradient, inverse
+        step = linalg.times(inverse, gradient)
+        fall = linalg.dots(step, gradient)
+        rate = np.sqrt(fall / before)
 
 
 def _has_converged(fall: np.ndarray, previous: np.ndarray, change: np.ndarray | None) -> np.ndarray:
@@ -258,7 +212,8 @@ def _advance(family: Family, data: ModelData, models: Models, step: np.ndarray, 
         hessian = information(family, data, models.lanes, models.columns, models.active, models.coef, observed=True)
         models.inverse = invert_for_steps(data, models.lanes, models.columns, hessian)
     else:
-        learn_curvature(models.inverse, step, models.gradient - gradient)
+        # A rough gradient and an exact one differ by more than the curvature.
+        learn_curvature(models.inverse, step * np.isfinite(models.deviance)[:, None], models.gradient - gradient)
         models.coef[better] = coef[better]
     models.deviance[better], models.gradient[better] = deviance[better], gradient[better]
     return better

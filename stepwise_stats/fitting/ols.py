@@ -79,7 +79,7 @@ class OlsScorer:
             fits.put([move], self.fit(lanes[move], with_it if moves.adding[move] else without))
         return fits
 
-    def bound(self, moves: Moves) -> None:
+    def bound(self, moves: Moves, by_a_pass: bool) -> None:
         return None
 
     def take(self, moves: Moves) -> None:

@@ -82,11 +82,23 @@ class Fits:
         return linalg.blocks(len(self.lanes), linalg.MODEST // max(1, self.rank.max(initial=0)) ** 2)
 
     def compact(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each model's columns, padded to one length, and which of them are no padding: both (models, most)."""
-        active = np.arange(max(1, self.rank.max(initial=0))) < self.rank[:, None]
-        columns = np.zeros(active.shape, int)
-        columns[active] = np.nonzero(self.kept)[1]
-        return columns, active
+        return compacted(self.kept)
+
+
+def compacted(kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each model's columns, padded to one length, and which of them are no padding: both (models, most)."""
+    rank = kept.sum(axis=1)
+    active = np.arange(max(1, rank.max(initial=0))) < rank[:, None]
+    columns = np.zeros(active.shape, int)
+    columns[active] = np.nonzero(kept)[1]
+    return columns, active
+
+
+def spread(columns: np.ndarray, active: np.ndarray, values: np.ndarray, width: int) -> np.ndarray:
+    """Compact (models, most) values at their places in (models, width)."""
+    dense = np.zeros((len(columns), width))
+    dense[np.nonzero(active)[0], columns[active]] = values[active]
+    return dense
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,8 +151,11 @@ class Scorer(Protocol):
     def weigh(self, moves: Moves, coefficients: bool) -> Fits:
         """The model that each move leads to. Without `coefficients`, least squares has none and others rough ones."""
 
-    def bound(self, moves: Moves) -> tuple[Fits, Fits] | None:
-        """Those models with the lowest and the highest deviance they can have, if that is cheaper to know."""
+    def bound(self, moves: Moves, by_a_pass: bool) -> tuple[Fits, Fits] | None:
+        """Those models with the lowest and the highest deviance they can have, if that is cheaper to know.
+
+        One pass over the rows gives closer bounds than none.
+        """
 
     def take(self, moves: Moves) -> None:
         """Make these moves, at most one a lane."""

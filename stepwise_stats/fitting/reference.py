@@ -49,7 +49,7 @@ class ReferenceScorer:
             fits.put([move], self.fit(lane, with_it if adding else without))
         return fits
 
-    def bound(self, moves: Moves) -> None:
+    def bound(self, moves: Moves, by_a_pass: bool) -> None:
         return None
 
     def take(self, moves: Moves) -> None:

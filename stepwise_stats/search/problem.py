@@ -12,7 +12,7 @@ from stepwise_stats.families import Family
 from stepwise_stats.features.design import Design
 from stepwise_stats.fitting import firth
 from stepwise_stats.fitting.data import ModelData
-from stepwise_stats.fitting.glm import make_scorer
+from stepwise_stats.fitting.glm import GlmScorer, make_scorer
 from stepwise_stats.fitting.likelihood import is_perfect
 from stepwise_stats.fitting.null import null_model
 from stepwise_stats.fitting.ols import full_model
@@ -114,6 +114,12 @@ class Problem:
         if self.options.engine == "statsmodels":
             return ReferenceScorer(self.family, data, layout or self.layout, inside)
         return make_scorer(self.family, data, layout or self.layout, inside)
+
+    def fitted(self, inside: np.ndarray) -> Fits:
+        """Each lane's model with these candidates (lanes, candidates), from which no move will be weighed."""
+        if self.options.engine == "statsmodels" or self.family.least_squares:
+            return self.scorer(self.data, inside).current
+        return GlmScorer(self.family, self.data, self.layout, inside, moves=False).current
 
     def estimates(self, fits: Fits, data: ModelData | None = None) -> Fits:
         """The fits whose coefficients are reported and predict: Firth's where `firth` asks, or else `fits` itself.

@@ -12,6 +12,9 @@ from stepwise_stats.search.problem import Problem
 from stepwise_stats.search.rules import decide
 from stepwise_stats.search.weighing import tabulate, tests_by_likelihood, weigh
 
+# So many contenders in a lane are fitted without a pass to narrow them down.
+_FEW = 3
+
 
 def weigh_contenders(
     problem: Problem,
@@ -28,13 +31,22 @@ def weigh_contenders(
         table = tabulate(problem, position, Nested(here, moves, fits), criterion, tests=False, constrained=False)
         return decide(problem, criterion, position, moves, table, starting)
 
-    if not _follows_the_likelihood(problem, criterion) or (bounds := here.scorer.bound(moves)) is None:
+    def contenders(bounds: tuple[Fits, Fits]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The moves that may win; which moves may be made at all; and for each, the one to beat in its lane."""
+        at_best, at_worst = map(verdict, bounds)
+        sure, possible = at_worst.best[moves.lanes], at_best.priority > Priority.NONE
+        level = at_best.priority == at_worst.priority[sure]
+        beaten = (at_best.priority < at_worst.priority[sure]) | (level & (at_best.merit < at_worst.merit[sure]))
+        return np.flatnonzero(possible & ((sure < 0) | ~beaten)), possible, sure
+
+    if not _follows_the_likelihood(problem, criterion) or not (bounds := here.scorer.bound(moves, by_a_pass=False)):
         return moves, weighed(slice(None))
-    at_best, at_worst = map(verdict, bounds)
-    sure, possible = at_worst.best[moves.lanes], at_best.priority > Priority.NONE
-    level = at_best.priority == at_worst.priority[sure]
-    beaten = (at_best.priority < at_worst.priority[sure]) | (level & (at_best.merit < at_worst.merit[sure]))
-    first = np.flatnonzero(possible & ((sure < 0) | ~beaten))
+    first, possible, sure = contenders(bounds)
+    crowded = first[np.bincount(moves.lanes[first])[moves.lanes[first]] > _FEW]
+    if closer := here.scorer.bound(moves.pick(crowded), by_a_pass=True):
+        for bound, anew, tighter in zip(bounds, closer, (np.maximum, np.minimum), strict=True):
+            bound.deviance[crowded] = tighter(bound.deviance[crowded], anew.deviance)
+        first, possible, sure = contenders(bounds)
     table = weighed(first)
     # Where a constraint blocks the move that looked sure to win, the others are back in the running.
     thwarted = moves.lanes[first[(table.block != Block.NONE) & (first == sure[first])]]

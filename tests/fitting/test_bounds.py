@@ -10,6 +10,14 @@ from tests.support import assert_same_log, simulated
 FORMULA = "event ~ a + b + c + d + g + h + p + w"
 
 
+def assert_within_bounds(scorer, moves):
+    """Returns how far apart the closest bounds are."""
+    fitted = scorer.weigh(moves, coefficients=True).deviance
+    for lowest, highest in filter(None, (scorer.bound(moves, by_a_pass) for by_a_pass in (False, True))):
+        assert (lowest.deviance <= fitted).all() and (fitted <= highest.deviance + 1e-8).all()
+    return highest.deviance - lowest.deviance
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_the_fitted_deviance_lies_within_its_bounds(seed):
     rng = np.random.default_rng(seed)
@@ -19,9 +27,7 @@ def test_the_fitted_deviance_lies_within_its_bounds(seed):
     problem = ss.stepwise(FORMULA, data, max_steps=0)._selection.problem
     inside, both = rng.random((1, 8)) < 0.5, np.ones(1, bool)
     scorer, moves = problem.scorer(problem.data, inside), legal_moves(problem, inside, both, both)
-    lowest, highest = scorer.bound(moves)
-    fitted = scorer.weigh(moves, coefficients=True).deviance
-    assert (lowest.deviance <= fitted).all() and (fitted <= highest.deviance + 1e-8).all()
+    assert_within_bounds(scorer, moves)
 
 
 @pytest.mark.parametrize("family", ["poisson", "fractional", "cox"])
@@ -33,10 +39,7 @@ def test_so_does_that_of_the_other_families(family, rows):
     problem = problem.on(problem.data.with_counts(np.random.default_rng(0).poisson(1, (8, rows))))
     inside, both = np.random.default_rng(1).random((8, 5)) < 0.5, np.ones(8, bool)
     scorer, moves = problem.scorer(problem.data, inside), legal_moves(problem, inside, both, both)
-    lowest, highest = scorer.bound(moves)
-    fitted = scorer.weigh(moves, coefficients=True).deviance
-    assert (lowest.deviance <= fitted).all() and (fitted <= highest.deviance + 1e-8).all()
-    assert np.isfinite(lowest.deviance).any() and (highest.deviance - lowest.deviance).min() < 1
+    assert assert_within_bounds(scorer, moves).min() < 1
 
 
 @pytest.mark.parametrize("options", [{"criterion": "aic"}, {"criterion": "pvalue", "enter_test": "score"}])

@@ -11,9 +11,9 @@ import numpy as np
 from stepwise_stats.families import Family
 from stepwise_stats.fitting import linalg
 from stepwise_stats.fitting.data import ModelData
-from stepwise_stats.fitting.likelihood import local_quadratic
 from stepwise_stats.fitting.ols import full_model
 from stepwise_stats.fitting.protocol import Fits
+from stepwise_stats.fitting.quadratic import local_quadratic
 from stepwise_stats.model.fitted import FittedModel
 
 _LEAST_WEIGHT = 1e-10
