@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import statsmodels.formula.api as smf
-from pyarrow import parquet
+from pyarrow import csv, parquet
 from workloads import best_time
 
 import stepwise_stats as ss
@@ -71,12 +71,12 @@ def streamed(folder: Path, rows: int) -> None:
     parquet.write_table(table, folder / "groups.parquet", row_group_size=len(part))
     parquet.write_table(table, folder / "one-group.parquet", row_group_size=len(table))
     print(f"\n| `score`, {len(table):,} × {table.num_columns} | Time (s) | Peak (MB) |\n|---|--:|--:|")
-    part.to_pandas().to_csv(folder / "million.csv", index=False)
+    csv.write_csv(table, folder / "rows.csv")
     for source, output in [
         ("groups.parquet", "out.parquet"),
         ("one-group.parquet", "out.parquet"),
         ("one-group.parquet", "out.csv"),
-        ("million.csv", "out.csv"),
+        ("rows.csv", "out.csv"),
     ]:
         command = [sys.executable, "-c", WITH_PEAK, "score", record, folder / source, "-o", folder / output]
         start, size = time.perf_counter(), (folder / source).stat().st_size / 1e6

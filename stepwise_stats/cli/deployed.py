@@ -79,7 +79,7 @@ def monitor(given: dict[str, Any]) -> int:
         *record._yardstick.roles.values(),
         *filter(None, [by]),
     ]
-    data = source.read_aloud(NeededColumns(frozenset(columns), everything=False), like, only_needed=True)
+    data = source.read(NeededColumns(frozenset(columns), everything=False), like, only_needed=True)
     monitoring = record.monitor(data, by, every)
     print(monitoring, flush=True)
     is_breached = _print_checks(monitoring, content["policy"])

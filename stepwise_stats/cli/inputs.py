@@ -12,7 +12,7 @@ import pandas as pd
 from stepwise_stats.cli.flags import FILE_OPTIONS
 from stepwise_stats.cli.messages import as_typed, say
 from stepwise_stats.errors import StepwiseError
-from stepwise_stats.files.batches import read_batches
+from stepwise_stats.files.batches import Batch, read_batches
 from stepwise_stats.files.needed import NeededColumns
 from stepwise_stats.files.reading import Reading, existing
 from stepwise_stats.files.settings import FileOptions
@@ -33,7 +33,7 @@ class Source:
     """Known once it has been read."""
 
     @contextmanager
-    def advising(self) -> Iterator[None]:
+    def _advising(self) -> Iterator[None]:
         try:
             yield
         except StepwiseError as error:
@@ -41,19 +41,19 @@ class Source:
                 raise
             raise StepwiseError(error.message.worded(_for_a_further_file)) from error
 
-    def read(
-        self, needed: NeededColumns, like: pd.DataFrame | None = None, only_needed: bool = False
-    ) -> tuple[pd.DataFrame, Reading]:
+    def read(self, needed: NeededColumns, like: pd.DataFrame | None = None, only_needed: bool = False) -> pd.DataFrame:
+        """Says how it was read."""
         reading = Reading(self.options, needed, like, only_needed)
-        with self.advising():
-            return reading.read(self.path), reading
-
-    def read_aloud(self, needed: NeededColumns, like: pd.DataFrame | None = None, **how: bool) -> pd.DataFrame:
-        frame, reading = self.read(needed, like, **how)
+        with self._advising():
+            frame = reading.read(self.path)
         self.is_plain_csv = reading.is_plain_csv
         for note in reading.notes:
             say(note)
         return frame
+
+    def batches(self, reading: Reading, whole: bool = False) -> Iterator[Batch]:
+        with self._advising():
+            yield from read_batches(reading, self.path, whole)
 
     def loading(self, formula: str) -> dict[str, str]:
         """A report's `load`: the code that gives its reader the table which was read from this file."""
@@ -96,14 +96,13 @@ class Inputs:
     def read(self, formula: str, options: Options) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
         """The data and the holdouts."""
         needed = _needed(formula, options)
-        data = self.data.read_aloud(needed)
+        data = self.data.read(needed)
         if self.new_rows:
             # Which of its columns matter is known only after the search; a broken file is known now.
             reading = Reading(self.new_rows.options, replace(needed, dropped=needed.named, everything=False), data)
-            with self.new_rows.advising():
-                next(read_batches(reading, self.new_rows.path))
+            next(self.new_rows.batches(reading))
         alike = NeededColumns(frozenset(filter(needed.uses, data.columns)), everything=False, dates_matter=False)
-        return data, {name: source.read_aloud(alike, data) for name, source in self.holdouts.items()}
+        return data, {name: source.read(alike, data) for name, source in self.holdouts.items()}
 
 
 def new_rows(given: dict[str, Any], settings: dict[str, Any]) -> Source:

@@ -1,6 +1,7 @@
 """A file of new rows, read as a model's own data was, and written again with its predictions."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from stepwise_stats.cli.messages import say
 from stepwise_stats.errors import StepwiseError, counted
 from stepwise_stats.features.evaluation import Rows
 from stepwise_stats.features.tree import Input
-from stepwise_stats.files.batches import PARQUET, Batch, read_batches
+from stepwise_stats.files.batches import PARQUET, Batch
 from stepwise_stats.files.needed import NeededColumns
 from stepwise_stats.files.reading import Reading
 from stepwise_stats.files.writing import CsvWriter, write_parquet
@@ -68,11 +69,8 @@ def score_file(
             rows.note("undefined", "the prediction", np.isin(added["prediction"], [-np.inf, np.inf]))
             snags.add(Snags.of(rows))
             sizes.append(len(table))
-            table = (
-                table
-                if reading.written is None or (to_csv and reading.is_copied_as_csv)
-                else _with_numbers(table, frame)
-            )
+            if reading.written is not None and not (to_csv and reading.is_copied_as_csv):
+                table = _with_numbers(table, frame, like)
             for name, values in added.items():
                 while name in map(str.casefold, table.column_names):
                     name = f"new_{name}"
@@ -81,11 +79,9 @@ def score_file(
                 table = table.append_column(name, column)
             yield table
 
-    with source.advising():
-        batches = read_batches(reading, source.path)
-        if model.lags:  # A lag may lie in any other batch.
-            frames, tables = zip(*batches, strict=True)
-            batches = iter([Batch(pd.concat(frames), pa.concat_tables(tables))])
+    # A lag may lie in any other batch.
+    later = source.batches(reading, whole=bool(model.lags))
+    batches = chain([next(later)], later)
     with drafting(target) as draft:
         if to_csv:
             csv.write(scored(batches), draft, reading.is_copied_as_csv)
@@ -99,9 +95,11 @@ def score_file(
     snags.warn()
 
 
-def _with_numbers(table: pa.Table, frame: pd.DataFrame) -> pa.Table:
+def _with_numbers(table: pa.Table, frame: pd.DataFrame, like: pd.DataFrame) -> pa.Table:
     """In another format, the numbers that the model read go in as numbers. Other text stays as it was written."""
     for place, name in enumerate(table.column_names):
-        if name in frame and frame[name].dtype.kind in "if" and pa.types.is_string(table.schema.types[place]):
-            table = table.set_column(place, name, pa.array(frame[name]))
+        are_numbers = all(name in own and own[name].infer_objects().dtype.kind in "if" for own in (frame, like))
+        if are_numbers and pa.types.is_string(table.schema.types[place]):
+            # Not integers, since a later batch may have fractions.
+            table = table.set_column(place, name, pa.array(frame[name].astype(float)))
     return table

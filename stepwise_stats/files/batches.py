@@ -1,7 +1,6 @@
 """New rows for a model, a batch at a time: as the model reads them, and as they were written."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,15 +8,13 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
-from stepwise_stats.errors import StepwiseError, counted
+from stepwise_stats.errors import StepwiseError
 from stepwise_stats.files.cells import tidy
 from stepwise_stats.files.reading import Reading
 from stepwise_stats.messages import Message
 
 PARQUET = (".parquet", ".pq")
 _MOST_ROWS, _MOST_CELLS, _MOST_BYTES = 1 << 17, 1 << 21, 1 << 25
-# How a cell is read can depend on every other row of the file, so only Parquet is read in parts.
-_MOST_READ_WHOLE = 10**9
 
 
 class Batch(NamedTuple):
@@ -26,28 +23,26 @@ class Batch(NamedTuple):
     written: pa.Table
 
 
-def read_batches(reading: Reading, path: Path) -> Iterator[Batch]:
+def read_batches(reading: Reading, path: Path, whole: bool = False) -> Iterator[Batch]:
+    """Parquet and text take the memory of one batch, unless all rows are wanted in one. Other files are read whole."""
     if path.suffix.lower() in PARQUET:
-        return _of_parquet(reading, path)
-    if path.stat().st_size > _MOST_READ_WHOLE:
-        raise StepwiseError(
-            f"{path} is over 1 GB, the limit for a file that is read whole.",
-            "Convert it to Parquet, which may have any size, or split it.",
-        )
+        yield from _of_parquet(reading, path, whole)
+        return
     reading.keeps_written = True
-    frame = reading.read(path)
-    assert reading.written is not None
-    starts = range(0, len(frame), _MOST_ROWS)
-    return (Batch(frame.iloc[at : at + _MOST_ROWS], reading.written.slice(at, _MOST_ROWS)) for at in starts)
+    for frame in reading.frames(path, in_batches=not whole):
+        assert reading.written is not None
+        size = len(frame) if whole else _MOST_ROWS
+        for at in range(0, len(frame), size):
+            yield Batch(frame.iloc[at : at + size], reading.written.slice(at, size))
 
 
-def _of_parquet(reading: Reading, path: Path) -> Iterator[Batch]:
+def _of_parquet(reading: Reading, path: Path, whole: bool) -> Iterator[Batch]:
     # This makes pandas register its periods and intervals with Arrow, which would otherwise give bare numbers.
     pa.array(pd.PeriodIndex([], freq="M"))
     try:
         # Without a buffer, or with reading ahead, a whole row group would be in memory.
         with parquet.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
-            yield from _batches(reading, file, path)
+            yield from _batches(reading, file, path, whole)
     except StepwiseError as error:
         raise StepwiseError(Message("Cannot read {}. {}", path, error.message)) from error
     except (pa.ArrowException, OSError) as error:
@@ -55,25 +50,20 @@ def _of_parquet(reading: Reading, path: Path) -> Iterator[Batch]:
         raise StepwiseError(f"Cannot read {path} as Parquet ({error}).", advice) from error
 
 
-def _batches(reading: Reading, file: parquet.ParquetFile, path: Path) -> Iterator[Batch]:
+def _batches(reading: Reading, file: parquet.ParquetFile, path: Path, whole: bool) -> Iterator[Batch]:
     rows, headings = file.metadata.num_rows, file.schema_arrow.names
     if not rows:
         raise StepwiseError("It has no rows of data.")
-    reading.notes.append(
-        f"Read {counted(rows, 'row')} and {counted(len(headings), 'column')} from {path.name} (Parquet)."
-    )
+    reading.source = "Parquet"
+    reading.note_size(rows, len(headings), path)
     names = reading.names([*map(tidy, headings)])
     used = [place for place, name in enumerate(names) if name and reading.needed.uses(name)]
     stored = sum(file.metadata.row_group(group).total_byte_size for group in range(file.num_row_groups))
     size = max(1, min(_MOST_ROWS, _MOST_CELLS // len(headings), _MOST_BYTES * rows // max(stored, 1)))
     start = 0
-    for batch in file.iter_batches(size, use_threads=False):
-        table = pa.Table.from_batches([batch])
+    for table in [file.read()] if whole else map(pa.table, file.iter_batches(size, use_threads=False)):
         frame = table.select(used).to_pandas(date_as_object=False, ignore_metadata=True, use_threads=False)
         frame = frame if used else pd.DataFrame(index=range(len(table)))
         frame.columns, frame.index = [names[place] for place in used], pd.RangeIndex(start, start + len(table))
-        own = replace(reading, notes=[])
-        yield Batch(own.without_missing_codes(own.with_text_read(frame)), table)
-        said = {*map(str, reading.notes)}
-        reading.notes += [note for note in own.notes if str(note) not in said]
+        yield Batch(reading.without_missing_codes(reading.with_text_read(frame)), table)
         start += len(table)

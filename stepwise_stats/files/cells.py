@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import zip_longest
@@ -20,6 +20,11 @@ SPACES = " \t\r\n\x00\x1a\xa0\u2009\u200b\u202f\u3000\ufeff"
 MISSING = ("NA", "N/A", "n/a", "N/a", "n.a.", "#N/A", "#NA", "<NA>", "NaN", "nan", "NAN", "NULL", "null", ".")
 NOTHING = pa.scalar(None, pa.string())
 SAMPLE_ROWS = 100
+# Up to so many cells, Python is quicker than a call of Arrow.
+_FEW = 100
+Records = Sequence[Sequence[str]]
+# Python's strings before pandas 3, and Arrow's since.
+_LABELS = pd.Series([""]).dtype
 _FIGURE = re.compile(r"[-+−$€£]?[.,]?\d[-+\d.,:/'%eETZ\s]*")
 
 
@@ -27,6 +32,17 @@ def tidy(cell: str) -> str:
     """A cell without the spaces around it, and with its accents composed."""
     cell = cell.strip(SPACES)
     return cell if cell.isascii() else unicodedata.normalize("NFC", cell)
+
+
+def tidied(text: pa.Array) -> pa.Array:
+    """The same for many cells, with "" for those that are empty."""
+    text = pc.utf8_trim(text.fill_null("") if text.null_count else text, SPACES)
+    return text if all(map(bytes.isascii, _stored(text))) else pa.array([*map(tidy, as_list(text))], pa.string())
+
+
+def as_list(text: Any) -> list[str]:
+    """In older releases of Arrow, `to_pylist` takes many times as long."""
+    return text.to_numpy(zero_copy_only=False).tolist()
 
 
 def is_figure(cell: str) -> bool:
@@ -44,9 +60,16 @@ def flags(condition: Any) -> np.ndarray:
 
 
 def may_hold(text: Any, *marks: bytes) -> bool:
-    """A look at the raw bytes, which costs far less than a search cell by cell. They may include cells cut off."""
-    stored = (bytes(chunk.buffers()[2] or b"") for chunk in getattr(text, "chunks", [text]))
-    return any(mark in own for own in stored for mark in marks)
+    """A look at the raw bytes, which costs far less than a search cell by cell."""
+    return any(mark in own for own in _stored(text) for mark in marks)
+
+
+def _stored(text: Any) -> Iterator[bytes]:
+    for chunk in getattr(text, "chunks", [text]):
+        if len(chunk):
+            _, offsets, stored = chunk.buffers()
+            ends = memoryview(offsets).cast("i")
+            yield bytes(memoryview(stored or b"")[ends[chunk.offset] : ends[chunk.offset + len(chunk)]])
 
 
 def has_commas(text: Any) -> bool:
@@ -59,6 +82,82 @@ def blanked(text: Any, values: Sequence[str] = ()) -> Any:
     return pc.if_else(pc.is_in(trimmed, pa.array(["", *values])), NOTHING, trimmed)
 
 
+@dataclass(frozen=True, eq=False)
+class Cells(Mapping[str, int]):
+    """A column's distinct cells, each to its count of rows.
+
+    They stay in Arrow until a rule reads them one by one, which none does with a million names.
+    """
+
+    text: pa.Array
+    codes: np.ndarray
+    """Each row's position among them, or -1."""
+
+    @classmethod
+    def of(cls, text: Any) -> "Cells":
+        """Tidied, and without the empty one."""
+        coded = pc.dictionary_encode(text, null_encoding="encode")
+        coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
+        cells, codes = tidied(coded.dictionary), np.asarray(coded.indices)
+        if not cells.equals(coded.dictionary):
+            merged = cells.dictionary_encode()
+            cells, codes = merged.dictionary, np.asarray(merged.indices).take(codes)
+        return cls(cells, codes).without([""])
+
+    @cached_property
+    def first(self) -> list[str]:
+        return as_list(self.text[:_FEW])
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        return Counter(dict(zip(self, np.bincount(self.codes + 1)[1:].tolist(), strict=True)))
+
+    def __getitem__(self, cell: str) -> int:
+        return self.counts[cell]
+
+    def __iter__(self) -> Iterator[str]:
+        yield from self.first
+        yield from as_list(self.text[_FEW:]) if len(self) > _FEW else ()
+
+    def __len__(self) -> int:
+        return len(self.text)
+
+    def total(self) -> int:
+        return int(np.count_nonzero(self.codes >= 0))
+
+    def among(self, values: Sequence[str]) -> list[str]:
+        """Those of the values that occur."""
+        found = {self.text[at].as_py() for at in self._places_of(values)}
+        return [value for value in values if value in found]
+
+    def matching(self, pattern: str) -> list[str]:
+        return as_list(self.text.filter(pc.match_substring_regex(self.text, pattern)))
+
+    def without(self, values: Sequence[str]) -> "Cells":
+        if not len(unwanted := self._places_of(values)):
+            return self
+        kept, places = np.delete(np.arange(len(self)), unwanted), np.full(len(self) + 1, -1, np.int32)
+        places[kept] = np.arange(len(kept))
+        return Cells(self.text.take(kept), places.take(self.codes))
+
+    def rows_with(self, values: Sequence[str]) -> np.ndarray:
+        return np.isin(self.codes, self._places_of(values))
+
+    def spread(self, meanings: Mapping[str, Any] | None = None) -> Any:
+        """Each row's cell, or what that means, in the type that pandas gives to such values. Other rows are missing."""
+        if len(self) and not meanings:
+            return pd.array(self.text, _LABELS).take(self.codes, allow_fill=True)
+        gap = [np.nan] * (self.total() < len(self.codes))
+        values = pd.Series([*((meanings or {}).get(cell, cell) for cell in self), *gap])
+        has_gaps_in_booleans = values.dtype == object and pd.api.types.infer_dtype(values) == "boolean"
+        return (values.astype("boolean") if has_gaps_in_booleans else values).array.take(self.codes)
+
+    def _places_of(self, values: Sequence[str]) -> Any:
+        if values and len(self) > _FEW:
+            return np.flatnonzero(flags(pc.is_in(self.text, pa.array(values, pa.string()))))
+        return [at for at, cell in enumerate(self.first) if cell in values]
+
+
 @dataclass(frozen=True)
 class TextColumn:
     name: str
@@ -68,40 +167,12 @@ class TextColumn:
     can_skip_rows: bool = True
 
     @cached_property
-    def distinct(self) -> tuple[list[str], np.ndarray]:
-        """The distinct cells, tidied, and each row's position among them."""
-        coded = pc.dictionary_encode(self.text, null_encoding="encode")
-        coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
-        cells = [tidy(cell or "") for cell in coded.dictionary.to_numpy(zero_copy_only=False)]
-        codes = np.asarray(coded.indices)
-        if len(set(cells)) == len(cells):
-            return cells, codes
-        merged, distinct = pd.factorize(np.array(cells, dtype=object))
-        return distinct.tolist(), merged[codes]
+    def cells(self) -> Cells:
+        return Cells.of(self.text)
 
     def has_few_cells(self) -> bool:
         """A quick look at the top, before every cell is counted."""
-        return all(len(self.text[:rows].unique()) <= 60 for rows in (80, 1000))
-
-    def counts(self, missing: Iterable[str]) -> Counter[str]:
-        """The rows of each distinct cell that is neither empty nor missing."""
-        cells, codes = self.distinct
-        counts = Counter(dict(zip(cells, np.bincount(codes).tolist(), strict=True)))
-        for cell in ("", *missing):
-            del counts[cell]
-        return counts
-
-    def spread(self, meanings: Mapping[str, Any]) -> Any:
-        """What each row's cell means, in the type that pandas gives to such values. Any other cell is missing."""
-        cells, codes = self.distinct
-        values = pd.Series([meanings.get(cell, np.nan) for cell in cells])
-        has_gaps_in_booleans = values.dtype == object and pd.api.types.infer_dtype(values) == "boolean"
-        return (values.astype("boolean") if has_gaps_in_booleans else values).array.take(codes)
-
-    def positions_in(self, chosen: Collection[str]) -> np.ndarray:
-        """Each row's position among these cells, or -1."""
-        cells, codes = self.distinct
-        return pd.Index(chosen, dtype=object).get_indexer(pd.Index(cells, dtype=object))[codes]
+        return all(len({*as_list(self.text[:rows])}) <= 60 for rows in (80, 400))
 
     def cite(self, where: np.ndarray) -> str:
         """The first marked cell, in words that let the user find it."""
@@ -112,51 +183,50 @@ class TextColumn:
 
 @dataclass(frozen=True)
 class Grid:
-    columns: list[Any]
-    """Arrow strings of equal length, null where the cell is empty."""
+    table: pa.Table
+    """Strings, null where the cell is empty. The columns are named by their positions."""
     rows: np.ndarray
     """Each row's number as a spreadsheet shows it."""
     fields: np.ndarray
     """How many fields each row was written with."""
 
     @classmethod
-    def of(cls, records: Sequence[Sequence[str]]) -> "Grid":
-        columns = [pa.array([cell or None for cell in cells], pa.string()) for cells in zip_longest(*records)]
-        fields = np.array([len(record) for record in records], dtype=np.int64)
-        return cls(columns, np.arange(1, len(records) + 1), fields)
+    def of(cls, records: Records) -> "Grid":
+        count, fields = len(records), np.array([*map(len, records)], dtype=np.int64)
+        cells = pa.array([cell or None for column in zip_longest(*records) for cell in column], pa.string())
+        columns = {str(at): cells.slice(at * count, count) for at in range(fields.max(initial=0))}
+        return cls(pa.table(columns or {"0": pa.nulls(count, pa.string())}), np.arange(1, count + 1), fields)
 
     @classmethod
     def stack(cls, parts: Sequence["Grid"]) -> "Grid":
         """Consecutive parts of one file as a whole, without copying their text."""
-        chunks: list[list[Any]] = [[] for _ in range(max(len(part.columns) for part in parts))]
-        for part in parts:
-            for gathered, column in zip_longest(chunks, part.columns):
-                cells = pa.nulls(len(part), pa.string()) if column is None else column
-                gathered.extend(getattr(cells, "chunks", [cells]))
-        fields = np.concatenate([part.fields for part in parts])
-        columns = [pa.chunked_array(gathered, pa.string()) for gathered in chunks]
-        return cls(columns, np.arange(1, len(fields) + 1), fields)
+        table = pa.concat_tables([part.table for part in parts], promote_options="default")
+        return cls(table, np.concatenate([p.rows for p in parts]), np.concatenate([p.fields for p in parts]))
+
+    @cached_property
+    def columns(self) -> list[pa.ChunkedArray]:
+        return self.table.columns
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, span: slice) -> "Grid":
-        return Grid([column[span] for column in self.columns], self.rows[span], self.fields[span])
+        return Grid(self.table[span], self.rows[span], self.fields[span])
 
     def top(self) -> list[list[str]]:
         """Enough rows to show the layout: fewer of them where they are long."""
-        return self[: min(max(20_000 // len(self.columns), 12), SAMPLE_ROWS)].records()
+        return self[: min(max(20_000 // self.table.num_columns, 12), SAMPLE_ROWS)].records()
 
     def records(self) -> list[list[str]]:
-        cells = zip(*(column.to_pylist() for column in self.columns), strict=True)
-        return [[tidy(cell) if cell else "" for cell in record] for record in cells]
+        cells = as_list(tidied(pa.concat_arrays([chunk for column in self.columns for chunk in column.chunks])))
+        return [cells[row :: len(self)] for row in range(len(self))]
 
-    def blank_rows(self) -> np.ndarray:
+    def blank_rows(self, first_column: int = 0) -> np.ndarray:
         blank = np.ones(len(self), dtype=bool)
-        for column in self.columns:
+        for at in range(first_column, self.table.num_columns):
             if not blank.any():
                 break
-            blank[blank] = flags(blanked(column.filter(pa.array(blank))).is_null())
+            blank[blank] = flags(blanked(self.table[at].filter(pa.array(blank))).is_null())
         return blank
 
     def without(self, unwanted: np.ndarray) -> "Grid":
@@ -165,5 +235,4 @@ class Grid:
         kept = np.flatnonzero(~unwanted)
         if len(kept) and kept[-1] - kept[0] + 1 == len(kept):
             return self[kept[0] : kept[-1] + 1]
-        mask = pa.array(~unwanted)
-        return Grid([column.filter(mask) for column in self.columns], self.rows[kept], self.fields[kept])
+        return Grid(self.table.filter(pa.array(~unwanted)), self.rows[kept], self.fields[kept])

@@ -1,10 +1,7 @@
 """Columns of text to numbers, dates, booleans or labels."""
 
-import re
 import warnings
-from collections import Counter
 from collections.abc import Callable, Collection, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -15,13 +12,14 @@ import pyarrow as pa
 
 from stepwise_stats.errors import StepwiseError, listing
 from stepwise_stats.files import dates, labels, marks, numbers
-from stepwise_stats.files.cells import MISSING, TextColumn, has_commas
+from stepwise_stats.files.cells import MISSING, Cells, TextColumn, as_list, has_commas, may_hold
 from stepwise_stats.files.needed import NeededColumns
 from stepwise_stats.files.settings import FileOptions
+from stepwise_stats.files.threads import side_by_side
 from stepwise_stats.messages import Message, Setting
 
 # A spreadsheet's errors in any language, such as #DIV/0!, and a question mark.
-_NO_VALUE = re.compile(r"#[¡¿]?[A-ZÄÖÜ/0]+[!?]|#NV|\?")
+_NO_VALUE = r"^(?:#[¡¿]?[A-ZÄÖÜ/0]+[!?]|#NV|\?)$"
 
 
 @dataclass(frozen=True)
@@ -35,14 +33,16 @@ class Converter:
     training_marks: marks.NumberMarks
     found_marks: marks.NumberMarks
     """Filled in as columns are read."""
+    ways: dict[str, set[str]]
+    """For each column, what all earlier batches of the file allow: decimal marks, or something else than numbers."""
     remarks: list[tuple[Message, str]] = field(default_factory=list)
     """Each with the name of its column."""
 
     def convert(self, columns: list[TextColumn]) -> dict[str, Any]:
-        # Arrow releases the interpreter's lock, so long columns are parsed side by side.
+        are_long = columns and len(columns[0].rows) > 5000
         # pandas swaps the warning filters now and then, which threads could leave half undone.
-        with warnings.catch_warnings(), ThreadPoolExecutor(pa.cpu_count()) as pool:
-            alone = list((pool.map if columns and len(columns[0].rows) > 20_000 else map)(self._alone, columns))
+        with warnings.catch_warnings():
+            alone = [own for _, own in side_by_side(self._alone, columns)] if are_long else [*map(self._alone, columns)]
         found = [values for values, _ in alone]
         for _, own in alone:
             self.remarks.extend(own.remarks)
@@ -56,6 +56,8 @@ class Converter:
                 if dates.may_be_serial_numbers(column.name, next(iter(values.values()))):
                     self._note(column, "{columns} may hold dates as serial numbers. They were read as numbers.")
                 values = self._or_as_written(self._settled, column, values, in_use)
+            else:
+                self._require_as_before(column, {"no numbers"})
             converted[column.name] = values
         return converted
 
@@ -70,10 +72,21 @@ class Converter:
             found[known] if known in found and in_use <= {known} else numbers.settle(column, found, in_use, self.sep)
         )
         mark = next(mark for mark in found if found[mark] is values)
+        if mark != ".," or column.text.null_count < len(values):
+            self._require_as_before(column, set(mark))
         # A column with no comma shows nothing about a later 1,234.
         if mark == "," or (mark == "." and has_commas(column.text[:1000])):
             self.found_marks.setdefault(column.name, {})["decimal"] = mark
         return values
+
+    def _require_as_before(self, column: TextColumn, ways: set[str]) -> None:
+        """The rows of earlier batches have been used, and cannot be read again in the light of these."""
+        self.ways[column.name] = self.ways.get(column.name, ways) & ways
+        if not self.ways[column.name]:
+            raise StepwiseError(
+                f"Column {column.name!r} is written in one way above row {column.rows[0]}, and in another below.",
+                Message("Correct it, or give {} if only the decimal mark is in doubt.", Setting("decimal")),
+            )
 
     def notes(self) -> list[Message]:
         """Each remark once, with all the columns that it was made of."""
@@ -95,20 +108,21 @@ class Converter:
         except StepwiseError:
             if self.needed.uses(column.name):
                 raise
-            return column.spread({cell: cell for cell in column.counts(self.options.na)})
+            return column.cells.without(self.options.na).spread()
 
     def _plain(self, column: TextColumn) -> numbers.Readings:
         if column.name in self.as_text or self._known_labels(column) is not None:
             return {}
         if not column.has_few_cells():
             return numbers.readings(column.text, self.options)
-        cells, codes = column.distinct
-        found = numbers.readings(pa.array([cell or None for cell in cells], pa.string()), self.options)
-        if found and self._are_codes(column, column.counts([*MISSING, *self.options.na])):
+        cells = column.cells
+        gap = pa.nulls(cells.total() < len(column.rows), pa.string())
+        found = numbers.readings(pa.concat_arrays([cells.text, gap]), self.options)
+        if found and self._are_codes(column, cells.without([*MISSING, *self.options.na])):
             return {}
-        return {mark: values.take(codes) for mark, values in found.items()}
+        return {mark: values.take(cells.codes) for mark, values in found.items()}
 
-    def _are_codes(self, column: TextColumn, cells: Counter[str]) -> bool:
+    def _are_codes(self, column: TextColumn, cells: Cells) -> bool:
         return column.name not in self.like and not self.options.decimal_mark and marks.only_spell_numbers(cells)
 
     def _known_labels(self, column: TextColumn) -> list[str] | None:
@@ -118,34 +132,33 @@ class Converter:
         return known if all(isinstance(label, str) for label in known) else None
 
     def _other(self, column: TextColumn) -> Any:
-        written, note = column.counts(self.options.na), partial(self._note, column)
+        written, note = column.cells.without(self.options.na), partial(self._note, column)
         if column.name in self.as_text:
             # As a category it stays a factor, even if every label spells a number.
-            return pd.Categorical(column.spread({cell: cell for cell in written}))
+            return pd.Categorical(written.spread())
         if (known := self._known_labels(column)) is not None:
-            return column.spread(labels.as_known(written, known, self.options.label_case))
-        gaps = [cell for cell in written if cell[0] in "#?" and _NO_VALUE.fullmatch(cell)]
-        cells = written.copy()
-        for gap in (*MISSING, *gaps):
-            del cells[gap]
-        if dates.looks_like_dates(pd.Index(list(cells)[:100], dtype=object)):
-            values = self._dates(column, list(cells))
+            return labels.as_known(written, known, self.options.label_case)
+        gaps = written.matching(_NO_VALUE) if may_hold(written.text, b"#", b"?") else []
+        cells = written.without([*MISSING, *gaps])
+        if dates.looks_like_dates(cells.first):
+            values = self._dates(column, cells)
         elif (values := self._figures(column, cells, gaps)) is None:
-            errors = [gap for gap in gaps if gap != "?"]
-            return column.spread(labels.meanings(column.name, written, errors, self.options, note))
+            return labels.read(column.name, written, [gap for gap in gaps if gap != "?"], self.options, note)
         if gaps:
             note("In {columns}, {}.", labels.taken_as_missing(gaps))
         return values
 
-    def _figures(self, column: TextColumn, cells: Counter[str], gaps: list[str]) -> Any:
+    def _figures(self, column: TextColumn, cells: Cells, gaps: list[str]) -> Any:
         """The readings of numbers with a unit or gaps, or labels that could be mistaken for numbers, or None."""
         if not (found := marks.marks_of(cells, self.options)):
             return None
         signed = marks.with_minus_signs(cells)
-        if signed and marks.shared_unit(marks.marks_of(Counter(signed.values()), self.options), True) is not None:
-            self._note(column, "In {columns}, numbers in brackets or with a minus after them were read as negative.")
-            text = pa.array(column.spread(signed), pa.string(), from_pandas=True)
-            return self._figures(replace(column, text=text), Counter(signed.values()), [])
+        if signed:
+            amounts = replace(column, text=pa.array(cells.spread(signed), pa.string(), from_pandas=True))
+            if marks.shared_unit(marks.marks_of(amounts.cells, self.options), True) is not None:
+                note = "In {columns}, numbers in brackets or with a minus after them were read as negative."
+                self._note(column, note)
+                return self._figures(amounts, amounts.cells, [])
         are_codes = self._are_codes(column, cells)
         if not are_codes and (unit := marks.shared_unit(found, column.name in self.like)) is not None:
             options = replace(self.options, na=[*self.options.na, *gaps], strip=[*self.options.strip, *unit])
@@ -166,21 +179,20 @@ class Converter:
             self._note(column, "Read as labels, since they hold bands or codes beside numbers: {columns}.")
         else:
             raise marks.doubt(column, cells, found, self.options)
-        return pd.Categorical(column.spread({cell: cell for cell in cells}), marks.in_order_of_size(cells))
+        return pd.Categorical(cells.spread(), marks.in_order_of_size(cells))
 
-    def _dates(self, column: TextColumn, cells: list[str]) -> Any:
+    def _dates(self, column: TextColumn, cells: Cells) -> Any:
         is_needed = self.needed.needs_exact_date(column.name)
         try:
-            day_first = dates.day_comes_first(column.name, cells, self.options.date_order)
+            day_first = dates.day_comes_first(column.name, cells.matching(r"^\d\d?[-/.]"), self.options.date_order)
         except StepwiseError as doubt:
             if is_needed:
                 raise
             day_first = True
             self._note(column, "{} The day was taken to come first.", doubt.message)
-        parsed = dates.parse_dates(pd.Index(cells, dtype=object), day_first)
-        odd = [cells[at] for at in np.flatnonzero(parsed.isna())]
-        if not odd:
-            return parsed.take(column.positions_in(cells), fill_value=pd.NaT)
+        parsed = dates.parse_dates(pd.Index(cells.text.to_numpy(zero_copy_only=False), dtype=object), day_first)
+        if not (odd := as_list(cells.text.filter(pa.array(parsed.isna())))):
+            return parsed.take(cells.codes, fill_value=pd.NaT)
         if is_needed and (odd := [cell for cell in odd if not dates.lack_a_century([cell])]):
             raise marks.stray(column, odd, "dates", self.options, odd, [])
-        return column.spread({cell: cell for cell in cells})
+        return cells.spread()

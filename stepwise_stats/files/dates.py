@@ -23,7 +23,7 @@ _DATE = re.compile(
 )
 
 
-def looks_like_dates(labels: pd.Index) -> bool:
+def looks_like_dates(labels: pd.Index | list[str]) -> bool:
     """Whether most of the first hundred labels are written as dates, or as months such as Dec-2011."""
     sample = labels[:100]
     return sum(bool(_DATE.fullmatch(str(label).strip())) for label in sample) * 2 > len(sample)
@@ -86,7 +86,7 @@ def day_comes_first(name: str, labels: list[str], order: str | None) -> bool:
 
 def stamps_of(name: str, cells: list[str]) -> pd.DatetimeIndex:
     """For putting text in order, which a missing century does not prevent. NaT where a cell is no date."""
-    cells = [*map(with_a_century, cells)] if looks_like_dates(pd.Index(cells)) else cells
+    cells = [*map(with_a_century, cells)] if looks_like_dates(cells) else cells
     return parse_dates(pd.Index(cells, dtype=object), day_comes_first(name, cells, None))
 
 

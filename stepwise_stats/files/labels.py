@@ -3,11 +3,11 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any
 
 from stepwise_stats.errors import StepwiseError, listing
-from stepwise_stats.files.cells import MISSING
+from stepwise_stats.files.cells import MISSING, Cells
 from stepwise_stats.files.settings import FileOptions
 from stepwise_stats.messages import Message, Setting
 
@@ -17,33 +17,32 @@ _MERGE, _KEEP = Setting("label_case", "merge"), Setting("label_case", "keep")
 _MANY = 20
 
 
-def meanings(name: str, counts: Counter[str], errors: list[str], options: FileOptions, note: Note) -> dict[str, Any]:
-    """Each cell that is not missing, as its label or as a boolean. NA is missing, except among codes such as EU."""
-    missing = [cell for cell in (*MISSING, *errors) if cell in counts]
-    others = (label for label in counts if label not in missing and label.casefold() not in _ANSWERS)
+def read(name: str, written: Cells, errors: list[str], options: FileOptions, note: Note) -> Any:
+    """Each row's label, or its boolean. NA is missing, except among codes such as EU."""
+    missing = written.among([*MISSING, *errors])
+    others = (label for label in written if label not in missing and label.casefold() not in _ANSWERS)
     if "NA" in missing and {bool(re.fullmatch("[A-Z]{2,5}", label)) for label in others} == {True}:
         missing.remove("NA")
         note("In {columns}, 'NA' was taken as a label. If it means missing, give {}.", options.adding("na", ["NA"]))
     if missing:
         advice = "If they are labels" if missing[1:] else "If it is a label"
         note("In {columns}, {}. {}, give {text}.", taken_as_missing(missing), advice)
-    for cell in missing:
-        del counts[cell]
-    if all(label.casefold() in ("true", "false") for label in counts):
-        return {label: label.casefold() == "true" for label in counts}
-    return {label: label for label in counts} | _respellings(name, counts, options.label_case, note)
+    cells = written.without(missing)
+    if all(label.casefold() in ("true", "false") for label in cells):
+        return cells.spread({label: label.casefold() == "true" for label in cells})
+    return cells.spread(_respellings(name, cells, options.label_case, note))
 
 
 def taken_as_missing(cells: list[str]) -> str:
     return f"{listing(map(repr, cells))} {'were' if cells[1:] else 'was'} taken as missing"
 
 
-def as_known(cells: Collection[str], known: list[str], label_case: str | None) -> dict[str, Any]:
-    """Each cell that is not missing, as the label that the model's own data has for it."""
+def as_known(written: Cells, known: list[str], label_case: str | None) -> Any:
+    """Each row's label, as the model's own data spells it."""
     keys = Counter(map(label_key, known))
     by_key = {} if label_case == "keep" else {key: label for label in known if keys[key := label_key(label)] == 1}
-    found = {cell: by_key.get(label_key(cell), cell) for cell in cells if cell not in MISSING}
-    return found | {label: label for label in known}
+    cells = written.without([cell for cell in MISSING if cell not in known])
+    return cells.spread({cell: by_key.get(label_key(cell), cell) for cell in {*cells} - {*known}})
 
 
 def label_key(label: str) -> str:
@@ -51,19 +50,19 @@ def label_key(label: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", label).casefold().removesuffix(".").split())
 
 
-def _respellings(name: str, counts: Counter[str], label_case: str | None, note: Note) -> dict[str, str]:
+def _respellings(name: str, cells: Cells, label_case: str | None, note: Note) -> dict[str, str]:
     """Each variant spelling to the commonest one."""
-    is_free_text = len(counts) > max(_MANY, counts.total() / 2)
+    is_free_text = len(cells) > _MANY and len(cells) > cells.total() / 2
     if label_case == "keep" or (is_free_text and label_case is None):
         return {}
     alike = defaultdict(list)
-    for label, _ in counts.most_common():
+    for label, _ in cells.counts.most_common():
         alike[label_key(label)].append(label)
     merged, apart = {}, []
     for key, spellings in ((key, spellings) for key, spellings in alike.items() if len(spellings) > 1):
         if label_case == "merge" or (_is_word(key) and not _are_genotypes(key, spellings)):
             merged.update(dict.fromkeys(spellings[1:], spellings[0]))
-        elif len(counts) > _MANY or _are_genotypes(key, spellings):
+        elif len(cells) > _MANY or _are_genotypes(key, spellings):
             apart += spellings
         else:
             raise StepwiseError(

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise
 
 import numpy as np
 import pyarrow.compute as pc
@@ -16,47 +17,76 @@ from stepwise_stats.messages import Message, Setting
 _MOST_REMARKS, _MOST_HEADERS, _MOST_SKIPPED = 30, 5, 20
 
 
-def find_table(grid: Grid, options: FileOptions, needed: NeededColumns, notes: list[str | Message]) -> list[TextColumn]:
-    """The named columns of the grid, cut to the rows that hold data."""
-    if beyond := [row for row in options.skip_rows if row > len(grid)]:
-        raise StepwiseError(Message("{} is past the end, which is row {}.", Setting("skip_rows", beyond), len(grid)))
-    grid = grid.without(grid.blank_rows() | np.isin(grid.rows, options.skip_rows))
+def find_table(
+    grids: Iterable[Grid], options: FileOptions, needed: NeededColumns, notes: list[str | Message]
+) -> Iterator[list[TextColumn]]:
+    """The named columns of each of a file's grids, cut to the rows that hold data. The first has the header."""
+    header, names = None, []
+    remarks: list[int] = []
+    repeats: list[int] = []
+    headings: list[int] = []
+    nameless: set[int] = set()
+    for grid, following in pairwise(chain(grids, [None])):
+        assert grid is not None
+        end = int(grid.rows.max(initial=0))
+        if following is None and (beyond := [row for row in options.skip_rows if row > end]):
+            raise StepwiseError(Message("{} is past the end, which is row {}.", Setting("skip_rows", beyond), end))
+        body, is_first = grid.without(grid.blank_rows() | np.isin(grid.rows, options.skip_rows)), header is None
+        if header is None:
+            header, body = _header_and_body(body, options, needed, notes)
+            names = [re.sub(r"\s*[\r\n]\s*", " ", name) for name in header.records()[0]]
+        if not len(body):
+            continue
+        body = Grid.stack([header[:0], body]) if body.table.num_columns < len(names) else body
+        if following is None:
+            body = _without(body, _remarks_below(body, names), remarks)
+        body = _without(body, _repeats_of(header, body), repeats)
+        body = _without(body, _headings_within(body, len(names)), headings)
+        _refuse_uneven_rows(body, names, header, options)
+        if is_first:
+            _refuse_further_headers(body, names, options, needed)
+        columns = [TextColumn(name, text, body.rows) for name, text in zip(names, body.columns, strict=False)]
+        nameless |= {n for n, c in enumerate(columns, 1) if not c.name and blanked(c.text).null_count < len(body)}
+        # Before the columns are read, so that the notes on their cells come after these.
+        if following is None:
+            left_out = {
+                "as remarks below the table": ("row", remarks),
+                "as repeats of the column names": ("row", repeats),
+                "as headings within the table": ("row", headings),
+                "for having no name": ("column", sorted(nameless)),
+            }
+            notes += [f"Left out {why}: {numbered(noun, own)}." for why, (noun, own) in left_out.items() if own]
+        yield [column for column in columns if column.name]
+
+
+def _header_and_body(
+    grid: Grid, options: FileOptions, needed: NeededColumns, notes: list[str | Message]
+) -> tuple[Grid, Grid]:
     if not len(grid):
         raise StepwiseError("It is empty.")
     if options.header and options.header not in grid.rows:
         raise StepwiseError(Message("{} is empty, skipped or past the end.", Setting("header", options.header)))
     at = int(np.searchsorted(grid.rows, options.header)) if options.header else _header(grid, needed)
-    header, body = grid[at : at + 1], grid[at + 1 :]
-    names = [re.sub(r"\s*[\r\n]\s*", " ", name) for name in header.records()[0]]
-    if not len(body):
-        raise StepwiseError(f"It has column names in row {header.rows[0]}, but no rows of data below them.")
+    if at + 1 == len(grid):
+        raise StepwiseError(f"It has column names in row {grid.rows[at]}, but no rows of data below them.")
     if at:
-        notes.append(f"The column names were taken from row {header.rows[0]}, and the rows above left out.")
-    if remarks := _remarks_below(body, names):
-        notes.append(f"Left out as remarks below the table: {numbered('row', body.rows[-remarks:])}.")
-        body = body[:-remarks]
-    if (repeats := _repeats_of(header, body)).any():
-        notes.append(f"Left out as repeats of the column names: {numbered('row', body.rows[repeats])}.")
-        body = body.without(repeats)
-    if (headings := _headings_within(body, len(names))).any():
-        notes.append(f"Left out as headings within the table: {numbered('row', body.rows[headings])}.")
-        body = body.without(headings)
-    _refuse_uneven_rows(body, names, header, options)
-    _refuse_further_headers(body, names, options, needed)
-    columns = [TextColumn(name, text, body.rows) for name, text in zip(names, body.columns, strict=True)]
-    nameless = [n for n, c in enumerate(columns, 1) if not c.name and blanked(c.text).null_count < len(body)]
-    if nameless:
-        notes.append(f"Left out for having no name: {numbered('column', nameless)}.")
-    return [column for column in columns if column.name]
+        notes.append(f"The column names were taken from row {grid.rows[at]}, and the rows above left out.")
+    return grid[at : at + 1], grid[at + 1 :]
+
+
+def _without(body: Grid, unwanted: np.ndarray, left_out: list[int]) -> Grid:
+    left_out += body.rows[unwanted].tolist()
+    return body.without(unwanted)
 
 
 def _repeats_of(header: Grid, body: Grid) -> np.ndarray:
     """Files that were joined end to end each bring their row of names."""
-    named = [(name[0], cells) for name, cells in zip(header.columns, body.columns, strict=True) if name[0].is_valid]
+    named = [at for at, name in enumerate(header.columns) if not name.null_count]
     repeats = np.full(len(body), len(named) > 1)
-    for name, cells in named:
-        if repeats.any():
-            repeats &= flags(pc.equal(cells, name))
+    for at in named:
+        if not repeats.any():
+            break
+        repeats &= flags(pc.equal(body.table[at], header.table[at][0]))
     return repeats & ~repeats.all()
 
 
@@ -106,8 +136,8 @@ def _counts_up(record: list[str]) -> bool:
     return all(int(after) - int(before) == 1 for before, after in pairwise(figures))
 
 
-def _remarks_below(body: Grid, names: list[str]) -> int:
-    """How many of the last rows are remarks: mostly empty, and opening with words that no row above has."""
+def _remarks_below(body: Grid, names: list[str]) -> np.ndarray:
+    """The last rows that are remarks: mostly empty, and opening with words that no row above has."""
     width, count = sum(map(bool, names)), 0
     tail = body.rows[-_MOST_REMARKS:]
     set_apart = np.cumsum(np.diff(tail, prepend=tail[0]) > 1) > 0
@@ -122,7 +152,7 @@ def _remarks_below(body: Grid, names: list[str]) -> int:
         if pc.sum(pc.equal(blanked(body.columns[at]), opening)).as_py() > 1:
             break
         count += 1
-    return count
+    return np.arange(len(body)) >= len(body) - count
 
 
 def _headings_within(body: Grid, width: int) -> np.ndarray:
@@ -155,8 +185,7 @@ def _refuse_uneven_rows(body: Grid, names: list[str], header: Grid, options: Fil
     named = max(at for at, name in enumerate(names, 1) if name)
     uneven = body.fields < named
     usual = max(named, min(header.fields[0], Counter(body.fields[:SAMPLE_ROWS]).most_common(1)[0][0]))
-    if usual < len(body.columns):
-        uneven |= ~Grid(body.columns[usual:], body.rows, body.fields).blank_rows()
+    uneven |= ~body.blank_rows(usual)
     if uneven.any():
         row, fields = body.rows[uneven.argmax()], body.fields[uneven.argmax()]
         remedy = "Quote any value that holds the separator" if fields > named else "Complete the row"

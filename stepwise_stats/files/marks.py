@@ -1,7 +1,4 @@
-"""Cells that are more than a number: 12% and $5 are numbers, 3+ and AB 5000 are labels, and a stray word is a doubt.
-
-Every function takes a column's distinct cells with their counts of rows.
-"""
+"""Cells that are more than a number: 12% and $5 are numbers, 3+ and AB 5000 are labels, and a stray word is a doubt."""
 
 import re
 from collections import Counter, defaultdict
@@ -9,7 +6,7 @@ from collections.abc import Collection
 from typing import Any
 
 from stepwise_stats.errors import StepwiseError, listing
-from stepwise_stats.files.cells import TextColumn
+from stepwise_stats.files.cells import Cells, TextColumn, as_list
 from stepwise_stats.files.numbers import is_number
 from stepwise_stats.files.settings import FileOptions
 from stepwise_stats.messages import Message, Setting, joined
@@ -30,7 +27,7 @@ _CODE = re.compile(r"[A-Z][^a-z]*\d|[a-z]+-?\d")
 _FEW, _MOST_BANDS, _MOST_CODES = 10, 20, 50
 
 
-def marks_of(cells: Counter[str], options: FileOptions) -> Marks:
+def marks_of(cells: Cells, options: FileOptions) -> Marks:
     """Empty if a sample shows that the cells are words."""
     stripped = re.compile("|".join(map(re.escape, sorted(options.strip, key=len, reverse=True))))
 
@@ -41,14 +38,14 @@ def marks_of(cells: Counter[str], options: FileOptions) -> Marks:
         parts = _MARKED.fullmatch(cell)
         return tuple(mark.strip() for mark in parts.group(1, 3) if mark) if parts and is_number(parts[2]) else None
 
-    sample = list(cells)[:: len(cells) // 1000 + 1]
+    sample = as_list(cells.text[:: len(cells) // 1000 + 1])
     return {cell: around(cell) for cell in cells} if any(around(cell) is not None for cell in sample) else {}
 
 
-def with_minus_signs(cells: Counter[str]) -> dict[str, str]:
-    """Each cell, with an account's (5) or 5- as -5. Empty unless they stand among many other amounts."""
+def with_minus_signs(cells: Cells) -> dict[str, str]:
+    """An account's (5) or 5-, each to its -5. Empty unless they stand among many other amounts."""
     signed = {cell: re.sub(r"^\((.+)\)$|^(.+)-$", r"-\1\2", cell) for cell in cells if cell[-1] in ")-"}
-    return {cell: signed.get(cell, cell) for cell in cells} if _MOST_BANDS < len(cells) > len(signed) > 0 else {}
+    return signed if _MOST_BANDS < len(cells) > len(signed) else {}
 
 
 def shared_unit(marks: Marks, is_numeric: bool) -> tuple[str, ...] | None:
@@ -85,7 +82,7 @@ def require_same_units(new: NumberMarks, training: NumberMarks, columns: Collect
             )
 
 
-def pass_for_numbers(cells: Counter[str], marks: Marks) -> bool:
+def pass_for_numbers(cells: Cells, marks: Marks) -> bool:
     """Whether most are numbers, bare or with a few marks. A few values with words serve well as labels."""
     symbols = {symbol for found in marks.values() for symbol in found or ()}
     are_units = any(map(_MONEY_OR_SHARE.match, symbols)) or (len(cells) > _FEW and len(symbols) <= 3)
@@ -93,7 +90,7 @@ def pass_for_numbers(cells: Counter[str], marks: Marks) -> bool:
     return sum(map(cells.__getitem__, figures)) * 2 >= cells.total() or len(figures) * 2 > len(cells)
 
 
-def are_bands_or_codes(cells: Counter[str], marks: Marks) -> bool:
+def are_bands_or_codes(cells: Cells, marks: Marks) -> bool:
     """0, 1, 2, 3+ again and again; or tickets, some of which have letters."""
     odd = [cell for cell, found in marks.items() if found != ()]
     if len(cells) <= _MOST_BANDS and any(cells[cell] > 1 and _BAND.match(cell) for cell in odd):
@@ -101,7 +98,7 @@ def are_bands_or_codes(cells: Counter[str], marks: Marks) -> bool:
     return sum(marks[cell] is None and bool(_CODE.match(cell)) for cell in odd) > max(1, len(odd) / 2)
 
 
-def only_spell_numbers(cells: Counter[str]) -> bool:
+def only_spell_numbers(cells: Cells) -> bool:
     """Whether a few labels that repeat would be spoilt as numbers: 1.1 and 1.10, 01 and 1, or 1E1 and 2E1.
 
     Uneven typing shows itself in a spelling that occurs once, or in whole numbers and halves such as 2.0 and 1.50.
@@ -118,7 +115,7 @@ def only_spell_numbers(cells: Counter[str]) -> bool:
     return bool(twins) and all(cells[cell] > 1 and not re.search(r"\.[05]0*$", cell) for cell in twins)
 
 
-def in_order_of_size(cells: Counter[str]) -> list[str]:
+def in_order_of_size(cells: Cells) -> list[str]:
     """< 1 year, 1 year, 2 years, 10+ years; and then the words."""
 
     def size(cell: str) -> tuple[float, bool, str]:
@@ -128,7 +125,7 @@ def in_order_of_size(cells: Counter[str]) -> list[str]:
     return sorted(cells, key=size)
 
 
-def doubt(column: TextColumn, cells: Counter[str], marks: Marks, options: FileOptions) -> StepwiseError:
+def doubt(column: TextColumn, cells: Cells, marks: Marks, options: FileOptions) -> StepwiseError:
     """Why a column that passes for numbers cannot be read as such, with each way out that would work."""
     usual = Counter(found for found in marks.values() if found is not None).most_common(1)[0][0]
     odd = [cell for cell in cells if marks[cell] != usual]
@@ -139,7 +136,7 @@ def doubt(column: TextColumn, cells: Counter[str], marks: Marks, options: FileOp
         return stray(column, odd or list(cells), among, options, words, symbols if odd != words or not odd else [])
     mark = options.decimal_mark or max(".,", key=lambda mark: sum(cells[c] for c in cells if is_number(c, mark)))
     return StepwiseError(
-        f"{column.cite(column.positions_in([c for c in cells if not is_number(c, mark)]) >= 0)}, "
+        f"{column.cite(cells.rows_with([c for c in cells if not is_number(c, mark)]))}, "
         f"but the decimal mark is {mark!r}.",
         Message("Write all its numbers with one mark, or give {} for labels.", options.adding("text", [column.name])),
     )
@@ -149,7 +146,7 @@ def stray(
     column: TextColumn, odd: list[str], among: str, options: FileOptions, words: list[str], symbols: list[str]
 ) -> StepwiseError:
     """A cell with a digit may be a class or a bound, so it is never offered as missing."""
-    where, ways = column.positions_in(odd) >= 0, []
+    where, ways = column.cells.rows_with(odd), []
     as_numbers = [Message("{} for the bare, unscaled numbers", options.adding("strip", symbols))] * bool(symbols)
     as_numbers += [Message("{} for missing values", options.adding("na", words))] * bool(words)
     if len(words) <= _MOST_BANDS and not any(re.search(r"\d", word) for word in words):

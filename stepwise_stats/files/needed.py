@@ -85,7 +85,7 @@ class NeededColumns:
         asked, offered = defaultdict(list), defaultdict(list)
         for name in mentioned.difference(names):
             asked[name_key(name)].append(name)
-        for name in names:
+        for name in names if asked else []:
             offered[name_key(name)].append(name)
         spelling = {
             offered[key][0]: spellings[0]

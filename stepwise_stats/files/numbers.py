@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stepwise_stats.errors import StepwiseError
-from stepwise_stats.files.cells import MISSING, TextColumn, blanked, has_commas
+from stepwise_stats.files.cells import MISSING, TextColumn, blanked, has_commas, may_hold
 from stepwise_stats.files.settings import FileOptions
 from stepwise_stats.messages import Message, Setting
 
@@ -95,16 +95,19 @@ def _ungrouped(text: Any) -> np.ndarray | None:
 
 def _cast(text: Any) -> np.ndarray | None:
     """Correctly rounded floats, or integers where all are written as such."""
-    values = None
-    with suppress(pa.ArrowInvalid):
-        values = _probed(text, _TO_FLOAT)
-        if not text.null_count and values[0].is_integer():
-            values = _probed(text, _TO_INTEGER)
-    return values
+    # Arrow would take 0x1F for an integer.
+    is_whole = not text.null_count and text[0].as_py().lstrip("-").isdecimal() and not may_hold(text, b".", b"x", b"X")
+    for options in [_TO_INTEGER] * is_whole + [_TO_FLOAT]:
+        with suppress(pa.ArrowInvalid):
+            # A cast is slow to fail, so a long column's top goes first.
+            if len(text) > 2000:
+                pc.call_function("cast", [text[: 8 * _PROBE]], options)
+            return _as_numpy(pc.call_function("cast", [text], options))
+    return None
 
 
-def _probed(text: Any, options: pc.CastOptions) -> np.ndarray:
-    """A cast is slow to fail, so a long column's top goes first."""
-    if len(text) > 2000:
-        pc.call_function("cast", [text[: 8 * _PROBE]], options)
-    return np.asarray(pc.call_function("cast", [text], options))
+def _as_numpy(numbers: Any) -> np.ndarray:
+    """Writable, and where there is no gap, without a copy: Arrow's own conversion would be read-only."""
+    if numbers.null_count or len(chunks := getattr(numbers, "chunks", [numbers])) != 1:
+        return np.require(numbers, requirements="W")
+    return np.frombuffer(chunks[0].buffers()[1], numbers.type.to_pandas_dtype(), len(numbers))

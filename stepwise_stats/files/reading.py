@@ -1,12 +1,10 @@
 """A file to a DataFrame: the clean file's table, or a message that names the cause and the option."""
 
-import gzip
 import os
-import re
 import stat
 import sys
-import zlib
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -16,18 +14,20 @@ import pandas as pd
 import pyarrow as pa
 
 from stepwise_stats.errors import StepwiseError, counted, listing, nearest, suggestion
-from stepwise_stats.files import delimited, typed
+from stepwise_stats.files import typed
 from stepwise_stats.files.cells import Grid, TextColumn, tidy
 from stepwise_stats.files.columns import Converter
+from stepwise_stats.files.delimited import SEPARATORS, Delimited
 from stepwise_stats.files.layout import find_table
 from stepwise_stats.files.marks import NumberMarks, number_marks, require_same_units
 from stepwise_stats.files.needed import NeededColumns
+from stepwise_stats.files.opening import as_utf8, blocks, opened
 from stepwise_stats.files.settings import FileOptions
 from stepwise_stats.files.totals import refuse_totals
 from stepwise_stats.messages import Message, Setting
 
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_SPACED_FORMULA = re.compile(rb' (?<![^,\r\n] ) *"?[-+=@]')
+_PARTS_A_BATCH = 8
 _UNREAD = {".json", ".jsonl", ".xml", ".html", ".pdf", ".docx", ".pkl", ".pickle", ".rds", ".rdata", ".zip"}
 _ONLY_FOR = {
     "sheet": {"workbook"},
@@ -101,6 +101,16 @@ def existing(path: Path) -> Path:
     return path
 
 
+def _gathered(parts: Iterator[Grid]) -> Iterator[Grid]:
+    """Two parts wait for the next batch, so that the last has enough rows to tell remarks from."""
+    held: list[Grid] = []
+    for part in parts:
+        if len(held := [*held, part]) == _PARTS_A_BATCH + 2:
+            yield Grid.stack(held[:-2])
+            held = held[-2:]
+    yield Grid.stack(held)
+
+
 @dataclass
 class Reading:
     """One file on its way to a frame, and what is learnt about it on the way."""
@@ -119,6 +129,8 @@ class Reading:
     notes: list[str | Message] = field(default_factory=list)
     headings: dict[str, str] = field(default_factory=dict)
     marks: NumberMarks = field(default_factory=dict)
+    ways: dict[str, set[str]] = field(default_factory=dict)
+    """How each column could be read in all batches so far."""
     source: str = ""
     encoding: str | None = None
     sep: str | None = None
@@ -129,25 +141,30 @@ class Reading:
         return (self.encoding, self.sep, len(self.notes)) == ("utf-8", ",", 1)
 
     def read(self, path: Path) -> pd.DataFrame:
-        path = existing(path)
+        (frame,) = self.frames(path)
+        frame.attrs["notes"] = list(map(str, self.notes))
+        return frame
+
+    def frames(self, path: Path, in_batches: bool = False) -> Iterator[pd.DataFrame]:
+        """The whole table, or if it is a long text file, a batch of its rows at a time."""
+        path, rows = existing(path), 0
         suffix = path.suffix.lower()
         try:
             if suffix in _UNREAD:
                 raise StepwiseError(f"{suffix} is not read. Use CSV, Excel, Parquet, SAS, SPSS or Stata.")
-            frame = self._typed(path) if suffix in typed.FORMATS else self._untyped(path)
+            for frame in [self._typed(path)] if suffix in typed.FORMATS else self._untyped(path, in_batches):
+                frame, rows = self.without_missing_codes(frame), rows + len(frame)
+                labels = {name: label for name, label in frame.attrs.get("labels", {}).items() if label}
+                frame.attrs |= {"labels": self.headings | labels, "notes": [], "number_marks": self.marks}
+                yield frame
         except (StepwiseError, OSError) as error:
             reason = getattr(error, "message", None) or getattr(error, "strerror", None) or error
             raise StepwiseError(Message("Cannot read {}. {}", path, reason)) from error
-        frame = self.without_missing_codes(frame)
-        size = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
+        self.note_size(rows, frame.shape[1], path)
+
+    def note_size(self, rows: int, columns: int, path: Path) -> None:
+        size = f"{counted(rows, 'row')} and {counted(columns, 'column')}"
         self.notes.insert(0, f"Read {size} from {path.name} ({self.source}).")
-        labels = {name: label for name, label in frame.attrs.get("labels", {}).items() if label}
-        frame.attrs |= {
-            "labels": self.headings | labels,
-            "notes": list(map(str, self.notes)),
-            "number_marks": self.marks,
-        }
-        return frame
 
     def without_missing_codes(self, frame: pd.DataFrame) -> pd.DataFrame:
         missing = [*self.options.na, *self.options.missing_codes]
@@ -157,9 +174,13 @@ class Reading:
             frame[name] = column.cat.remove_categories([level for level in column.cat.categories if level in missing])
         return frame
 
-    def _untyped(self, path: Path) -> pd.DataFrame:
-        found = find_table(self._grid(path), self.options, self.needed, self.notes)
-        names = self.names([column.name for column in found])
+    def _untyped(self, path: Path, in_batches: bool) -> Iterator[pd.DataFrame]:
+        names: list[str] = []
+        for found in find_table(self._grids(path, in_batches), self.options, self.needed, self.notes):
+            names = names or self.names([column.name for column in found])
+            yield self._frame(found, names)
+
+    def _frame(self, found: list[TextColumn], names: list[str]) -> pd.DataFrame:
         columns = [
             TextColumn(name, column.text, column.rows) for column, name in zip(found, names, strict=True) if name
         ]
@@ -168,36 +189,32 @@ class Reading:
         converted = self._converted([column for column in columns if self._is_read(column.name)], names)
         refuse_totals(converted, columns, self.options)
         as_written = {c.name: pd.arrays.ArrowExtensionArray(c.text) for c in columns if c.name not in converted}
-        # Arrow lends some of its numbers read-only. The others need no copy.
-        own = {name: v.copy() for name, v in converted.items() if isinstance(v, np.ndarray) and not v.flags.writeable}
-        return pd.DataFrame(dict.fromkeys(column.name for column in columns) | converted | own | as_written, copy=False)
+        return pd.DataFrame(dict.fromkeys(column.name for column in columns) | converted | as_written, copy=False)
 
     def _is_read(self, name: str) -> bool:
         return self.needed.uses(name) or not (self.only_needed or self.keeps_written)
 
-    def _grid(self, path: Path) -> Grid:
-        content = path.read_bytes()
-        if content.startswith(_WORKBOOK_SIGNATURES):
-            from stepwise_stats.files.workbooks import read_workbook
+    def _grids(self, path: Path, in_batches: bool) -> Iterator[Grid]:
+        with opened(path) as file:
+            if next(blocks(file), b"").startswith(_WORKBOOK_SIGNATURES):
+                from stepwise_stats.files.workbooks import read_workbook
 
-            self._refuse_options_not_for("workbook")
-            grid, sheet = read_workbook(content, self.options, self.needed)
-            self.source = f"sheet {sheet!r}"
-            return grid
-        if path.suffix.lower() == ".gz":
-            try:
-                content = gzip.decompress(content)
-            except (EOFError, zlib.error) as error:
-                raise StepwiseError(f"It is damaged ({error}).") from error
-        if not content or content.isspace():
-            raise StepwiseError("It is empty.")
-        self._refuse_options_not_for("text")
-        content, self.encoding = delimited.to_utf8(content, self.options.encoding, self.notes)
-        grid, self.sep = delimited.read_delimited(content, self.options.sep)
-        # Spaces after a separator are dropped, and they alone keep a spreadsheet from running what follows.
-        self.is_copied_as_csv = self.keeps_written and self.sep == "," and not _SPACED_FORMULA.search(content)
-        self.source = f"{self.encoding}, separated by {delimited.SEPARATORS.get(self.sep, repr(self.sep))}"
-        return grid
+                self._refuse_options_not_for("workbook")
+                grid, sheet = read_workbook(b"".join(blocks(file)), self.options, self.needed)
+                self.source = f"sheet {sheet!r}"
+                yield grid
+                return
+            if all(map(bytes.isspace, blocks(file))):
+                raise StepwiseError("It is empty.")
+            self._refuse_options_not_for("text")
+            with as_utf8(file, self.options.encoding, self.notes) as (utf8, self.encoding):
+                text = Delimited(utf8, self.options.sep)
+                self.sep, self.source = (
+                    text.sep,
+                    f"{self.encoding}, separated by {SEPARATORS.get(text.sep, repr(text.sep))}",
+                )
+                self.is_copied_as_csv = self.keeps_written and text.sep == "," and not text.hides_formulas()
+                yield from _gathered(text.grids()) if in_batches else [Grid.stack([*text.grids()])]
 
     def _typed(self, path: Path) -> pd.DataFrame:
         self.source = typed.FORMATS[path.suffix.lower()][0]
@@ -244,16 +261,17 @@ class Reading:
         return ["" if name in repeated else name for name in names]
 
     def _converted(self, columns: list[TextColumn], names: list[str]) -> dict[str, Any]:
-        as_text = NeededColumns(frozenset(names)).respell(self.options.text)
+        as_text = NeededColumns(frozenset(names)).respell(self.options.text) if self.options.text else []
         if self.like is None:
             for name in set(as_text).difference(names):
                 raise StepwiseError(Message("{} is not a column.", Setting("text", [name])), suggestion(name, names))
         like = {} if self.like is None else {n: self.like[n] for n in names if n in self.like and self.needed.uses(n)}
         training = number_marks(self.like)
-        converter = Converter(self.options, self.needed, set(as_text), like, self.sep, training, self.marks)
+        converter = Converter(self.options, self.needed, set(as_text), like, self.sep, training, self.marks, self.ways)
         converted = converter.convert(columns)
         require_same_units(self.marks, training, [*like, *filter(self.needed.uses, training)])
-        self.notes += converter.notes()
+        said = {*map(str, self.notes)}
+        self.notes += [note for note in converter.notes() if str(note) not in said]
         return converted
 
     def _refuse_options_not_for(self, kind: str) -> None:

@@ -15,7 +15,7 @@ import statsmodels.formula.api as smf
 from pyarrow import parquet
 
 from stepwise_stats.cli.flags import LIMITS
-from stepwise_stats.files import batches
+from stepwise_stats.files import batches, delimited
 from stepwise_stats.report.content import Policy
 from stepwise_stats.report.views.policy import OF_THE_SEARCH
 from tests.record.format_1.runs import RUNS
@@ -155,9 +155,42 @@ def test_a_mistake_is_named_and_nothing_is_written(cli, words, status, said):
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
-def test_a_text_file_past_the_limit_is_refused(cli, monkeypatch):
-    monkeypatch.setattr(batches, "_MOST_READ_WHOLE", 100)
-    assert "Convert it to Parquet" in cli("score", "run.json", "data.csv", "-o", "out.csv", status=1).err
+@pytest.fixture
+def in_batches(monkeypatch):
+    """From when it is called, a text file's rows below the first 20 come about 40 at a time."""
+
+    def shrink():
+        for name, value in {"TOP_ROWS": 20, "_PART_BYTES": 100, "_PART_BYTES_A_COLUMN": 1}.items():
+            monkeypatch.setattr(delimited, name, value)
+
+    return shrink
+
+
+@pytest.mark.parametrize("output", ["out.csv", "out.parquet"])
+@pytest.mark.parametrize("how", [{}, {"sep": ";", "decimal": ",", "encoding": "cp1252"}], ids=["plain", "European"])
+def test_text_is_scored_in_batches_as_it_is_whole(cli, in_batches, output, how):
+    new = DATA.assign(x=[*map(str, range(100)), *DATA.x[100:]], note=['à "b"', "c,\nd", None] * 100)
+    new.loc[100:, "x"], new.loc[200:290, "code"] = (
+        new.x[100:].astype(str).str.replace(".", how.get("decimal", ".")),
+        None,
+    )
+    text = new.to_csv(index=False, **how)
+    Path("new.csv").write_bytes(f"New rows\n\n{text}{text}\nSource: none\n".encode(how.get("encoding", "utf-8")))
+    read = {"out.csv": cells, "out.parquet": lambda path: parquet.read_table(path).to_pylist()}[output]
+    said, whole = cli("score", "run.json", "new.csv", "-o", output).err, read(output)
+    in_batches()
+    assert sorted(cli("score", "run.json", "new.csv", "-o", output).err.splitlines()) == sorted(said.splitlines())
+    assert read(output) == whole and "(600 rows)" in said and "remarks below" in said and "repeats of" in said
+    assert output == "out.csv" or parquet.ParquetFile(output).num_row_groups > 10
+
+
+def test_a_late_batch_cannot_change_what_an_earlier_one_meant(cli, in_batches):
+    DATA.assign(x=["1.234"] * 150 + ["7"] * 100 + ["0,5"] * 50).to_csv("new.csv", sep="|", index=False)
+    in_batches()
+    words = "score", "run.json", "new.csv", "-o", "out.csv"
+    assert "give --decimal" in cli(*words, status=1).err and not Path("out.csv").exists()
+    cli(*words, "--decimal", ",")
+    assert pd.read_csv("out.csv").x.unique().tolist() == [1234, 7, 0.5]
 
 
 def test_the_commands_of_the_manual_run(cli):

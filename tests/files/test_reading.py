@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 from stepwise_stats import StepwiseError, read_table
+from stepwise_stats.files import delimited
 from stepwise_stats.files.delimited import TOP_ROWS
 
 FORMULA = "weight ~ food + count + région + caught"
@@ -335,3 +336,24 @@ def test_a_long_file_is_read_on_threads_as_its_top_is_without(tmp_path):
     for frame in (top, whole):
         frame.loc[0, ["y", "rate"]] = 0
         assert frame.y[0] == frame.rate[0] == 0
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_it_does_not_matter_where_a_file_is_cut_into_parts(tmp_path, monkeypatch, form):
+    monkeypatch.setattr(delimited, "_PART_BYTES", 700)
+    monkeypatch.setattr(delimited, "_PART_BYTES_A_COLUMN", 1)
+    table = pd.concat([SAMPLE] * (TOP_ROWS // 4), ignore_index=True)
+    pd.testing.assert_frame_equal(read(tmp_path, SAME[form](table)), table, check_exact=True)
+
+
+@pytest.mark.parametrize("size", [10, 50, 170])
+def test_a_cut_within_a_quoted_cell_is_found_though_a_stray_quote_upsets_the_count(tmp_path, monkeypatch, size):
+    monkeypatch.setattr(delimited, "_PART_BYTES", size)
+    monkeypatch.setattr(delimited, "_PART_BYTES_A_COLUMN", 1)
+    content = "x,note\n" + '1,a 5" pipe\n2,"one\n3,two"\n4,plain\n' * TOP_ROWS
+    assert read(tmp_path, content)["note"].tolist() == ['a 5" pipe', "one\n3,two", "plain"] * TOP_ROWS
+
+
+def test_a_row_may_be_longer_than_any_cell(tmp_path):
+    frame = pd.DataFrame({f"x{n}": ["long" * 1000 + "a", "long" * 1000 + "b"] for n in range(40)})
+    pd.testing.assert_frame_equal(read(tmp_path, text_of(frame)), frame)
