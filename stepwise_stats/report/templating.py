@@ -120,7 +120,7 @@ class Environment(jinja2.Environment):
         self.globals["words_of"] = jinja2.pass_context(lambda context, name: Words(context, name))
         self.tests["known"] = numbers.known
 
-    def compile(self, source: Any, *args: Any, **keywords: Any) -> Any:  # type: ignore[override]
+    def compile(self, source: Any, *args: Any, **keywords: Any) -> Any:
         return super().compile(self.tree_of(source) if isinstance(source, str) else source, *args, **keywords)
 
 

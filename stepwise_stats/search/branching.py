@@ -58,8 +58,9 @@ class Links(NamedTuple):
 class Leaders:
     """The best subset of each size so far. Of those that tie, it is the one that ends earliest in the formula."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem, self.count = problem, len(problem.forced)
+    def __init__(self, problem: Problem, each_size: bool = True) -> None:
+        """Unless the best of `each_size` is wanted, only the best of all is sure. Far more is then ruled out."""
+        self.problem, self.count, self.each_size = problem, len(problem.forced), each_size
         self.criterion = Criterion(problem, problem.options.criterion)
         self.signs = problem.signs * ~forced_columns(problem)
         self.sets, self.merit = np.full(self.count + 1, _NOBODY), np.full(self.count + 1, -np.inf)
@@ -73,7 +74,7 @@ class Leaders:
 
     def spend(self, work: float) -> None:
         self.work += work
-        if self.work > MOST_WORK and self.count > _NEVER_REFUSED:
+        if self.work > MOST_WORK / (1 if self.each_size else 10) and self.count > _NEVER_REFUSED:
             raise StepwiseError(
                 f"best_subsets reached its limit on work: too few subsets of these {self.count} candidates can be "
                 "ruled out without fitting them.",
@@ -117,6 +118,7 @@ class Leaders:
         sets, size, merit = np.append(sets, self.sets), np.append(size, sizes), np.append(merit, self.merit)
         top = self.merit.copy()
         np.maximum.at(top, size, merit)
+        top = top if self.each_size else np.full_like(top, top.max())
         noise = rounding(self.criterion, top)
         self.low, self.high = np.maximum(self.low, top - noise), np.maximum(self.high, top + noise)
         order = np.lexsort([sets, merit < self.low[size], size])

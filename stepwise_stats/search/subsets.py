@@ -36,7 +36,7 @@ def check_options(options: Options) -> None:
         raise StepwiseError(f"best_subsets ranks by the likelihood. Use criterion {listing(map(repr, usable), 'or')}.")
 
 
-def best_of_each_size(design: Design, options: Options) -> pd.DataFrame:
+def best_of_each_size(design: Design, options: Options, each_size: bool = True) -> pd.DataFrame:
     """Within the hierarchy, the constraints and the size bounds. Terms of unequal width make the criterion matter."""
     problem = Problem.of(design, options)
     family, count = problem.family, len(design.candidates)
@@ -45,7 +45,7 @@ def best_of_each_size(design: Design, options: Options) -> pd.DataFrame:
             f"An exhaustive {family.label} search is limited to {most} candidates, and the formula has {count}.",
             "Offer fewer, join some with groups=, or use stepwise().",
         )
-    leaders = Leaders(problem)
+    leaders = Leaders(problem, each_size)
     (branch_and_bound if family.least_squares else _fit_all)(leaders, Links.of(problem))
     if len(leaders.found):
         return _table(design, problem, leaders.found)

@@ -249,7 +249,8 @@ class _Walker:
 
     def _cells(self, row: Node, right: list[bool], heading: bool = False, marked: bool = False) -> list[str]:
         """`right` has each column's alignment. A cell with nothing of its own is bare, which Typst sets faster."""
-        cells, has_blank = [], any(cell.has("blank") for cell in row.elements)
+        cells: list[str] = []
+        has_blank = any(cell.has("blank") for cell in row.elements)
         of_row = {
             "fill: house.tint": row.has("chosen") or row.has("shaded"),
             "inset: (y: 1.2em)": row.has("tall"),
