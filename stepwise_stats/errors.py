@@ -1,9 +1,12 @@
 """The one error, the one warning, and the phrases their messages share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from typing import Any, TypeVar
 
 from stepwise_stats.messages import Message, joined
+
+T = TypeVar("T")
 
 
 class _Worded(Exception):
@@ -52,6 +55,14 @@ def suggestion(name: object, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or else lists them."""
     choices = list({str(choice).casefold(): choice for choice in known}.values())
     return nearest(name, choices) or (f"Choose from {listing(map(repr, choices), 'or', most=12)}." if choices else "")
+
+
+def look_up(noun: str, name: Any, known: Mapping[str, T]) -> T:
+    """The entry of that name, or an error that lists them all."""
+    if isinstance(name, str) and name in known:
+        return known[name]
+    opening = f"There is no {noun} {name!r}. {nearest(name, known)}".strip()
+    raise StepwiseError(f"{opening} The {noun}s are {listing(map(repr, known), most=len(known))}.")
 
 
 def cause(error: StepwiseError) -> str:

@@ -327,7 +327,7 @@ class StepwiseResult(Scoring):
 
         validation = self._validation_source(validation)
         request = check_request(path, template, content)
-        return write_report(request, self._assessment.finished(request.needs(self._selection.design), validation))
+        return write_report(request, self._selection.design, partial(self._assessment.finished, validation=validation))
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the JSON record that `load` opens and `replay` reruns, and return the path."""

@@ -18,7 +18,7 @@ from stepwise_stats.assess.margins import Margins
 from stepwise_stats.assess.samples import Samples, holdout_path
 from stepwise_stats.assess.validation import Validation
 from stepwise_stats.assess.validation_findings import validation_findings
-from stepwise_stats.assess.verification import TOLERANCE, verify
+from stepwise_stats.assess.verification import verify
 from stepwise_stats.errors import StepwiseError, cause
 from stepwise_stats.model.selection import Selection
 
@@ -35,8 +35,6 @@ def _cost(selection: Selection) -> int:
 
 class Assessment:
     """Each part is worked out on first use, and kept."""
-
-    tolerance = TOLERANCE
 
     def __init__(self, selection: Selection) -> None:
         self.selection = selection

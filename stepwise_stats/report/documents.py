@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any, cast
+from typing import Any
 
 import jinja2
 
-from stepwise_stats.assess.assessment import Assessment
 from stepwise_stats.errors import StepwiseError, listing, nearest
 from stepwise_stats.features.design import Design
 from stepwise_stats.messages import Message, Setting
 from stepwise_stats.output import writable, write_whole
 from stepwise_stats.report import fonts, needs, plots
 from stepwise_stats.report.content import Content, read_content
+from stepwise_stats.report.needs import Finisher
 from stepwise_stats.report.plots import monitoring
 from stepwise_stats.report.plots.canvas import as_png, as_svg
 from stepwise_stats.report.templating import Environment, environment, extending
@@ -38,6 +38,7 @@ class Request:
     writer: str
     name: Any
     """Of the template, as the user gave it."""
+    jinja: Environment
     template: jinja2.Template
     source: str
     content: Content
@@ -47,7 +48,7 @@ class Request:
         check_content(design, self.content)
         _check_teachable(self.name, design)
         try:
-            return needs.of_template(cast(Environment, self.template.environment), self.source, design.family.name)
+            return needs.of_template(self.jinja, self.source, design.family.name)
         except (jinja2.TemplateError, UnicodeDecodeError) as error:
             raise _faulty(self.name, error) from error
 
@@ -90,11 +91,9 @@ def check_request(
     return request
 
 
-def write_report(request: Request, assessment: Assessment) -> Path:
-    run = Run(assessment, request.content)
-    if needs.CONTRASTS in request.needs(assessment.selection.design):
-        run.with_effects(varied=True)
-    return _write(request, run, plots)
+def write_report(request: Request, design: Design, finish: Finisher) -> Path:
+    parts = request.needs(design)
+    return _write(request, Run.ready(finish(parts), request.content, parts), plots)
 
 
 def write_monitoring(request: Request, watch: Watch) -> Path:
@@ -119,16 +118,16 @@ def _write(request: Request, run: Run | Watch, plots: ModuleType) -> Path:
     return write_whole(request.path, writer.write(document))
 
 
-def _template(template: Any, ours: tuple[str, ...]) -> tuple[jinja2.Template, str]:
+def _template(template: Any, ours: tuple[str, ...]) -> tuple[Environment, jinja2.Template, str]:
     if isinstance(template, str) and template in ours:
-        return environment().get_template(f"{template}.html.j2"), extending(template)
+        return environment(), environment().get_template(f"{template}.html.j2"), extending(template)
     if not isinstance(template, str | os.PathLike) or not Path(template).expanduser().is_file():
         opening = f"There is no template {str(template)!r}. {nearest(template, ours)}".strip()
         raise StepwiseError(f"{opening} Use {listing(map(repr, ours), 'or')}, or the path of your own.")
     file = Path(template).expanduser().resolve()
     try:
-        source = file.read_text(encoding="utf-8-sig")
-        return environment(file.parent).from_string(source), source
+        jinja, source = environment(file.parent), file.read_text(encoding="utf-8-sig")
+        return jinja, jinja.from_string(source), source
     except (jinja2.TemplateError, UnicodeDecodeError, OSError) as error:
         raise _faulty(template, error) from error
 

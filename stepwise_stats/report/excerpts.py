@@ -1,11 +1,10 @@
 """One table or paragraph of the documents, as text for another manuscript. The documents' own partials make it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from stepwise_stats.assess.assessment import Assessment
-from stepwise_stats.errors import StepwiseError, listing, nearest
+from stepwise_stats.errors import StepwiseError, look_up
 from stepwise_stats.report import markup, needs
 from stepwise_stats.report.content import Content
 from stepwise_stats.report.templating import environment
@@ -58,22 +57,17 @@ TABLES = {
 }
 _ALONE = """{% extends "base.html.j2" %}{% set technical, alone, most, drivers_first = true, true, 10 ** 9, true %}
 {% block masthead %}{% endblock %}{% block body %}{% include "FILE.html.j2" %}{% endblock %}"""
-Finisher = Callable[[set[str]], Assessment]
-"""Works out these parts of an assessment."""
 
 
 @dataclass(frozen=True)
 class Excerpts:
     assessment: Assessment
-    finish: Finisher
+    finish: needs.Finisher
     content: Content
 
     def table(self, name: Any, format: Any) -> str:
-        if not isinstance(name, str) or name not in TABLES:
-            opening = f"There is no table {name!r}. {nearest(name, TABLES)}".strip()
-            raise StepwiseError(f"{opening} The tables are {listing(map(repr, TABLES), most=len(TABLES))}.")
+        file, start = look_up("table", name, TABLES)
         one_of(list(markup.TABLE_WRITERS))("format", format)
-        file, start = TABLES[name]
         tables = [
             table
             for table in self._rendered(file).find_all("table")
@@ -89,8 +83,6 @@ class Excerpts:
     def _rendered(self, file: str) -> Node:
         source, jinja = _ALONE.replace("FILE", file), environment()
         parts = needs.of_template(jinja, source, self.assessment.selection.design.family.name)
-        run = Run(self.finish(parts), replace(self.content, detail="full"))
-        if needs.CONTRASTS in parts:
-            run.with_effects(varied=True)
+        run = Run.ready(self.finish(parts), replace(self.content, detail="full"), parts)
         template = jinja.from_string(source)
         return parse(template.render(run=run, content=run.content, plot=lambda *_, **__: data_uri("png", b""), alt=str))

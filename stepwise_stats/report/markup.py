@@ -6,10 +6,11 @@ import re
 import textwrap
 import unicodedata
 from collections.abc import Callable, Mapping
-from itertools import accumulate, groupby
+from itertools import groupby
 
 import numpy as np
 
+from stepwise_stats.report.writers.columns import placed
 from stepwise_stats.report.writers.numbering import caption_of
 from stepwise_stats.report.writers.tree import Node
 
@@ -64,10 +65,6 @@ def plain(node: Node) -> str:
     return _inline(node, str, {"p": "@ "})
 
 
-def _notes(table: Node) -> list[Node]:
-    return [cell for row in table.rows("tfoot") for cell in row.elements]
-
-
 def _squeezed(text: str) -> str:
     return re.sub(r"[ \n]+", " ", text).strip(" ")
 
@@ -102,7 +99,7 @@ def _latex(node: Node, wraps: bool = False) -> str:
 
 def _latex_row(row: Node, wrapping: list[bool]) -> str:
     cells, wraps = [], False
-    for cell, place in zip(row.elements, accumulate((cell.span for cell in row.elements), initial=0), strict=False):
+    for place, cell in placed(row):
         wraps = wrapping[place] if cell.span == 1 else len(_squeezed(cell.text)) > _ACROSS - 12
         text = _latex(cell, wraps)
         text = rf"\textbf{{{text}}}" if text and row.is_bold(cell) else text
@@ -179,7 +176,7 @@ def latex(table: Node) -> str:
     size = size.replace("footnotesize", "scriptsize") if (given + 2).sum() > _SMALL_ACROSS + 3 else size
     title = rf"\caption{{{_latex(caption)}}}\label{{tab:{table.attributes['id']}}}" if caption else ""
     notes = [
-        rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize \sloppy {_latex(note, True)}}}" for note in _notes(table)
+        rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize \sloppy {_latex(note, True)}}}" for note in table.notes
     ]
     floats, text = _floats(table.rows("tbody"), given), []
     for rows in floats:
@@ -211,7 +208,7 @@ def markdown(table: Node) -> str:
     head, caption = table.rows("thead")[-1], caption_of(table)
     rule = f"|{'|'.join('---:' if cell.has('num') else ':---' for cell in head.elements)}|"
     body = "\n".join([line(head), rule, *map(line, table.rows("tbody"))])
-    return "\n\n".join([*([_markdown(caption)] if caption else []), body, *map(_markdown, _notes(table))]) + "\n"
+    return "\n\n".join([*([_markdown(caption)] if caption else []), body, *map(_markdown, table.notes)]) + "\n"
 
 
 def bare_html(node: Node | str) -> str:

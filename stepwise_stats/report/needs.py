@@ -1,23 +1,26 @@
 """Which parts of an assessment a template or a plot reads, so that they are worked out before it is rendered."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import jinja2
 from jinja2 import nodes
 
+from stepwise_stats.assess.assessment import Assessment
 from stepwise_stats.report.templating import Environment
+from stepwise_stats.report.views.run import CONTRASTS, VARIED
 from stepwise_stats.report.writers.page import templates_folder
 
+Finisher = Callable[[set[str]], Assessment]
+"""Works out these parts of an assessment."""
 ADJUSTED = "adjustment.table"
-CONTRASTS = "adjustment"
-"""Which contrasts are wanted depends on the reader's increments, so `Run.with_effects` asks for them."""
 _OF_EFFECTS = {"effects", "plot forest", "plot effects", "plot importance", "plot groups", "groups_of_leading"}
 # Each part that takes a fit, to the attributes and the kinds of plot that read it.
 _READERS = {
     "findings": {"findings", "provenance", "intervals", "overstated", "policy"},
     ADJUSTED: {"final", "intervals", "policy", "plot refit", *_OF_EFFECTS},
     CONTRASTS: _OF_EFFECTS,
+    VARIED: {"varied"},
     "margins.drivers": _OF_EFFECTS,
     "samples.performance": {"performance", "policy", "plot", "accuracy", "baseline"},
     "accuracy.intervals": {"limits", "corrected_limits"},
@@ -38,7 +41,7 @@ _READERS = {
     "validation.path": {"plot score", "plot holdout", "plot validation"},
     "validation.full_model": {"validation.full_model"},
     "validation.deciding_rows": {"typical", "deciding_columns"},
-    "validation.coefficients": {"resampled.coefficients", "plot stability"},
+    "validation.coefficients": {"validation.coefficients", "plot stability"},
     "validation.noise": {"noise", "plot noise"},
     "validation_findings": {"findings", "validation_findings"},
 }

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from stepwise_stats.assess.assessment import Assessment
-from stepwise_stats.errors import StepwiseError, listing, nearest
+from stepwise_stats.errors import StepwiseError, look_up
 from stepwise_stats.messages import Message, Setting
 from stepwise_stats.report import needs
 from stepwise_stats.report.content import Content
@@ -79,10 +79,7 @@ KINDS = {
 
 
 def kind_named(kind: str) -> Kind:
-    if not isinstance(kind, str) or kind not in KINDS:
-        opening = f"There is no plot {kind!r}. {nearest(kind, KINDS)}".strip()
-        raise StepwiseError(f"{opening} The kinds are {listing(map(repr, KINDS), most=len(KINDS))}.")
-    return KINDS[kind]
+    return look_up("plot", kind, KINDS)
 
 
 def draw(run: Run, kind: str, ax: Axes | None = None, **settings: Any) -> Figure:
@@ -110,5 +107,4 @@ def check_axes(ax: Axes | None) -> None:
 
 
 def plot(assessment: Assessment, kind: str, ax: Axes | None, content: Content) -> Figure:
-    run = Run(assessment, content)
-    return draw(run.with_effects() if needs.CONTRASTS in needs.of_plot(kind) else run, kind, ax)
+    return draw(Run.ready(assessment, content, needs.of_plot(kind)), kind, ax)

@@ -5,7 +5,6 @@ from matplotlib.ticker import MaxNLocator
 
 from stepwise_stats.report.plots import canvas as look
 from stepwise_stats.report.plots.canvas import FAINT, Canvas
-from stepwise_stats.report.plots.drivers import in_percent
 from stepwise_stats.report.views.performance import sample_label
 from stepwise_stats.report.views.run import Run
 from stepwise_stats.report.writers.page import MUTED
@@ -16,7 +15,7 @@ _MOST_SAMPLES = 3
 def smooth_calibration(run: Run, canvas: Canvas) -> None:
     curves = list(run.accuracy.calibration.items())[:_MOST_SAMPLES]
     if not curves:
-        return look.say(canvas.panels(0.8)[0], "There are too few rows or distinct predictions for a curve.")
+        return canvas.say("There are too few rows or distinct predictions for a curve.")
     # One sample stands between two empty panels, to keep it near a square.
     ratios = [1, 2.6, 1] if len(curves) == 1 and canvas.given is None else [1] * len(curves)
     axes = canvas.panels(3.3, 2, len(ratios), height_ratios=[6, 1], width_ratios=ratios)
@@ -40,7 +39,7 @@ def smooth_calibration(run: Run, canvas: Canvas) -> None:
         ax.set_xticks([])
         below.xaxis.set_major_locator(MaxNLocator(7 - len(curves) if run.data.in_percent else 5, steps=[1, 2, 5, 10]))
         for axis in (ax.yaxis, below.xaxis) if run.data.in_percent else ():
-            in_percent(axis)
+            look.in_percent(axis)
     axes[0].set_ylabel(f"Observed {run.given.by_horizon}".strip())
 
 
@@ -52,5 +51,5 @@ def decision(run: Run, canvas: Canvas) -> None:
     ax.axhline(0, color=MUTED, linewidth=1, linestyle=":", label="Act on none")
     top = max(curve["net_benefit"].max(), curve["net_benefit_of_all"].max(), 1e-6)
     ax.set(xlim=(0, None), ylim=(-0.15 * top, 1.08 * top), xlabel="Threshold probability", ylabel="Net benefit")
-    in_percent(ax.xaxis)
+    look.in_percent(ax.xaxis)
     look.legend(ax)

@@ -1,21 +1,23 @@
 """The look that all plots share. Every property is set on the artist, so no pyplot or rc state is touched."""
 
 import io
+import math
 import re
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from stepwise_stats.errors import StepwiseWarning
-from stepwise_stats.report import fonts
+from stepwise_stats.report import fonts, numbers
 from stepwise_stats.report.content import Style
 from stepwise_stats.report.plots import layout
 from stepwise_stats.report.plots.lettering import Ticks, Type
@@ -63,6 +65,19 @@ class Canvas:
         for ax in self.axes:
             dress(ax)
         return list(self.axes)
+
+    def tiles(self, height: float, count: int, columns: int, **grid: Any) -> list[Axes]:
+        """So many panels in rows. The rest of the last row is blank."""
+        axes = self.panels(height, math.ceil(count / columns), columns, **grid)
+        for ax in axes[count:]:
+            ax.set_axis_off()
+        return axes[:count]
+
+    def say(self, text: str) -> None:
+        """A sentence in place of a plot that has nothing to show."""
+        (ax,) = self.panels(0.8)
+        ax.set_axis_off()
+        ax.text(0.5, 0.5, text, ha="center", va="center", color=MUTED, fontsize=TYPE + 1, transform=ax.transAxes)
 
     def series(self, position: int, **changes: Any) -> dict[str, Any]:
         """The look of one line among several."""
@@ -116,6 +131,16 @@ def grid(ax: Axes, axis: Any) -> None:
     ax.grid(True, axis=axis, color="#e9ecef", linewidth=0.6, linestyle="-")
 
 
+def shape_for(count: int) -> tuple[int, int]:
+    """The rows and columns of small multiples."""
+    columns = 2 if count == 4 else min(3, count)
+    return math.ceil(count / columns), columns
+
+
+def in_percent(axis: Axis) -> None:
+    axis.set_major_formatter(FuncFormatter(lambda share, _: f"{numbers.plain(100 * share, 3)}%"))
+
+
 def title(ax: Axes, text: str) -> None:
     # A fixed height spares matplotlib measuring every tick label to place it.
     ax.set_title(text, loc="left", fontsize=TYPE + 0.5, fontweight="bold", color=INK, pad=6, y=1)
@@ -162,12 +187,6 @@ def list_down(ax: Axes, labels: Sequence[str]) -> None:
 def some_of(shown: int, total: int, which: str = "first") -> str:
     """The end of an axis label, which owns up to rows that were left out."""
     return f" ({which} {shown} of {total:,})" if shown < total else ""
-
-
-def say(ax: Axes, text: str) -> None:
-    """A sentence in place of a plot that has nothing to show."""
-    ax.set_axis_off()
-    ax.text(0.5, 0.5, text, ha="center", va="center", color=MUTED, fontsize=TYPE + 1, transform=ax.transAxes)
 
 
 def band(ax: Axes, at: float, colour: str = RULE) -> None:

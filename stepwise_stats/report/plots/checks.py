@@ -11,7 +11,6 @@ from scipy import special
 from stepwise_stats.assess.samples import TRAINING
 from stepwise_stats.report.plots import canvas as look
 from stepwise_stats.report.plots.canvas import FAINT, Canvas
-from stepwise_stats.report.plots.drivers import in_percent
 from stepwise_stats.report.views.performance import sample_label
 from stepwise_stats.report.views.run import Run
 
@@ -105,7 +104,7 @@ def calibration(run: Run, canvas: Canvas, ax: Axes) -> None:
     _diagonal(ax)
     _label(ax, "Calibration, by tenth of the prediction", "Mean predicted", _observed(run))
     for axis in (ax.xaxis, ax.yaxis) if run.data.is_timed else ():
-        in_percent(axis)
+        look.in_percent(axis)
 
 
 def _observed(run: Run) -> str:
@@ -121,7 +120,7 @@ def predictions(run: Run, canvas: Canvas, ax: Axes) -> None:
         ax.stairs(counts / max(counts.sum(), 1e-300), edges, **style, label=look.shorten(sample_label(name)))
     _label(ax, "Spread of the predictions", look.shorten(f"Risk {run.given.by_horizon}"), "Share of rows")
     for axis in (ax.xaxis, ax.yaxis):
-        in_percent(axis)
+        look.in_percent(axis)
 
 
 def deciles(run: Run, canvas: Canvas, ax: Axes) -> None:
@@ -144,7 +143,7 @@ def residuals(run: Run, canvas: Canvas, ax: Axes) -> None:
     look.guide(ax, y=0)
     _label(ax, "Residuals", *(("Predicted risk", "Deviance residual") if timed else ("Fitted value", "Residual")))
     if timed:
-        in_percent(ax.xaxis)
+        look.in_percent(ax.xaxis)
 
 
 def binned_residuals(run: Run, canvas: Canvas, ax: Axes) -> None:

@@ -1,10 +1,8 @@
 """Plots of the columns that matter: how much, along which curve, and with no model at all."""
 
-import math
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from stepwise_stats.report import numbers
@@ -17,18 +15,13 @@ _MOST_BARS = 10
 _NONE = "The final model has no factor to show."
 
 
-def in_percent(axis: Axis) -> None:
-    axis.set_major_formatter(FuncFormatter(lambda share, _: f"{numbers.plain(100 * share, 3)}%"))
-
-
 def curves(run: Run, canvas: Canvas) -> None:
     drawn, data = run.effects.drawn, run.data
     if not drawn:
-        return look.say(canvas.panels(0.8)[0], "The final model has no number to draw a curve along.")
-    columns = 2 if len(drawn) == 4 else min(3, len(drawn))
-    rows = math.ceil(len(drawn) / columns)
-    axes = canvas.panels(0.15 + 1.7 * rows + 0.7 * (columns == 1), rows, columns, sharey=True)
-    for ax, curve in zip(axes, drawn, strict=False):
+        return canvas.say("The final model has no number to draw a curve along.")
+    rows, columns = look.shape_for(len(drawn))
+    axes = canvas.tiles(0.15 + 1.7 * rows + 0.7 * (columns == 1), len(drawn), columns, sharey=True)
+    for ax, curve in zip(axes, drawn, strict=True):
         mean, low, high = data.natural(curve.levels)
         ax.fill_between(curve.values, low, high, color=canvas.style.tint(0.16), linewidth=0)
         ax.plot(curve.values, mean, color=canvas.accent, linewidth=1.5)
@@ -39,13 +32,11 @@ def curves(run: Run, canvas: Canvas) -> None:
         )
         if curve.variable.is_year:
             ax.xaxis.set_major_formatter(FuncFormatter(lambda year, _: f"{year:g}"))
-    for ax in axes[len(drawn) :]:
-        ax.set_axis_off()
     for ax in axes[::columns]:
         ax.set_ylabel(look.shorten(_level(run)))
         if data.in_percent:
             ax.set_ylim(bottom=0)
-            in_percent(ax.yaxis)
+            look.in_percent(ax.yaxis)
 
 
 def _level(run: Run) -> str:
@@ -64,7 +55,7 @@ def importance(run: Run, canvas: Canvas) -> None:
     shares = list(run.effects.importance.items())
     shown = shares[:_MOST_BARS]
     if not shown:
-        return look.say(canvas.panels(0.8)[0], _NONE)
+        return canvas.say(_NONE)
     labels = [run.names.column(name) for name, _ in shown]
     (ax,) = canvas.panels(0.35 + (0.21 if max(map(len, labels)) <= 40 else 0.3) * len(shown))
     leading = len(run.groups_of_leading)
@@ -82,14 +73,14 @@ def importance(run: Run, canvas: Canvas) -> None:
 def groups(run: Run, canvas: Canvas) -> None:
     shown, data = run.groups_of_leading, run.data
     if not shown:
-        return look.say(canvas.panels(0.8)[0], _NONE)
+        return canvas.say(_NONE)
     columns = min(2, len(shown))
     tall = [max(len(own.all) for own in shown[start : start + columns]) for start in range(0, len(shown), columns)]
     wraps = any(len(group.label) > 24 for own in shown for group in own.all)
     heights = [0.45 + (0.29 if wraps else 0.21) * bars for bars in tall]
-    axes = canvas.panels(sum(heights), len(tall), columns, height_ratios=tall)
+    axes = canvas.tiles(sum(heights), len(shown), columns, height_ratios=tall)
     every = data.natural([group.mean for own in shown for group in own.known])
-    for place, (ax, own) in enumerate(zip(axes, shown, strict=False)):
+    for place, (ax, own) in enumerate(zip(axes, shown, strict=True)):
         means = [group.mean for group in own.all]
         labels = [group.label + f" (only {group.rows})" * (group.rows < min(30, data.used / 10)) for group in own.all]
         texts = [text.replace(numbers.ABSENT, "not known") for text in data.levels(means)]
@@ -97,8 +88,6 @@ def groups(run: Run, canvas: Canvas) -> None:
         _make_room(ax, every.min(), every.max(), 0.5)
         ax.set_ylim(tall[place // columns] - 0.4, -0.6)
         look.title(ax, look.shorten(run.names.column(own.variable.name)))
-    for ax in axes[len(shown) :]:
-        ax.set_axis_off()
 
 
 def _bars(ax: Axes, labels: list[str], sizes: list[float], texts: list[str], colours: list[str]) -> None:

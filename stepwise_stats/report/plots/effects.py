@@ -9,7 +9,6 @@ from stepwise_stats.errors import listing
 from stepwise_stats.report import numbers
 from stepwise_stats.report.plots import canvas as look
 from stepwise_stats.report.plots.canvas import TYPE, Canvas
-from stepwise_stats.report.plots.search import spread_of
 from stepwise_stats.report.views.run import Run
 from stepwise_stats.report.writers.page import INK, MUTED
 
@@ -22,9 +21,9 @@ def forest(run: Run, canvas: Canvas, rows: int = MOST_ROWS, marked: bool = False
     effects = run.effects.at_most(rows, columns)
     labels = [effect.title + " †" * (marked and bool(effect.depends_on)) for effect in effects]
     pitch = 0.21 if len(effects) <= 8 else 0.18
-    (ax,) = canvas.panels(0.65 + pitch * max(1, len(effects)))
     if not effects:
-        return look.say(ax, "The final model has no effect to show.")
+        return canvas.say("The final model has no effect to show.")
+    (ax,) = canvas.panels(0.65 + pitch * len(effects))
     ends = np.array([(effect.estimate, effect.low, effect.high, effect.unadjusted.estimate) for effect in effects])
     if run.effects.ratio:
         ends = ends.clip(1 / _WIDEST_RATIO, _WIDEST_RATIO)
@@ -44,15 +43,13 @@ def forest(run: Run, canvas: Canvas, rows: int = MOST_ROWS, marked: bool = False
         ax.plot(ends[:, 3], range(len(effects)), "o", color=MUTED, mfc="none", ms=4.6, mew=0.8, label="Unadjusted")
         look.legend(ax)
     look.list_down(ax, labels)
-    none_has_one = run.rule.options.learns_columns and not run.intervals.given
+    none_has_one = not run.intervals.apply
     for row, effect in enumerate(effects):
         text = "{}" if none_has_one else "{} (no interval)" if effect.no_interval else "{} ({} to {})"
         text = "no finite estimate" if effect.separated else text.format(*effect.printed)
         ax.text(1.03, row, text, transform=ax.get_yaxis_transform(), va="center", fontsize=TYPE, color=INK)
-    unit = f" ({run.data.change_unit})" if run.data.change_unit and run.effects.in_units else ""
-    joint = "in" if run.effects.in_units else "for"
     ax.set_xlabel(
-        f"{run.effects.measure} {joint} {look.shorten(run.effects.outcome)}{unit}"
+        f"{run.effects.measure} {look.shorten(run.effects.of_outcome)}"
         + look.some_of(len(effects), len(run.effects.all), "clearest") * (rows == MOST_ROWS)
         + _no_interval(effect.no_interval for effect in effects if not none_has_one)
     )
@@ -80,7 +77,7 @@ def psi(run: Run, canvas: Canvas) -> None:
 
 
 def refit(run: Run, canvas: Canvas) -> None:
-    design, refits = run.selection.design, run.performance.samples.refit
+    refits = run.performance.samples.refit
     slopes = [name for name in run.selection.final.names if name != "Intercept"]
     names = slopes[:MOST_ROWS]
     adjusted = run.intervals.by_coefficient
@@ -88,10 +85,10 @@ def refit(run: Run, canvas: Canvas) -> None:
     tables = {"training": run.selection.coefficients.assign(**limits)} | dict(
         list(refits.groupby("sample", sort=False))
     )
-    (ax,) = canvas.panels(0.8 + (0.1 + 0.08 * len(tables)) * max(1, len(names)))
     if not names:
-        return look.say(ax, "The final model has no term to refit.")
-    spreads = np.array([spread_of(run, design.names.index(name)) for name in names])
+        return canvas.say("The final model has no term to refit.")
+    (ax,) = canvas.panels(0.8 + (0.1 + 0.08 * len(tables)) * len(names))
+    spreads = run.data.spreads(names)
     for position, (sample, table) in enumerate(tables.items()):
         table = table.reindex(names)
         rows = np.arange(len(names)) + 0.6 * ((position + 0.5) / len(tables) - 0.5)

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from stepwise_stats.errors import StepwiseError, suggestion
+from stepwise_stats.errors import StepwiseError, look_up
 from stepwise_stats.report.plots import Kind
 from stepwise_stats.report.plots import canvas as look
 from stepwise_stats.report.plots.canvas import FAINT, Canvas
@@ -19,10 +19,6 @@ from stepwise_stats.report.writers.page import INK, MUTED
 
 _MOST_VARIABLES, _MOST_PANELS, _MOST_BINS = 41, 4, 13
 _PSI_STEPS = (0.05, 0.1, 0.25, 0.5)
-
-
-def _percent(share: float, _: Any) -> str:
-    return f"{100 * share:g}%"
 
 
 def _periods_along(ax: Axes, labels: list[str], room: int = 70) -> None:
@@ -61,17 +57,15 @@ def shifts(run: Watch, canvas: Canvas) -> None:
     chosen = run.by_drift[:_MOST_PANELS]
     tables = [shift.at_worst(_MOST_BINS) for shift in chosen]
     heights = [0.95 + 0.135 * max(map(len, tables[at : at + 2])) for at in range(0, len(tables), 2)]
-    axes = canvas.panels(sum(heights), len(heights), min(2, len(chosen)), height_ratios=[h - 0.7 for h in heights])
-    for ax in axes[len(chosen) :]:
-        ax.set_axis_off()
-    for ax, shift, rows in zip(axes, chosen, tables, strict=False):
+    axes = canvas.tiles(sum(heights), len(chosen), min(2, len(chosen)), height_ratios=[h - 0.7 for h in heights])
+    for ax, shift, rows in zip(axes, chosen, tables, strict=True):
         training, new = np.array([shares for _, shares in rows]).T
         ax.barh(range(len(rows)), new, 0.68, color=canvas.style.tint(0.6))
         ax.plot(training, range(len(rows)), "|", color=INK, markersize=8, mew=1.4, clip_on=False)
         look.list_down(ax, [label for label, _ in rows])
         look.title(ax, look.shorten(shift.with_unit))
         ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-        ax.xaxis.set_major_formatter(_percent)
+        look.in_percent(ax.xaxis)
         ax.set(xlabel=f"{look.shorten(shift.period)}: PSI {shift.highest:.2f}", xlim=(0, None))
 
 
@@ -103,7 +97,7 @@ def performance(run: Watch, canvas: Canvas) -> None:
     risk = f"Risk {run.given.by_horizon}"
     look.title(level, "Event rate" if outcome.has_events else risk if outcome.is_timed else "Mean outcome")
     if outcome.in_percent:
-        level.yaxis.set_major_formatter(_percent)
+        look.in_percent(level.yaxis)
         level.set_ylim(0, 1.1 * level.dataLim.y1)
     for ax in (ranking, level):
         _periods_along(ax, [period["label"] for period in periods], 90)
@@ -118,9 +112,7 @@ KINDS = {
 
 
 def kind_named(kind: str) -> Kind:
-    if kind not in KINDS:
-        raise StepwiseError(f"A monitoring has no plot {kind!r}. {suggestion(kind, KINDS)}")
-    return KINDS[kind]
+    return look_up("monitoring plot", kind, KINDS)
 
 
 def draw(run: Watch, kind: str) -> Figure:

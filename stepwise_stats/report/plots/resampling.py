@@ -10,7 +10,6 @@ from stepwise_stats.report import numbers
 from stepwise_stats.report.plots import canvas as look
 from stepwise_stats.report.plots.canvas import FAINT, TYPE, Canvas
 from stepwise_stats.report.plots.effects import MOST_ROWS
-from stepwise_stats.report.plots.search import spread_of
 from stepwise_stats.report.views.performance import show_measure
 from stepwise_stats.report.views.resampled import Resampled
 from stepwise_stats.report.views.run import Run
@@ -75,9 +74,9 @@ def optimism(run: Run, canvas: Canvas) -> None:
 
 
 def stability(run: Run, canvas: Canvas) -> None:
-    design, every = run.selection.design, _resampled(run).validation.coefficients.drop("Intercept", errors="ignore")
+    every = _resampled(run).validation.coefficients.drop("Intercept", errors="ignore")
     table = every.sort_values("frequency", ascending=False, kind="stable").head(MOST_ROWS)
-    spreads, rows = np.array([spread_of(run, design.names.index(name)) for name in table.index]), range(len(table))
+    spreads, rows = run.data.spreads(table.index), range(len(table))
     (ax,) = canvas.panels(0.8 + 0.19 * len(table))
     ax.hlines(rows, table["low"] * spreads, table["high"] * spreads, color=FAINT, linewidth=3, label="Middle 95%")
     ax.plot(table["median"] * spreads, rows, "|", color=INK, markersize=7, label="Median")

@@ -5,7 +5,6 @@ import numpy as np
 from stepwise_stats.report import numbers
 from stepwise_stats.report.plots import canvas as look
 from stepwise_stats.report.plots.canvas import FAINT, Canvas
-from stepwise_stats.report.plots.drivers import in_percent
 from stepwise_stats.report.views.bins import bin_names, figure
 from stepwise_stats.report.views.run import Run
 from stepwise_stats.report.views.scorecard import height
@@ -17,7 +16,7 @@ def bins(run: Run, canvas: Canvas, part: int | None = None) -> None:
     """`part` picks one of the plots into which a document divides the drivers."""
     drivers = run.card.drivers if part is None else run.card.plots[part]
     if not drivers:
-        return look.say(canvas.panels(0.8)[0], "The final model has no binned term.")
+        return canvas.say("The final model has no binned term.")
     listed = [[own.label, *bin_names(own.evidence, run.names.level, _MOST_LEVELS)] for own in drivers]
     labels, starts = [label for own in listed for label in own], np.cumsum([0, *map(len, listed)])[:-1]
     sizes, rates = canvas.panels(0.75 + height(drivers), 1, 2, width_ratios=[2, 3])
@@ -41,7 +40,7 @@ def bins(run: Run, canvas: Canvas, part: int | None = None) -> None:
             ax.axhline(start - 0.4, color=FAINT, linewidth=0.4)
     sizes.set_xlabel("Training rows")
     sizes.xaxis.set_major_formatter(lambda rows, _: numbers.plain(rows))
-    in_percent(rates.xaxis)
+    look.in_percent(rates.xaxis)
     look.guide(rates, x=run.data.mean)
     if run.rule.holdouts:
         look.legend(rates)

@@ -186,15 +186,14 @@ def criteria(run: Run, canvas: Canvas) -> None:
 
 def coefficients(run: Run, canvas: Canvas) -> None:
     """Per standard deviation of each column, so that all share an axis."""
-    selection, design = run.selection, run.selection.design
-    table = selection.coefficient_path.drop(index="Intercept", errors="ignore")
+    table = run.selection.coefficient_path.drop(index="Intercept", errors="ignore")
     if table.empty:
-        return look.say(canvas.panels(0.8)[0], "No term was ever in the model.")
+        return canvas.say("No term was ever in the model.")
     steps = range(run.path.length + 1)
     estimates = table["estimate"].where(table["std_error"].notna()).to_frame().assign(step=table["step"].array)
     paths = estimates.pivot(columns="step", values="estimate").reindex(columns=steps)
     inside = table.assign(inside=1).pivot(columns="step", values="inside").reindex(columns=steps) == 1
-    paths = paths.mul([spread_of(run, design.names.index(name)) for name in paths.index], axis=0)
+    paths = paths.mul(run.data.spreads(paths.index), axis=0)
     largest = paths.abs().max(axis=1).dropna().sort_values(ascending=False, kind="stable").index
     # A line starts where its term enters. A named one falls to zero if the term leaves, and so reaches its name.
     named = paths.where(inside | ~inside.cummax(axis=1), 0).loc[largest[:_MOST_PATHS]]
@@ -231,12 +230,6 @@ def _apart(wanted: np.ndarray, lines: list[int], ax: Axes) -> np.ndarray:
     sizes /= max(sizes.sum(), ax.bbox.height * 72 / ax.figure.dpi * 0.85)
     stacked = np.cumsum(sizes) - sizes / 2
     return stacked + isotonic_regression(wanted - stacked).x.clip(0, max(1 - sizes.sum(), 0))
-
-
-def spread_of(run: Run, column: int) -> float:
-    """The standard deviation of a column of the design."""
-    values, weights = run.selection.problem.data.columns(np.array([column]))[0], run.selection.design.rows.counts
-    return float(np.sqrt(np.average((values - np.average(values, weights=weights)) ** 2, weights=weights)))
 
 
 def grid(run: Run, canvas: Canvas) -> None:

@@ -6,7 +6,6 @@ from matplotlib.axes import Axes
 from stepwise_stats.assess.samples import TRAINING
 from stepwise_stats.report.plots import canvas as look
 from stepwise_stats.report.plots.canvas import FAINT, Canvas
-from stepwise_stats.report.plots.drivers import in_percent
 from stepwise_stats.report.views import times
 from stepwise_stats.report.views.performance import sample_label
 from stepwise_stats.report.views.run import Run
@@ -35,7 +34,7 @@ def over_time(run: Run, canvas: Canvas) -> None:
     fit.set_ylabel("Event rate" if run.data.has_events else look.shorten(run.names.outcome + unit))
     residuals.set(ylabel="Residual", xlabel=look.shorten(series.label))
     for ax in (fit, residuals) if run.data.has_events else ():
-        in_percent(ax.yaxis)
+        look.in_percent(ax.yaxis)
     _mark_times(residuals, series)
     look.legend(fit)
 

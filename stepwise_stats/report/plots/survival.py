@@ -1,6 +1,5 @@
 """Plots of a Cox model: survival by risk group, and whether each effect holds over time."""
 
-import math
 
 import numpy as np
 from matplotlib.lines import Line2D
@@ -9,7 +8,6 @@ from matplotlib.ticker import MaxNLocator
 from stepwise_stats.report import numbers
 from stepwise_stats.report.plots import canvas as look
 from stepwise_stats.report.plots.canvas import FAINT, TYPE, Canvas
-from stepwise_stats.report.plots.drivers import in_percent
 from stepwise_stats.report.views.run import Run
 from stepwise_stats.report.writers.page import INK, MUTED
 
@@ -37,7 +35,7 @@ def curves(run: Run, canvas: Canvas) -> None:
     lowest = min(own[["observed", "predicted"]].to_numpy().min() for own in groups.values())
     ax.set(xlim=limits, xticks=ticks, xlabel=look.shorten(run.given.time_label), ylabel="Free of the event")
     ax.set_ylim(-0.02 if lowest < 0.5 else lowest - 0.05 * (1.001 - lowest), 1 + 0.03 * (1.001 - lowest))
-    in_percent(ax.yaxis)
+    look.in_percent(ax.yaxis)
     look.legend(ax, handles=handles, ncols=5)
     look.list_down(below, list(groups))
     look.title(below, "Number at risk")
@@ -50,13 +48,12 @@ def schoenfeld(run: Run, canvas: Canvas, panels: int = 6) -> None:
     """Events are evenly spaced in their order, so that a long tail of times does not take up the plot."""
     table, final = run.survival.over_time.iloc[:, :panels], run.selection.final
     if table.empty:
-        return look.say(canvas.panels(0.8)[0], "The final model has no finite coefficient to follow over time.")
-    columns = 2 if table.shape[1] == 4 else min(3, table.shape[1])
-    rows, order = math.ceil(table.shape[1] / columns), np.arange(len(table))
-    axes = canvas.panels(0.15 + 1.6 * rows + 0.6 * (columns == 1), rows, columns)
+        return canvas.say("The final model has no finite coefficient to follow over time.")
+    (rows, columns), order = look.shape_for(table.shape[1]), np.arange(len(table))
+    axes = canvas.tiles(0.15 + 1.6 * rows + 0.6 * (columns == 1), table.shape[1], columns)
     groups = np.array_split(order, min(len(order), np.clip(len(order) // _EVENTS_IN_A_GROUP, 2, _MOST_GROUPS)))
     some, marks = order[:: len(order) // _MOST_POINTS + 1], np.unique(np.linspace(0, order[-1], 7)[1::2].astype(int))
-    for ax, name in zip(axes, table, strict=False):
+    for ax, name in zip(axes, table, strict=True):
         values = table[name].to_numpy()
         means = np.array([values[own].mean() for own in groups])
         reach = 2 * values.std() / np.sqrt([len(own) for own in groups])
@@ -74,5 +71,3 @@ def schoenfeld(run: Run, canvas: Canvas, panels: int = 6) -> None:
         ax.set_xlabel(look.shorten(run.given.time_label))
     for ax in axes[::columns]:
         ax.set_ylabel("Coefficient")
-    for ax in axes[table.shape[1] :]:
-        ax.set_axis_off()

@@ -38,10 +38,6 @@ class Curve:
         """The average prediction and its classical limits: (3, values)."""
         return self.per * self.driver.curve(self.values, self.among)
 
-    @property
-    def rows(self) -> int:
-        return self.driver.size_of(np.flatnonzero(self.among))
-
     @cached_property
     def turns(self) -> list[int]:
         """The positions of its two ends, and of each peak and trough between them."""

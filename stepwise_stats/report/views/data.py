@@ -1,6 +1,7 @@
 """The rows and columns that a run used, in summary. No row of the data is ever shown."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -35,6 +36,10 @@ def percentiles(values: np.ndarray, counts: np.ndarray, ranks: tuple[int, ...], 
     places = np.array(ranks) / 100 * (counts.sum() - 1)
     low, high = order_statistics(values, counts, [np.floor(places), np.ceil(places)])
     return low + (high - low) * (places % 1)
+
+
+def _sd(values: np.ndarray, weights: np.ndarray | None) -> float:
+    return math.sqrt(np.average((values - np.average(values, weights=weights)) ** 2, weights=weights))
 
 
 class Bin(NamedTuple):
@@ -89,6 +94,11 @@ class Variable:
         sizes = np.bincount(values.codes, counts, len(values.categories)) / self.names.design.rows.nobs
         return {level: size for level, size in zip(values.categories.tolist(), sizes, strict=True) if size}
 
+    @property
+    def commonest(self) -> list[Any]:
+        """The levels, by falling share."""
+        return sorted(self.shares, key=self.shares.__getitem__, reverse=True)
+
     @cached_property
     def spread(self) -> dict[Any, Any]:
         """Of a number: its percentiles by their ranks, and its other features by name."""
@@ -99,7 +109,7 @@ class Variable:
         found = percentiles(values, counts, ranks, self.describes and self.names.design.rows.is_sample)
         at_top, mean = values == found[-1], np.average(values, weights=counts)
         return dict(zip(ranks, found.tolist(), strict=True)) | {
-            "sd": math.sqrt(np.average((values - mean) ** 2, weights=counts)),
+            "sd": _sd(values, counts),
             "whole": bool((values == np.rint(values)).all()),
             "binary": bool(found[0] < found[-1] and (at_top | (values == found[0])).all()),
             "mean": mean,
@@ -156,7 +166,7 @@ class Variable:
         if self.kind == "date":
             return self._read()[0].min()
         if self.kind == "label":
-            common = sorted(self.shares, key=self.shares.__getitem__, reverse=True) or [None]
+            common = self.commonest or [None]
             return common[{50: 0, 25: 1}.get(rank, 2) % len(common)]
         spread = self.spread
         if not spread or spread["binary"]:
@@ -191,11 +201,6 @@ class Variable:
         return round(value, min(decimals, 0) if spread["whole"] else decimals) + 0.0
 
     @property
-    def missing(self) -> int:
-        """In the data as given."""
-        return int(self.names.design.rows.missing.get(self.name) or (self.fill.rows if self.fill else 0))
-
-    @property
     def summary(self) -> str:
         apart = f", apart from code {listing(map(self.show, self.codes))}" if self.codes else ""
         return replace(self, describes=True)._summary() + apart
@@ -204,11 +209,9 @@ class Variable:
         if self.kind == "date":
             return "dates"
         if self.kind == "label":
-            named = list(self.shares.items())
-            if len(named) > _LEVELS_NAMED + 1:
-                named = sorted(named, key=lambda item: -item[1])[:3]
+            named = self.commonest[:3] if len(self.shares) > _LEVELS_NAMED + 1 else list(self.shares)
             others = len(self.shares) - len(named)
-            parts = [f"{self.show(level)}:\u00a0{numbers.percent(share)}" for level, share in named]
+            parts = [f"{self.show(level)}:\u00a0{numbers.percent(self.shares[level])}" for level in named]
             parts += [f"{others:,} other levels"] * bool(others)
             parts += [f"missing:\u00a0{numbers.percent(1 - sum(self.shares.values()))}"] * self.has_missing_level
             return "; ".join(parts) or "empty"
@@ -261,9 +264,7 @@ class Data:
         self.is_sample = rows.is_sample
         self.lost_to_lags = bool(rows.missing) and rows.missing.keys() <= names.lagged.keys()
         """Whether rows were lost only for want of earlier ones."""
-        self.sd = math.sqrt(
-            np.average((design.y - self.plain_mean) ** 2, weights=rows.weights) / (1 - 1 / max(self.used, 2))
-        )
+        self.sd = _sd(design.y, rows.weights) / math.sqrt(1 - 1 / max(self.used, 2))
         self.unit = names.unit(design.response.label)
         self.change_unit = numbers.of_change(self.unit)
         logarithm = design.response.logarithm if design.family.least_squares else None
@@ -310,6 +311,12 @@ class Data:
         transforms = [*filter(None, [design.response.duration]), *design.exposing.transforms]
         inputs = (node for transform in transforms for node in transform.inputs)
         return {n.ref.column: Variable(n.ref.column, self._names, n.ref, n.kind, None) for n in inputs}
+
+    def spreads(self, coefficients: Iterable[str]) -> np.ndarray:
+        """The standard deviation of the column of each."""
+        design, data = self._selection.design, self._selection.problem.data
+        columns = (data.columns(np.array([design.names.index(name)]))[0] for name in coefficients)
+        return np.array([_sd(values, design.rows.counts) for values in columns])
 
     def column(self, name: str) -> pd.Series:
         return self._selection.design.column(name)

@@ -66,9 +66,8 @@ class Effect:
     strength: float
     """The estimate in standard errors, which orders the effects."""
     before: float
-    """The average prediction, over the `rows` for which the comparison can exist."""
+    """The average prediction, over the rows for which the comparison can exist."""
     after: float
-    rows: int
     is_binned: bool
     is_apart: bool
     """Whether it is of the bin of a special code or of the gaps, which says less of the column than the others."""
@@ -164,6 +163,9 @@ class Effects:
         self.measure = self.ratio or (
             "Difference" if self.in_units else f"{family.label.capitalize()} score difference"
         )
+        unit = f" ({data.change_unit})" * bool(data.change_unit)
+        self.of_outcome = f"in {self.outcome}{unit}" if self.in_units else f"for {self.outcome}"
+        """What follows the `measure` in a title."""
         # Changing such a column would change the baseline or the offset too. A rate is the same whatever its exposure.
         fixed = (*exposing.strata, *(() if data.has_rates else exposing.offsets))
         self._fixed = {node.ref.column for transform in fixed for node in transform.inputs if not node.ref.lag}
@@ -294,7 +296,6 @@ class Effects:
                 strength=np.inf if np.isnan(change) else np.nan_to_num(abs(statistic), posinf=np.inf),
                 before=margin.before * self._data.per,
                 after=margin.after * self._data.per,
-                rows=margin.rows,
                 is_binned=bool(driver.bins),
                 is_apart=comparison.is_apart,
                 depends_on=partners,
@@ -396,7 +397,7 @@ class Effects:
 def _telling_values(variable: Variable) -> list[Any]:
     """The commonest levels in their own order, or a low and a high number."""
     if variable.kind == "label":
-        common = sorted(variable.shares, key=variable.shares.__getitem__, reverse=True)[:_MOST_LEVELS]
+        common = variable.commonest[:_MOST_LEVELS]
         return [level for level in variable.shares if level in common]
     pairs = ([variable.at(rank), variable.at(100 - rank)] for rank in (25, 5, 0))
     return next((pair for pair in pairs if pair[0] < pair[1]), [])

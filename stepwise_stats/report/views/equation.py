@@ -19,7 +19,7 @@ from stepwise_stats.report.views.bins import bin_names
 from stepwise_stats.report.views.data import Data
 from stepwise_stats.report.views.exposure import Given
 from stepwise_stats.report.views.names import Names
-from stepwise_stats.report.views.scoring import glosses, polynomial
+from stepwise_stats.report.views.scoring import added_up, glosses, polynomial, stretches
 
 _DIGITS, _KNOT_DIGITS, _MOST_SLOPES = 4, 7, 8
 
@@ -59,8 +59,7 @@ class Equation:
         if len(slopes) <= _MOST_SLOPES:
             return [*rows.values(), *offset]
         products = (f"{lines[0].partition(' ')[0]}\u00a0×\u00a0{label}" for label, lines in map(rows.pop, slopes))
-        together = " + ".join(products).replace("+ −", "−\u00a0").replace("+ ", "+\u00a0")
-        return [*rows.values(), ("The numbers", [together]), *offset]
+        return [*rows.values(), ("The numbers", [added_up(products)]), *offset]
 
     @cached_property
     def _sums(self) -> np.ndarray:
@@ -173,12 +172,9 @@ class Equation:
     def _pieces(self, part: Part[Transform], digits: int) -> list[str]:
         spline = part.factor.tree
         assert isinstance(spline, Spline)
-        breaks, origins = [*map(_short, spline.breaks)], spline.origins
-        starts, ends = ["", *(f"{start} ≤ " for start in breaks)], [*(f" < {end}" for end in breaks), ""]
+        places = stretches([*map(_short, spline.breaks)])
         return [
-            f"for {f'{start}x{end}' if breaks else 'any x'}, with t = x {'+' if origin < 0 else '−'} "
-            f"{_short(abs(origin))}: {polynomial(own.tolist(), digits) or 0}"
-            for start, end, origin, own in zip(
-                starts, ends, origins, spline.coefficients[..., part.column].T, strict=True
-            )
+            f"for {where}, with t = x {'+' if origin < 0 else '−'} {_short(abs(origin))}: "
+            f"{polynomial(own.tolist(), digits) or 0}"
+            for where, origin, own in zip(places, spline.origins, spline.coefficients[..., part.column].T, strict=True)
         ]

@@ -48,7 +48,7 @@ class Exercise:
         rounds = [own.round for own in (self.first, self.second) if own] + [r for own in self.searches for r in own]
         pairs = [(round_.stay, move) for round_ in rounds for move in round_.moves]
         self.calculation = HandCalculation(selection, path, rule, pairs)
-        self._path, self._rule = path, rule
+        self._rule = rule
         sizes = [terms for terms, _ in self.models]
         self.free = [term for term in sizes[-1] if term not in sizes[0]] if sizes else []
         """The terms that can move, if the whole search is set."""

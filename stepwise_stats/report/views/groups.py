@@ -41,11 +41,10 @@ def _by_level(
     variable: Variable, values: np.ndarray, most: int | None, show: Callable[[Any], str]
 ) -> Iterator[tuple[str, np.ndarray]]:
     """The commonest levels in their own order, and then the rest together."""
-    shares = variable.shares
-    common = sorted(shares, key=shares.__getitem__, reverse=True)
+    common = variable.commonest
     common = common if most is None or len(common) <= most else common[: most - 1]
     rest = ~pd.isna(values)
-    for level in (level for level in shares if level in common):
+    for level in (level for level in variable.shares if level in common):
         members = pd.Series(values).isin([level]).to_numpy()
         rest = rest & ~members
         yield show(level), members

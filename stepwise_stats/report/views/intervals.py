@@ -78,6 +78,11 @@ class Intervals:
         return any(not row["no_interval"] for row in self._slopes)
 
     @property
+    def apply(self) -> bool:
+        """False if the columns were learnt in a way that leaves none, so that tables need no room for them."""
+        return self.given or not self._assessment.selection.options.learns_columns
+
+    @property
     def lacking(self) -> str:
         """Why some coefficients have none, if that is so."""
         return listing(dict.fromkeys(row["no_interval"] for row in self._slopes if row["no_interval"]), "or")

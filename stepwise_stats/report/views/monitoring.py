@@ -16,7 +16,8 @@ from stepwise_stats.report import numbers
 from stepwise_stats.report.content import Content, Policy
 from stepwise_stats.report.views import policy
 from stepwise_stats.report.views.exposure import Given
-from stepwise_stats.report.views.names import Names, _require_known
+from stepwise_stats.report.views.names import Names, require_in_data
+from stepwise_stats.report.views.resampled import with_gini
 from stepwise_stats.report.views.scorecard import grade_ranges
 from stepwise_stats.report.views.shifts import Shift
 from stepwise_stats.statistics import MEASURE_LABELS
@@ -53,7 +54,7 @@ class ModelNames(Names):
         self.lagged = {node.ref.shown(): node for node in inputs if node.ref.lag} | comparison.model.lagged
         known = [*origin.known, *comparison.columns, self._response.label, self._response.transform.label]
         for key in ("labels", "units", "levels"):
-            _require_known(key, getattr(content, key), known)
+            require_in_data(key, getattr(content, key), known)
 
     @cached_property
     def response(self) -> str:
@@ -93,8 +94,7 @@ class Watch:
         """Of the score, and then of each driver."""
         self._checks = checks_by_period(comparison, content.policy, [shift.label for shift in self.shifts])
         self.nobs, self.unscored = int(comparison.nobs.sum()), int(comparison.unscored.sum())
-        self.training, self.corrected = comparison.yardstick.performance, comparison.yardstick.corrected
-        self.corrected = self.corrected | ({"gini": 2 * self.corrected["auc"] - 1} if "auc" in self.corrected else {})
+        self.training, self.corrected = comparison.yardstick.performance, with_gini(comparison.yardstick.corrected)
         self.pooled = comparison.pooled.figures if comparison.pooled else None
         self.measures = {name: _SHORT.get(name, MEASURE_LABELS[name]) for name in self.family.outcome.summary}
         self.measure = self.family.outcome.measures[0]
@@ -119,14 +119,14 @@ class Watch:
 
     @cached_property
     def breaches(self) -> list[dict[str, Any]]:
-        """For each limit that is breached: in how many periods, and its worst check."""
+        """For each limit that is breached: its worst check, and the period of that."""
         found = []
         for checks in zip(*self._checks, strict=True):
             if failed := [
                 (check, label) for check, label in zip(checks, self.labels, strict=True) if check.met is False
             ]:
                 check, label = max(failed, key=lambda pair: abs(pair[0].figure - pair[0].bound))
-                found.append({"check": check, "period": label, "periods": len(failed)})
+                found.append({"check": check, "period": label})
         return found
 
     @cached_property

@@ -52,12 +52,12 @@ class Names:
         columns = sorted(design.all_columns)
         terms = [*columns, *self._terms, design.response.label, design.response.transform.label]
         for key in ("labels", "rationale"):
-            _require_known(key, getattr(content, key), terms)
+            require_in_data(key, getattr(content, key), terms)
         for key in ("units", "increments", "levels"):
-            _require_known(key, getattr(content, key), [*columns, *self.lagged])
+            require_in_data(key, getattr(content, key), [*columns, *self.lagged])
         for column in content.levels.keys() & design.source.keys():
             found = [spelling(level) for level in design.source[column].dropna().unique()]
-            _require_known(f"levels.{column}", content.levels[column], found)
+            require_in_data(f"levels.{column}", content.levels[column], found)
 
     def column(self, name: str) -> str:
         if name in self.lagged and name not in self.labels:
@@ -187,6 +187,6 @@ class Names:
         return Message("{}", message).worded(self.word)
 
 
-def _require_known(key: str, given: Iterable[str], known: list[str]) -> None:
+def require_in_data(key: str, given: Iterable[str], known: list[str]) -> None:
     for name in sorted(set(given).difference(known)):
         raise StepwiseError(f"{key} names {name!r}, which is not in the data. {suggestion(name, known)}")

@@ -18,7 +18,6 @@ class Provenance:
         self._assessment, self._selection = assessment, assessment.selection
         self.versions = versions()
         self.seed = self._selection.options.seed
-        self.tolerance = assessment.tolerance
 
     @cached_property
     def fingerprint(self) -> Fingerprint:

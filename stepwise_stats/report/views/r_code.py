@@ -16,23 +16,8 @@ _FUNCTIONS = {"C": "factor", "I": "I"} | {
 }
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "^", ast.Lt: "<", ast.LtE: "<="}
 _OPERATORS |= {ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
-_RESERVED = {
-    "if",
-    "else",
-    "repeat",
-    "while",
-    "function",
-    "for",
-    "in",
-    "next",
-    "break",
-    "TRUE",
-    "FALSE",
-    "NULL",
-    "NA",
-    "Inf",
-    "NaN",
-}
+_RESERVED = {"if", "else", "repeat", "while", "function", "for", "in", "next", "break"}
+_RESERVED |= {"TRUE", "FALSE", "NULL", "NA", "Inf", "NaN"}
 _SEARCHED = {"model", "event", "direction", "start", "criterion", "p_enter", "p_remove", "min_improvement", "include"}
 _SEARCHED |= {"exclude", "missing", "engine", "trace", "progress", "seed", "firth"}
 _SEARCHED |= {"scorecard", "grades", "horizon"}

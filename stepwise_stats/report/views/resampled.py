@@ -17,7 +17,7 @@ class Resampled:
     def __init__(self, validation: Validation, names: Names) -> None:
         self.validation, self._names = validation, names
         self.method, self.folds, self.repeats = validation.method, validation.folds, validation.repeats
-        self.resamples, self.failed, self.seed = len(validation.selections), validation.failed, validation.seed
+        self.resamples, self.seed = len(validation.selections), validation.seed
         self.label = "Cross-validated" if self.method == "cv" else "Bootstrap-corrected"
         self.in_time, self.block = validation.timeline is not None, validation.block_length
         if validation.timeline:
@@ -31,9 +31,7 @@ class Resampled:
 
     @property
     def corrected(self) -> dict[str, float]:
-        """By measure, with those that follow from another."""
-        figures = {name: row["corrected"] for name, row in self.measures.items()}
-        return figures | ({"gini": 2 * figures["auc"] - 1} if "auc" in figures else {})
+        return with_gini({name: row["corrected"] for name, row in self.measures.items()})
 
     @property
     def headline(self) -> dict[str, Any]:
@@ -113,12 +111,6 @@ class Resampled:
             for row in self.validation.models.head(most).to_dict("records")
         ]
 
-    @property
-    def coefficients(self) -> list[dict[str, Any]]:
-        """Of the final model's columns."""
-        table = self.validation.coefficients.loc[self.validation.selection.final.names]
-        return table.assign(label=table.index.map(self._names.coefficient)).to_dict("records")
-
     @cached_property
     def noise(self) -> dict[str, Any]:
         table, measure = self.validation.noise, self.validation.measure
@@ -131,6 +123,11 @@ class Resampled:
             "best": float(table[measure].max()),
             "as_good": int((table[measure] >= self.headline["apparent"] - 1e-12).sum()),
         }
+
+
+def with_gini(figures: dict[str, float]) -> dict[str, float]:
+    """Validation leaves it out, since it follows from AUC."""
+    return figures | ({"gini": 2 * figures["auc"] - 1} if "auc" in figures else {})
 
 
 def difference(names: Names, final: Any, other: Any) -> list[str]:

@@ -1,6 +1,7 @@
 """Everything that a template or a plot can ask about one run. The views only read and word an assessment."""
 
 import math
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
@@ -33,6 +34,8 @@ from stepwise_stats.report.views.scoring import ScoringByHand
 from stepwise_stats.report.views.series import Series
 from stepwise_stats.report.views.survival import Survival
 
+CONTRASTS, VARIED = "adjustment", "margins"
+"""The parts of an assessment that stand for the effects, and for those at several values of another column."""
 _MOST_GROUPED = 4
 _OF_HOLDOUTS = ("holdout_miscalibrated", "holdout_worse", "holdout_sign_flip", "holdout_drift")
 
@@ -47,11 +50,14 @@ class Run:
         self.full = content.detail == "full"
         self.why_not_resampled = assessment.why_not_validated
 
-    def with_effects(self, varied: bool = False) -> "Run":
-        """An effect's interval reruns the search. The effects depend on the reader's increments, so they are made
-        here, before anything renders."""
-        _ = self.effects.varied if varied else self.effects
-        return self
+    @classmethod
+    def ready(cls, assessment: Assessment, content: Content, parts: Collection[str]) -> "Run":
+        """For a reader of these parts. The intervals of effects rerun the search, and which effects there are depends
+        on the reader's increments. So they are asked for here, before anything renders."""
+        run = cls(assessment, content)
+        if CONTRASTS in parts:
+            _ = run.effects.varied if VARIED in parts else run.effects
+        return run
 
     @cached_property
     def resampled(self) -> Resampled | None:

@@ -39,10 +39,6 @@ class Binned:
         ]
 
     @property
-    def iv(self) -> float:
-        return float(bins.figure(self.evidence, "iv").sum())
-
-    @property
     def trend(self) -> str:
         return bins.trend(self.evidence)
 
@@ -183,12 +179,8 @@ class Card:
     @cached_property
     def grades(self) -> list[tuple[str, list[dict[str, Any]]]]:
         """Each sample's back-test."""
-        ranges = grade_ranges(self._model.rating)
         tables = self._samples.grades.groupby("sample", sort=False) if self.is_graded else ()
-        return [
-            (sample_label(name), [row | {"range": ranges[row["grade"]]} for row in table.to_dict("records")])
-            for name, table in tables
-        ]
+        return [(sample_label(name), table.to_dict("records")) for name, table in tables]
 
     @property
     def scale_of_grades(self) -> dict[str, str]:

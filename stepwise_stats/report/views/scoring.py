@@ -1,5 +1,6 @@
 """Everything needed to score a row by hand: how each of the model's columns is computed, and worked cases."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -178,19 +179,27 @@ def _letter(number: int) -> str:
 def _pieces(letter: str, spline: Spline) -> dict[str, Any]:
     """Its knots by name; and each stretch, with what t is there and the polynomial of each function that is not 0."""
     names = {knot: f"k{number}" for number, knot in enumerate(np.unique(spline.knots).tolist(), start=1)}
-    breaks = [names.get(value) or literal(value) for value in spline.breaks.tolist()]
-    starts, ends = ["", *(f"{start} ≤ " for start in breaks)], [*(f" < {end}" for end in breaks), ""]
+    places = stretches([names.get(value) or literal(value) for value in spline.breaks.tolist()])
     pieces = []
     for piece, polynomials in enumerate(spline.coefficients.transpose(1, 2, 0).tolist()):
         texts = ((f"{letter}{number}", polynomial(own)) for number, own in enumerate(polynomials, start=1))
-        where = f"{starts[piece]}x{ends[piece]}" if breaks else "any x"
-        pieces.append((where, f"x − {names[spline.origins[piece]]}", [(name, text) for name, text in texts if text]))
+        pieces.append((places[piece], f"x − {names[spline.origins[piece]]}", [own for own in texts if own[1]]))
     return {"knots": [f"{name} = {literal(knot)}" for knot, name in names.items()], "pieces": pieces}
+
+
+def stretches(breaks: list[str]) -> list[str]:
+    """Where each piece of a spline holds."""
+    starts, ends = ["", *(f"{start} ≤ " for start in breaks)], [*(f" < {end}" for end in breaks), ""]
+    return [f"{start}x{end}" for start, end in zip(starts, ends, strict=True)] if breaks else ["any x"]
+
+
+def added_up(terms: Iterable[str]) -> str:
+    return " + ".join(terms).replace("+ −", "−\u00a0").replace("+ ", "+\u00a0")
 
 
 def polynomial(coefficients: list[float], digits: int = 12) -> str:
     terms = (literal(float(f"{c:.{digits}g}")) + power for c, power in zip(coefficients, _POWERS, strict=False) if c)
-    return " + ".join(terms).replace("+ −", "−\u00a0").replace("+ ", "+\u00a0")
+    return added_up(terms)
 
 
 def _shown(value: Any) -> str:

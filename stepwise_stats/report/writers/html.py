@@ -6,7 +6,7 @@ from stepwise_stats.report.content import Style
 from stepwise_stats.report.writers.columns import fit, width_of
 from stepwise_stats.report.writers.equations import pieces
 from stepwise_stats.report.writers.numbering import CAPTIONED, in_contents
-from stepwise_stats.report.writers.page import ALERT, INK, MUTED, RULE, Document, asset
+from stepwise_stats.report.writers.page import Document, asset, palette
 from stepwise_stats.report.writers.tree import INLINE, VOID, Node, data_uri
 
 _PHONE_LINE = 22
@@ -49,8 +49,7 @@ def fragment(body: Node) -> str:
 
 
 def _css(style: Style) -> str:
-    colours = {"accent": style.accent, "tint": style.tint(), "ink": INK, "muted": MUTED, "rule": RULE}
-    settings = "".join(f" --{name}: {colour};" for name, colour in {**colours, "alert": ALERT}.items())
+    settings = "".join(f" --{name}: {colour};" for name, colour in palette(style).items())
     font = f' --font: "{style.font}", sans-serif;' if style.font else ""
     return f".stepwise-document {{{settings}{font} }}\n{asset('body.css')}"
 

@@ -12,6 +12,11 @@ MARGIN_MM = 23
 INK, MUTED, RULE, ALERT = "#1c2126", "#5b6570", "#d5d9de", "#a8400a"
 
 
+def palette(style: Style) -> dict[str, str]:
+    """The colours, by the names that the style sheet and page.typ use."""
+    return {"accent": style.accent, "tint": style.tint(), "ink": INK, "muted": MUTED, "rule": RULE, "alert": ALERT}
+
+
 def templates_folder() -> Path:
     """Inside the package once installed, and beside it in a clone."""
     package = Path(__file__).parents[2]

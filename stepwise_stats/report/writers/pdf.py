@@ -18,7 +18,7 @@ from stepwise_stats.errors import StepwiseError
 from stepwise_stats.report import fonts
 from stepwise_stats.report.writers import columns, equations, gaps
 from stepwise_stats.report.writers.numbering import caption_of, in_contents, unfolded
-from stepwise_stats.report.writers.page import ALERT, INK, MARGIN_MM, MUTED, RULE, Document, asset
+from stepwise_stats.report.writers.page import MARGIN_MM, Document, asset, palette
 from stepwise_stats.report.writers.tree import Node, picture
 
 SERIF = "Libertinus Serif"
@@ -56,8 +56,7 @@ def write(document: Document) -> bytes:
         "table-size": f"{_TABLE_PT}pt",
         "logo": walker.image(*style.logo, "Logo", "height: 11mm") if style.logo else "none",
     }
-    colours = {"accent": style.accent, "tint": style.tint(), "ink": INK, "muted": MUTED, "rule": RULE}
-    settings |= {name: f'rgb("{colour}")' for name, colour in {**colours, "alert": ALERT}.items()}
+    settings |= {name: f'rgb("{colour}")' for name, colour in palette(style).items()}
     house = ", ".join(f"{name}: {value}" for name, value in settings.items())
     folders = tuple(sorted({str(Path(fonts.installed()[family]).parent) for family in families}))
     with TemporaryDirectory() as folder:
@@ -233,7 +232,7 @@ class _Walker:
         head = [item for row in heads for item in [*self._cells(row, right, heading=True), "tie(1)"]]
         if head and table.number and not all(tied):
             head[len(heads[0].elements)] = f"head-mark({_string(table.attributes['id'])}, {table.number})"
-        notes = [cell for row in table.rows("tfoot") for cell in row.elements]
+        notes = table.notes
         lines = [self._cells(row, right, marked=row is rows[-1]) for row in rows]
         lines += [[f"table-note({len(shares)}, [#{self.content(note)}{self.mark()}])"] for note in notes]
         tied = [*tied, *[True] * len(notes)][: len(lines) - 1]

@@ -89,6 +89,11 @@ class Node:
         """Of a row's cell. A figure beside a group's name is not, or it would read as a mark of significance."""
         return self.has("chosen") or (self.has("group") and not cell.has("num"))
 
+    @property
+    def notes(self) -> list["Node"]:
+        """Of a table."""
+        return [cell for row in self.rows("tfoot") for cell in row.elements]
+
     def rows(self, *parts: str) -> list["Node"]:
         """The rows of a table's "thead", "tbody" or "tfoot"."""
         return [row for group in self.elements if group.tag in parts for row in group.elements]

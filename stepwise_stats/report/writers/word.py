@@ -302,8 +302,7 @@ class _Walker:
         shares, shrink = columns.fit(
             node, self.room(into) / (_DIGIT_EM * TABLE_PT), lambda word, bold: _widest_ems(word, bold) / _DIGIT_EM
         )
-        head, body = node.rows("thead"), node.rows("tbody")
-        notes = [cell for row in node.rows("tfoot") for cell in row.elements]
+        head, body, notes = node.rows("thead"), node.rows("tbody"), node.notes
         self.caption(node, into)
         rows, tied, outer = head + body, [True] * len(head) + columns.ties(node), self.keeping
         for position, (row, cells) in enumerate(zip(rows, self.grid(into, "Ruled", shares, len(rows) or 1))):  # noqa: B905
@@ -321,15 +320,13 @@ class _Walker:
     def row(self, row: Node, cells: list[Any], shrink: float, heading: bool) -> None:
         look: dict[str, Any] = {"size": Pt(int(2 * TABLE_PT * shrink) / 2)} if shrink < 1 else {}
         look |= {"style": "Muted"} if row.has("muted") else {}
-        column = 0
-        for node in row.elements:
+        for column, node in columns.placed(row):
             cell = cells[column]
             for covered in cells[column + 1 : column + node.span]:
                 cell.width += covered.width
                 cell._tc.grid_span += 1
                 covered._tc.getparent().remove(covered._tc)
             own = look | ({"bold": True} if heading or row.is_bold(node) else {})
-            column += node.span
             if heading:
                 cell._tc.tcPr.append(xml("tcBorders", border("bottom", INK, 4)))
                 cell.vertical_alignment = WD_CELL_VERTICAL_ALIGNMENT.BOTTOM
