@@ -18,7 +18,7 @@ def _normal_in_sql() -> str:
 
     first, *others = np.polynomial.chebyshev.cheb2poly(np.polynomial.chebyshev.chebinterpolate(smooth, 18))
     a = "LEAST(ABS(z), 37)"
-    powers = "".join(f" + {own:.15e} * POWER(({a} - 5) / ({a} + 5), {n})" for n, own in enumerate(others, start=1))
+    powers = "".join(f" + {own:.15e} * POWER(1 - 10 / ({a} + 5), {n})" for n, own in enumerate(others, start=1))
     tail = f"EXP(-POWER({a}, 2) / 2) / ({a} + 5) * ({first:.15e}{powers})"
     return f"ABS(CASE WHEN z > 0 THEN 1 ELSE 0 END - {tail})"
 

@@ -24,7 +24,7 @@ from stepwise_stats.model.scorecard import Characteristic, Scorecard
 from stepwise_stats.settings import invalid
 
 Sql = Any
-_ALIAS, _PREDICTOR = "t", "linear_predictor"
+_ALIAS = "t"
 # SQL has no infinity. Where a bound may yet make it finite, this stands in, and what is left near it is undefined.
 _INFINITY, _FINITE = 1e150, 1e100
 # Databases limit the depth of an expression, and a flat sum is as deep as it is long.
@@ -54,22 +54,15 @@ def to_sql(model: FrozenModel, table: str | Sequence[str], dialect: str, kind: s
         characteristics = Scorecard.of(model).characteristics if reasons else []
         costs = {own.term: _points_lost(own, model.rating.scale.factor) for own in characteristics}
         needed = model.all_transforms if kind != "link" else [*model.transforms, *model.exposing.offsets]
-        # A mean that reads the predictor many times gets it as a column, so that the terms are written once.
-        staged = kind in ("response", "mean") and model.family.mean_sql.count("z") > 1
-        prediction = _prediction(model, on_lines(_addends(model, kind != "link"), "+"), "link" if staged else kind)
+        prediction = _prediction(model, on_lines(_addends(model, kind != "link"), "+"), kind)
         if conditions := dict.fromkeys(c for transform in needed for c in _scorable(transform, dialect)):
             # LEAST and GREATEST pass over a NULL.
             conditions |= dict.fromkeys(
                 [_levels(model).is_(exp.Null()).not_()] if model.exposing.strata[1:] and kind != "link" else []
             )
             prediction = exp.Case(ifs=[exp.If(this=on_lines(conditions, "AND"), true=prediction)])
-        named = {_PREDICTOR if staged else "prediction": prediction}
-        query = _select(named | {f"points_lost_{n}": own for n, own in enumerate(costs.values(), 1)}, _table(table))
-        if staged:
-            mean = _filled_in(
-                f"CASE WHEN z IS NOT NULL THEN {model.family.mean_sql} END", {"z": exp.column(_PREDICTOR)}
-            )
-            query = _select({"prediction": mean}, query.subquery(_ALIAS))
+        lost = {f"points_lost_{place}": own for place, own in enumerate(costs.values(), 1)}
+        query = _select({"prediction": prediction} | lost, _table(table))
         return written(_select(_reasons(list(costs), reasons), query.subquery(_ALIAS)) if reasons else query)
     except RecursionError:
         raise StepwiseError("A term is nested too deeply for SQL.", "Compute it as a column of the data.") from None

@@ -202,9 +202,9 @@ def test_a_status_given_by_a_comparison_is_verified():
 
 def test_probit_sql_keeps_its_digits_far_into_the_tail(tmp_path):
     record = ss.load(ss.stepwise("bought ~ a", table(0), model="probit").save(tmp_path / "run.json"))
-    new = pd.DataFrame({"a": [*np.linspace(-60, 60, 200), np.nan]})
+    new = pd.DataFrame({"a": [*np.linspace(-60, 60, 200), np.nan], "linear_predictor": 7.0})
     found = duckdb.query_df(new, "t", record.to_sql("t", "duckdb")).df()
-    assert found["linear_predictor"].min() < -15
+    assert list(found) == [*new, "prediction"] and found["prediction"].min() < 1e-50
     expected = stats.norm.cdf(record.predict(new, kind="link"))
     assert found["prediction"].to_numpy() == pytest.approx(expected, rel=1e-11, abs=0, nan_ok=True)
 

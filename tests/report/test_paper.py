@@ -17,6 +17,7 @@ from statsmodels.stats.proportion import proportion_confint
 import stepwise_stats as ss
 from stepwise_stats.cli import main as command
 from stepwise_stats.report.excerpts import TABLES
+from stepwise_stats.report.views.levels import reading_order
 from tests.report import awkward
 from tests.report.reading import number, page, rows, text_of, words
 from tests.support import real
@@ -228,3 +229,43 @@ def test_a_joint_test_stands_beside_its_factor_and_a_fill_beside_its_equation(tm
     assert len(lines) > 4 and all(line.endswith("|  |") == ("&emsp;" in line) for line in lines)
     text = words(page(result, tmp_path, "key", validation=None))
     assert f"counts as {loans['credit_score'].median():g}." in text
+
+
+def test_the_brief_says_when_hazards_are_not_proportional(tmp_path):
+    def says_so(formula):
+        result = ss.stepwise(formula, real("survival", "veteran"))
+        said = "Change over time" in words(page(result, tmp_path, "brief", validation=None))
+        assert said == ("non_proportional_hazards" in set(result.findings["code"]))
+        return said
+
+    assert says_so("Surv(time, status) ~ karno") and not says_so("Surv(time, status) ~ diagtime")
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["<5", "5-10", "10-20", ">20", "Unknown"],
+        ["Under $25k", "$25k-$50k", "$50,000 to $99,999", "$100k+"],
+        ["(-inf, -10]", "(-10, -2]", "(-2, 0]", "(0, 2.5]", "(2.5, 10]", "(10, 20]"],
+        ["A-1", "A-2", "A-10", "B-1", "Discover", "Grade 9", "Grade 10"],
+    ],
+)
+def test_text_is_read_in_the_order_of_its_numbers(levels):
+    by_alphabet = sorted(levels)
+    assert [by_alphabet[place] for place in reading_order(by_alphabet)] == levels
+
+
+def test_bands_are_shown_in_order_and_the_model_keeps_its_own(tmp_path):
+    bands, rng = ["<5", "5-10", "10-20", "20-100", "100+"], np.random.default_rng(0)
+    codes = rng.integers(5, size=300)
+    data = pd.DataFrame({"size": np.array(bands)[codes], "y": codes + rng.normal(size=300)})
+    result = ss.stepwise("y ~ size", data)
+    assert result.coefficients.index[1] == "size[T.100+]"
+    for table in ("baseline", "variables", "effects", "coefficients", "equation"):
+        text = result.table(table, "html", validation=None).partition("<tbody>")[2].partition("</tbody>")[0]
+        assert re.findall(r"&lt;5|5-10|20-100|100\+", text) == ["&lt;5", "5-10", "20-100", "100+"], table
+    estimates = {row[0]: number(row[1]) for row in rows(page(result, tmp_path, validation=None), "coefficients")}
+    assert estimates["size: 5-10"] == pytest.approx(data.y[codes == 1].mean() - data.y[codes == 2].mean(), abs=1e-3)
+    assert [label.get_text() for label in result.plot("groups").axes[0].get_yticklabels()] == bands
+    own = pd.Categorical(data["size"], bands[::-1])
+    assert re.search("100.*5-10", ss.stepwise("y ~ size", data.assign(size=own)).table("variables", validation=None))

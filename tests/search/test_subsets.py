@@ -143,3 +143,11 @@ def test_of_columns_that_explain_one_another_the_signs_of_the_earlier_count():
     data = noise(3).assign(y=lambda data: data.x0 + data.x1 + data.x2 / 10, minus=lambda data: -data.x0)
     assert ss.best_subsets("y ~ x0 + x1 + minus", data, signs={"minus": "+"}).terms[3] == ("x0", "x1", "minus")
     assert 3 not in ss.best_subsets("y ~ minus + x0 + x1", data, signs={"minus": "+"}).index
+
+
+@pytest.mark.parametrize("criterion", ["aic", "bic", "adj_r2"])
+def test_a_handouts_best_subset_is_the_best_of_all_sizes(criterion):
+    data = real("ISLR", "Hitters")
+    best = ss.best_subsets("Salary ~ .", data, criterion=criterion)["score"].agg("max" if "r2" in criterion else "min")
+    rival = ss.stepwise("Salary ~ .", data, criterion=criterion)._assessment.methods[-1].selection
+    assert rival.steps[criterion].iloc[-1] == pytest.approx(best)

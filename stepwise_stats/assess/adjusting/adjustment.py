@@ -59,7 +59,7 @@ class Adjustment:
         if self._spare_rows < _FEWEST_SPARE_ROWS:
             return TOO_FEW_ROWS
         reruns = self._can_rerun and self._spare_rows >= _SPARE_TO_TRUNCATE
-        return CONDITIONAL if reruns and self._regions.repeats_the_search else SIMULTANEOUS
+        return CONDITIONAL if reruns and self._regions.problem else SIMULTANEOUS
 
     @cached_property
     def table(self) -> pd.DataFrame:

@@ -13,6 +13,7 @@ from stepwise_stats.fitting.ols import OlsScorer
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.search.choosing import chosen_steps
 from stepwise_stats.search.loop import search
+from stepwise_stats.search.problem import Problem
 
 # The grid is even within about this many standard errors of the estimate, and geometric beyond.
 _EVEN_WITHIN = 2.0
@@ -41,22 +42,21 @@ class Regions:
         """`work` is the `effort` of one rerun."""
         self.selection, self.working = selection, working
         self.unmoved = np.zeros((1, len(working.factor)))
-        self.problem = stand_in(selection, working.moved(self.unmoved))
         self.resolution = (
             Resolution(24, 16, 3) if work < 2e3 else Resolution(14, 4, 3) if work < 3e4 else Resolution(9, 2, 5)
         )
 
     @cached_property
-    def repeats_the_search(self) -> bool:
-        """Away from least squares, VIFs move with each model's weights. The cap is shifted to make up for that."""
-        options = self.problem.options
-        if options.max_vif is None or self.selection.problem.family.least_squares:
-            return bool(self._same_choice(self.unmoved)[0])
-        for shift in _CAP_SHIFTS:
-            self.problem = replace(self.problem, options=replace(options, max_vif=options.max_vif ** np.exp(shift)))
-            if self._same_choice(self.unmoved)[0]:
-                return True
-        return False
+    def problem(self) -> Problem | None:
+        """The search that is rerun; None if, on the data as they are, it cannot be made to choose the same.
+
+        Away from least squares, VIFs move with each model's weights. The cap is shifted to make up for that.
+        """
+        plain = stand_in(self.selection, self.working.moved(self.unmoved))
+        cap, tries = plain.options.max_vif, [plain]
+        if cap is not None and not self.selection.problem.family.least_squares:
+            tries = [replace(plain, options=replace(plain.options, max_vif=cap ** np.exp(s))) for s in _CAP_SHIFTS]
+        return next((own for own in tries if self._same_choice(own, self.unmoved)[0]), None)
 
     def along(self, lines: np.ndarray, reach: np.ndarray) -> np.ndarray:
         """The pieces (lines, pieces, 2) of each region, within `reach` (lines,) times its line on either side.
@@ -85,11 +85,12 @@ class Regions:
     def _same_at(self, lines: np.ndarray, distances: np.ndarray) -> np.ndarray:
         owners, flat = np.arange(len(lines)).repeat(distances.shape[1]), distances.ravel()
         batches = linalg.blocks(len(flat), linalg.MODEST // (self.working.data.width + 20) ** 2)
-        same = [self._same_choice(lines[owners[some]] * flat[some, None]) for some in batches]
+        assert self.problem
+        same = [self._same_choice(self.problem, lines[owners[some]] * flat[some, None]) for some in batches]
         return np.concatenate(same).reshape(distances.shape)
 
-    def _same_choice(self, changes: np.ndarray) -> np.ndarray:
-        problem = replace(self.problem, data=self.working.moved(changes))
+    def _same_choice(self, problem: Problem, changes: np.ndarray) -> np.ndarray:
+        problem = replace(problem, data=self.working.moved(changes))
         path = [round_.position for round_ in search(problem, whole_log=False)]
         inside = np.array([position.inside for position in path])
         return (inside[chosen_steps(problem, path), np.arange(len(changes))] == self.selection.position.inside).all(1)

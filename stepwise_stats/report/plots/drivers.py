@@ -1,6 +1,5 @@
 """Plots of the columns that matter: how much, along which curve, and with no model at all."""
 
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator

@@ -1,6 +1,5 @@
 """Plots of a Cox model: survival by risk group, and whether each effect holds over time."""
 
-
 import numpy as np
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from stepwise_stats.assess.margins import Driver
-from stepwise_stats.report.views.data import Variable
+from stepwise_stats.report.views.variable import Variable
 
 _POINTS = 31
 _SLIGHT = 0.2

@@ -5,9 +5,8 @@ interactions as it does for a plain slope.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -19,9 +18,11 @@ from stepwise_stats.errors import StepwiseError
 from stepwise_stats.features.evidence import Evidence
 from stepwise_stats.report import numbers
 from stepwise_stats.report.views.curves import Curve
-from stepwise_stats.report.views.data import Data, Variable
+from stepwise_stats.report.views.data import Data
+from stepwise_stats.report.views.effect import Effect
 from stepwise_stats.report.views.intervals import LEVEL, why_none
 from stepwise_stats.report.views.names import Names
+from stepwise_stats.report.views.variable import Variable
 
 _ROOM = 0.1
 """An increase is made smaller until this share of the rows could have it."""
@@ -29,7 +30,7 @@ _FEW = 50
 """An effect says how many rows one side has, if they are fewer than this and than a tenth of all."""
 _MOST_VARIED, _MOST_LEVELS = 12, 6
 """The pairs of columns whose interaction is spelt out, and the levels shown of each."""
-MOST_CURVES = 6
+_MOST_CURVES = 6
 
 
 class Comparison(NamedTuple):
@@ -43,111 +44,10 @@ class Comparison(NamedTuple):
     is_apart: bool = False
 
 
-@dataclass(frozen=True, eq=False)
-class Effect:
-    column: str
-    label: str
-    comparison: str
-    sides: tuple[str, ...]
-    """The values before and after, in words; none for an increase."""
-    two_valued: bool
-    estimate: float
-    """A ratio or a difference; NaN under separation."""
-    low: float
-    high: float
-    pvalue: float
-    """Like the interval, it allows for the selection."""
-    term_pvalue: float
-    """The joint test of the column as a whole."""
-    no_interval: str
-    """Why there is none, if that is so."""
-    is_ratio: bool
-    rises: bool
-    strength: float
-    """The estimate in standard errors, which orders the effects."""
-    before: float
-    """The average prediction, over the rows for which the comparison can exist."""
-    after: float
-    is_binned: bool
-    is_apart: bool
-    """Whether it is of the bin of a special code or of the gaps, which says less of the column than the others."""
-    depends_on: list[str]
-    """The columns that change this effect."""
-    on_few_rows: bool
-    """Whether one side of the comparison is a handful of rows, so that it must not lead."""
-    few: tuple[int, str] | None
-    """The rows of a small side, and its name."""
-    unadjusted: Unadjusted
-    """From the column alone, on the scale of `estimate`."""
-    differs: str
-    """"reversed", "weaker" or "stronger" than the unadjusted effect, or nothing if the two agree."""
-    through: str
-    """The term that does most to make them differ."""
-    curve: Curve | None
-    """If the column's curve bends back, so that no one comparison tells it."""
-
-    @property
-    def separated(self) -> bool:
-        return math.isnan(self.estimate)
-
-    @property
-    def is_yes_or_no(self) -> bool:
-        """Whether the label alone says what is compared."""
-        return self.two_valued and self.comparison.casefold() in ("yes vs no", "true vs false")
-
-    @property
-    def title(self) -> str:
-        return self.label if self.is_yes_or_no else f"{self.label}, {self.comparison}"
-
-    @property
-    def direction_in_doubt(self) -> bool:
-        """Whether the interval takes in no effect, or lies beyond it."""
-        return bool(self.low <= self.is_ratio if self.rises else self.high >= self.is_ratio)
-
-    @property
-    def outside_interval(self) -> bool:
-        return bool(self.estimate < self.low or self.estimate > self.high)
-
-    @property
-    def column_is_clear(self) -> bool:
-        """A curve or a factor can be beyond chance where this one comparison is not."""
-        return bool(self.term_pvalue < LEVEL)
-
-    @property
-    def unclear(self) -> bool:
-        """Whether it could be chance: by its interval, by its term's joint test, or for want of an interval."""
-        return not self.separated and bool(self.no_interval or self.direction_in_doubt or self.term_pvalue >= LEVEL)
-
-    @property
-    def doubt(self) -> tuple[bool, bool, float, bool, float]:
-        """Lowest for the clearest. The bins of a column share one coefficient, so there the largest comes first."""
-        return self.on_few_rows, self.unclear, -round(self.strength, 6), self.is_apart, -self.size
-
-    @property
-    def size(self) -> float:
-        """How far from no effect: a share for a ratio, or else the response's units."""
-        return abs(self.estimate - self.is_ratio)
-
-    @property
-    def digits(self) -> int:
-        """That a sentence can stand behind."""
-        return 3 if self.high - self.low < self.size / 2 else 2
-
-    @property
-    def printed(self) -> list[str]:
-        """The estimate and the ends of its interval."""
-        return self._printed(self.estimate, self.low, self.high)
-
-    @property
-    def printed_unadjusted(self) -> list[str]:
-        return self._printed(*self.unadjusted[:3])
-
-    def _printed(self, *values: float) -> list[str]:
-        if self.is_ratio:
-            return list(map(numbers.ratio, values))
-        # A far end of the interval must not round the estimate away.
-        largest = np.nanmax(np.abs([*values, 1e-300]))
-        return numbers.rounded(values, 3 + bool(abs(values[0]) < largest / 10))
+class _Compared(NamedTuple):
+    variable: Variable
+    comparison: Comparison
+    margin: Margin
 
 
 class Effects:
@@ -174,17 +74,18 @@ class Effects:
         """The label and comparison that no row could have, and the label of the column that rules it out."""
         self.curves: dict[str, Curve] = {}
         """Of each number with more than two values."""
-        self.all: list[Effect] = []
         self._joint: dict[str, float] = {}
+        compared: list[_Compared] = []
         for variable in data.drivers:
             tied = len(self.tied)
             try:
-                found = [] if variable.name in self._fixed else list(self._of(variable, {}))
+                found = [] if variable.name in self._fixed else self._compare(variable, {})
             except StepwiseError:  # A transform may refuse a changed value.
                 found = []
                 self.curves.pop(variable.name, None)
-            self.all += found
+            compared += found
             self.not_computed += [] if found or len(self.tied) > tied else [variable.label]
+        self.all = self._effects(compared)
 
     @cached_property
     def importance(self) -> dict[str, float]:
@@ -228,7 +129,7 @@ class Effects:
     def drawn(self) -> list[Curve]:
         """The curves of the leading numbers, those that the model bends first."""
         curves = [self.curves[effect.column] for effect in self.leading if effect.column in self.curves]
-        return sorted(curves, key=lambda curve: curve.driver.is_straight)[:MOST_CURVES]
+        return sorted(curves, key=lambda curve: curve.driver.is_straight)[:_MOST_CURVES]
 
     @property
     def any_bent(self) -> bool:
@@ -237,19 +138,20 @@ class Effects:
     @cached_property
     def varied(self) -> list[tuple[str, Effect]]:
         """The leading effects that depend on another column, at several values of it. Where, in words, comes first."""
-        variables, found = self._data.by_name, []
+        variables = self._data.by_name
+        found: list[tuple[str, _Compared]] = []
         pairs = [(effect, variables[name]) for effect in self.leading for name in effect.depends_on]
         for effect, partner in pairs[:_MOST_VARIED]:
             for value in _telling_values(partner):
                 where = f"{self._names.column(partner.name)} is {partner.amount(value)}"
                 with suppress(StepwiseError):  # A transform may refuse a changed value.
-                    others = self._of(variables[effect.column], {partner.name: value}, effect.comparison)
+                    others = self._compare(variables[effect.column], {partner.name: value}, effect.comparison)
                     found += [(where, other) for other in others]
-        return found
+        return list(zip((where for where, _ in found), self._effects([own for _, own in found]), strict=True))
 
-    def _of(self, variable: Variable, held: dict[str, Any], only: str = "") -> Iterator[Effect]:
+    def _compare(self, variable: Variable, held: dict[str, Any], only: str = "") -> list[_Compared]:
         """`held` has the columns that are set to a value, and `only` names the one comparison wanted."""
-        final, driver, label = self._final, self._drivers[variable.name], self._names.column(variable.name)
+        driver, label = self._drivers[variable.name], self._names.column(variable.name)
         compare: Callable[[Variable], list[Comparison]]
         compare = {"label": self._of_levels, "number": self._of_number}.get(variable.kind, lambda _: [])
         comparisons = self._of_bins(variable, driver.bins) if driver.bins else compare(variable)
@@ -260,52 +162,64 @@ class Effects:
         margins = []
         for comparison in (comparison for comparison in comparisons if only in ("", comparison.words)):
             if (margin := comparison.margin(held)) and margin.contrast.any():
-                margins.append((comparison, margin))
+                margins.append(_Compared(variable, comparison, margin))
             elif not margin and not held and comparison.values and (partner := driver.tied_to(*comparison.values)):
                 self.tied.append((label, comparison.words, self._names.column(partner)))
-        if not margins:
-            return
-        weights = np.array([margin.contrast for _, margin in margins])
-        found, statistics = self._adjustment.of_contrasts(weights), final.contrasts(weights).statistic
-        read = self._names.drivers.of
+        return margins
+
+    def _effects(self, compared: list[_Compared]) -> list[Effect]:
+        """All together, since the reruns behind their intervals cost far less side by side."""
+        if not compared:
+            return []
+        weights = np.array([own.margin.contrast for own in compared])
+        rows, statistics = (
+            self._adjustment.of_contrasts(weights).to_dict("records"),
+            self._final.contrasts(weights).statistic,
+        )
+        return [
+            self._effect(*own, row, statistic) for own, row, statistic in zip(compared, rows, statistics, strict=True)
+        ]
+
+    def _effect(
+        self, variable: Variable, comparison: Comparison, margin: Margin, row: dict[str, Any], statistic: float
+    ) -> Effect:
+        final, driver, read = self._final, self._drivers[variable.name], self._names.drivers.of
         shared = read(*(term for term in final.terms if variable.name in read(term)))
-        partners = [column for column in shared if column != variable.name]
         curve = None if driver.is_straight else self.curves.get(variable.name)
-        for (comparison, margin), row, statistic in zip(margins, found.to_dict("records"), statistics, strict=True):
-            change = np.nan if final.diverging[margin.contrast != 0].any() else row["estimate"]
-            ends = self._on_scale(change, row["ci_low"], row["ci_high"])
-            differs, through = self._disagreement(margin, change, statistic)
-            sides = [(n, variable.show(v)) for v in comparison.values if (n := variable.rows_at(v)) is not None]
-            alone = self._on_scale(*margin.unadjusted[:3])
-            if driver.bins:  # The bins were fitted to this very association, so it has no interval.
-                sides, alone = list(zip(comparison.sizes, comparison.sides, strict=False)), (alone[0], np.nan, np.nan)
-            yield Effect(
-                column=variable.name,
-                label=label,
-                comparison=comparison.words,
-                sides=comparison.sides,
-                two_valued=variable.kind != "label" or len(variable.levels) == 2,
-                estimate=ends[0],
-                low=ends[1],
-                high=ends[2],
-                pvalue=row["pvalue"],
-                term_pvalue=self._joint_pvalue(variable.name),
-                no_interval=why_none(row["method"]),
-                is_ratio=bool(self.ratio),
-                rises=bool(row["estimate"] > 0),
-                strength=np.inf if np.isnan(change) else np.nan_to_num(abs(statistic), posinf=np.inf),
-                before=margin.before * self._data.per,
-                after=margin.after * self._data.per,
-                is_binned=bool(driver.bins),
-                is_apart=comparison.is_apart,
-                depends_on=partners,
-                on_few_rows=any(variable.is_handful(rows) for rows, _ in sides),
-                few=min((side for side in sides if side[0] < min(_FEW, self._data.used / 10)), default=None),
-                unadjusted=Unadjusted(*alone, pvalue=margin.unadjusted.pvalue),
-                differs=differs,
-                through=through,
-                curve=curve if curve and comparison.values and curve.bends_back else None,
-            )
+        change = np.nan if final.diverging[margin.contrast != 0].any() else row["estimate"]
+        ends = self._on_scale(change, row["ci_low"], row["ci_high"])
+        differs, through = self._disagreement(margin, change, statistic)
+        sides = [(n, variable.show(v)) for v in comparison.values if (n := variable.rows_at(v)) is not None]
+        alone = self._on_scale(*margin.unadjusted[:3])
+        if driver.bins:  # The bins were fitted to this very association, so it has no interval.
+            sides, alone = list(zip(comparison.sizes, comparison.sides, strict=False)), (alone[0], np.nan, np.nan)
+        return Effect(
+            column=variable.name,
+            label=self._names.column(variable.name),
+            comparison=comparison.words,
+            sides=comparison.sides,
+            two_valued=variable.kind != "label" or len(variable.levels) == 2,
+            estimate=ends[0],
+            low=ends[1],
+            high=ends[2],
+            pvalue=row["pvalue"],
+            term_pvalue=self._joint_pvalue(variable.name),
+            no_interval=why_none(row["method"]),
+            is_ratio=bool(self.ratio),
+            rises=bool(row["estimate"] > 0),
+            strength=np.inf if np.isnan(change) else np.nan_to_num(abs(statistic), posinf=np.inf),
+            before=margin.before * self._data.per,
+            after=margin.after * self._data.per,
+            is_binned=bool(driver.bins),
+            is_apart=comparison.is_apart,
+            depends_on=[column for column in shared if column != variable.name],
+            on_few_rows=any(variable.is_handful(rows) for rows, _ in sides),
+            few=min((side for side in sides if side[0] < min(_FEW, self._data.used / 10)), default=None),
+            unadjusted=Unadjusted(*alone, pvalue=margin.unadjusted.pvalue),
+            differs=differs,
+            through=through,
+            curve=curve if curve and comparison.values and curve.bends_back else None,
+        )
 
     def _on_scale(self, estimate: float, low: float, high: float) -> tuple[float, float, float]:
         with np.errstate(all="ignore"):

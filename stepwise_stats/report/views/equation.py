@@ -18,6 +18,7 @@ from stepwise_stats.report import numbers
 from stepwise_stats.report.views.bins import bin_names
 from stepwise_stats.report.views.data import Data
 from stepwise_stats.report.views.exposure import Given
+from stepwise_stats.report.views.levels import reading_order
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.report.views.scoring import added_up, glosses, polynomial, stretches
 
@@ -139,7 +140,7 @@ class Equation:
     def _text(self, part: Part[Transform], digits: int, in_product: bool) -> str:
         transform, tree = part.factor, part.factor.tree
         if transform.levels:
-            values = zip(transform.levels, part.column.tolist(), strict=True)
+            values = ((transform.levels[place], part.column[place].item()) for place in reading_order(transform.levels))
             text = "; ".join(f"{self._level(transform, level)}:\u00a0{numbers.plain(v, digits)}" for level, v in values)
             text = text if isinstance(tree, Input | Bins) else f"by {tree.text(self._name)}, {text}"
             return f"({text})" if in_product else text

@@ -14,9 +14,11 @@ from stepwise_stats.assess.scored import Scored
 from stepwise_stats.features.columns import read
 from stepwise_stats.features.evidence import Evidence
 from stepwise_stats.report import numbers
-from stepwise_stats.report.views.data import Data, Variable, percentiles
+from stepwise_stats.report.views.data import Data
+from stepwise_stats.report.views.levels import are_bands
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.report.views.performance import sample_label
+from stepwise_stats.report.views.variable import Variable, percentiles
 
 _MOST_GROUPS, _MOST_LEVELS = 6, 8
 _SMALL, _HANDFUL = 0.02, 10
@@ -102,7 +104,9 @@ class Groups:
         # A bar for a handful among many rows would be the longest or the shortest by chance.
         telling = [group for group in groups if group.rows >= min(_HANDFUL, _SMALL * design.rows.nobs)]
         groups = telling if len(telling) > 1 else groups
-        return sorted(groups, key=lambda group: (group.is_rest, -np.nan_to_num(group.mean))) if is_label else groups
+        if not is_label or (not self.bins and are_bands(list(variable.shares))):
+            return groups
+        return sorted(groups, key=lambda group: (group.is_rest, -np.nan_to_num(group.mean)))
 
     @property
     def known(self) -> list[Group]:
@@ -129,7 +133,8 @@ class Groups:
         named = [part for part in parts if part[0] != _REST and numbers.known(self._group(*part).mean)]
         named.sort(key=lambda part: self._group(*part).mean)
         ends = [*named[: _MOST_GROUPS // 2], *named[_MOST_GROUPS // 2 :][-_MOST_GROUPS // 2 :]]
-        return [*ends, (_REST, ~pd.isna(values) & ~np.any([members for _, members in ends], axis=0))]
+        shown = [part for part in parts if any(part is end for end in ends)]
+        return [*shown, (_REST, ~pd.isna(values) & ~np.any([members for _, members in ends], axis=0))]
 
     @property
     def extremes(self) -> list[Group]:

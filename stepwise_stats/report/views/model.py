@@ -12,6 +12,7 @@ from stepwise_stats.features.evidence import Evidence
 from stepwise_stats.model.fitted import FittedModel
 from stepwise_stats.report.views.bins import trend
 from stepwise_stats.report.views.intervals import LEVEL, Intervals
+from stepwise_stats.report.views.levels import reading_order
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.report.views.rule import Rule
 from stepwise_stats.report.views.series import IN_TIME
@@ -57,6 +58,17 @@ class Final:
                 model.names, records, model.diverging, of_curves(model), of_bins(model), strict=True
             )
         ]
+
+    @property
+    def in_reading_order(self) -> list[dict[str, Any]]:
+        """The `coefficients`, with those of a factor's levels as its reader expects them."""
+        model, keys = self._model, []
+        for place, (term, parts) in enumerate(zip(model.column_terms, model.frozen.columns, strict=True)):
+            is_level = len(parts) == 1 and parts[0].factor.levels and np.count_nonzero(parts[0].column) == 1
+            order = reading_order(parts[0].factor.levels or ()) if is_level else []
+            rank = order.index(int(np.flatnonzero(parts[0].column)[0])) if is_level else np.inf
+            keys.append((model.column_terms.index(term), rank, place))
+        return [self.coefficients[place] for *_, place in sorted(keys)]
 
     @property
     def most_changed(self) -> dict[str, Any] | None:

@@ -16,7 +16,8 @@ from stepwise_stats.features.labels import plain
 from stepwise_stats.features.transform import Transform
 from stepwise_stats.features.tree import Bins, Call, Input, Node, Spline, literal, operand_text
 from stepwise_stats.model.frozen import FrozenModel
-from stepwise_stats.report.views.data import Data, Variable
+from stepwise_stats.report.views.data import Data
+from stepwise_stats.report.views.variable import Variable
 
 _POWERS = ["", *(f"\u00a0t{power}" for power in ["", *"²³⁴⁵⁶⁷"])]
 # What a reader could not be expected to know.

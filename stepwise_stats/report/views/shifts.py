@@ -7,6 +7,7 @@ import numpy as np
 from stepwise_stats.assess.monitoring import Comparison
 from stepwise_stats.report import numbers
 from stepwise_stats.report.views.bins import bin_names
+from stepwise_stats.report.views.levels import reading_order
 from stepwise_stats.report.views.names import Names
 
 _MOST_BINS, _MOST_PERIODS = 24, 5
@@ -76,9 +77,11 @@ class Shift:
         """Each bin's share in training and in these columns. Past `most`, those that moved least are pooled."""
         with np.errstate(invalid="ignore"):
             shares = np.array([self._baseline.training, *(own / own.sum() for own in sizes)]).T
-        used = np.flatnonzero((shares > 0).any(axis=1))
+        levels = self._baseline.bins if self._baseline.kind == "label" and not self._evidence else []
+        places = np.array([*reading_order(levels), *range(len(levels), len(shares))])
+        used = places[(shares[places] > 0).any(axis=1)]
         if len(used) <= most:
             return [(self.bins[place], shares[place].tolist()) for place in used]
         order = used[np.argsort(-np.nanmax(np.abs(shares - shares[:, :1]), axis=1)[used], kind="stable")]
-        rows = [(self.bins[place], shares[place].tolist()) for place in sorted(order[: most - 1])]
+        rows = [(self.bins[place], shares[place].tolist()) for place in used if place in order[: most - 1]]
         return [*rows, (f"The other {len(used) - most + 1:,}", shares[order[most - 1 :]].sum(axis=0).tolist())]
