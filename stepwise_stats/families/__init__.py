@@ -64,6 +64,11 @@ class PlainFit(NamedTuple):
     nuisance: float | None = None
 
 
+def weighted_sum(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """Over the rows: (models, rows) to (models,)."""
+    return values.sum(axis=1) if weights is None else np.einsum("...i,...i->...", values, weights)
+
+
 class Family(ABC):
     """A new family gives its flags, and the methods down to `glm_family`. The rest have defaults.
 
@@ -175,8 +180,8 @@ class Family(ABC):
 
         A search spends its time here, so a family may override the three with something faster.
         """
-        loss, scores = self.loss(y, predictor), self.score(y, predictor)
-        return (loss.sum(axis=1), scores) if weights is None else ((loss * weights).sum(axis=1), scores * weights)
+        scores = self.score(y, predictor)
+        return weighted_sum(self.loss(y, predictor), weights), scores if weights is None else scores * weights
 
     def linear_part(self, coef: np.ndarray, x_y: np.ndarray, x_one: np.ndarray) -> tuple[Any, Any]:
         """What `fused` leaves out of the deviance and the gradient, since X'Wy and X'W1 (models, columns) give it."""

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from stepwise_stats.families import Family, Sample, family_named
+from stepwise_stats.families import Family, Sample, family_named, weighted_sum
 from stepwise_stats.outcomes import BINARY
 
 
@@ -49,9 +49,9 @@ class Logit(Family):
             # A product is cheaper than a logarithm.
             logs = np.log(u if u.shape[1] % 8 else u.reshape(len(u), 8, -1).prod(axis=1)).sum(axis=1)
         else:
-            logs = np.einsum("...i,...i->...", np.log(u), weights)
+            logs = weighted_sum(np.log(u), weights)
         if not np.isfinite(logs.sum()):
-            logs = (np.logaddexp(0, predictor) * (1 if weights is None else weights)).sum(axis=1)
+            logs = weighted_sum(np.logaddexp(0, predictor), weights)
         return 2 * logs, np.divide(1.0 if weights is None else weights, u, out=u)
 
     def linear_part(self, coef: np.ndarray, x_y: np.ndarray, x_one: np.ndarray) -> tuple[Any, Any]:

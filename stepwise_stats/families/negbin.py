@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from stepwise_stats.families import Lanes, PlainFit, Sample
+from stepwise_stats.families import Lanes, PlainFit, Sample, weighted_sum
 from stepwise_stats.families.poisson import Counts
 
 # At the upper limit the model is Poisson's for any practical purpose, and beyond it the likelihood is mostly rounding.
@@ -43,6 +43,20 @@ class NegativeBinomial(Counts):
     def chance_of_zero(self, predictor: np.ndarray) -> np.ndarray:
         return np.exp(-self.nuisance * np.log1p(self.mean(predictor) / self.nuisance))
 
+    def fused(self, y: np.ndarray, predictor: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """With d = (y - mean) / (mean + theta), the score is theta d and the loss's logarithm is ln(1 + d)."""
+        theta, means = np.asarray(self.nuisance, predictor.dtype), np.exp(predictor)
+        d = y - means
+        means += theta
+        d /= means
+        spread = np.log1p(d, out=means)
+        spread *= y + theta
+        loss = np.log(np.maximum(y, 1)) - predictor
+        loss *= y
+        loss -= spread
+        d *= theta if weights is None else theta * weights
+        return 2 * weighted_sum(loss, weights), d
+
     def nuisance_part(self, data: Lanes, lanes: np.ndarray) -> np.ndarray:
         """How far the saturated model at this theta falls short of Poisson's."""
         (y, sizes), theta = _frequencies(data), self.nuisance
@@ -75,7 +89,7 @@ class NegativeBinomial(Counts):
             shrink, ratio = 1 / (mean + theta[some]), mean / theta[some]
             excess = (mean - data.y_of(lanes[some])) * shrink
             by_row = excess - np.log1p(ratio), (ratio - excess) * shrink
-            sums[:, some] = [(rows if weights is None else rows * weights).sum(axis=1) for rows in by_row]
+            sums[:, some] = [weighted_sum(rows, weights) for rows in by_row]
         return sums
 
     def glm_family(self, families: Any) -> Any:

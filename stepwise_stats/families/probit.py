@@ -1,22 +1,44 @@
 """Probit regression: the probability is the normal distribution function of the predictor."""
 
+import math
+from functools import cache
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from stepwise_stats.families import Family
+from stepwise_stats.families import Family, weighted_sum
 from stepwise_stats.outcomes import BINARY
 
 
-def _normal_in_sql() -> str:
-    """Few databases have it. The tail past a is exp(-a² / 2) / (a + 5) times a smooth function of (a - 5) / (a + 5)."""
+@cache
+def _tail_polynomial(degree: int) -> list[float]:
+    """The normal tail past a is exp(-a² / 2) / (a + 5) times nearly this polynomial in (a - 5) / (a + 5)."""
 
     def smooth(u: Any) -> Any:
         a = 5 * (1 + u) / (1 - u)
         return (a + 5) * special.erfcx(a / np.sqrt(2)) / 2
 
-    first, *others = np.polynomial.chebyshev.cheb2poly(np.polynomial.chebyshev.chebinterpolate(smooth, 18))
+    return np.polynomial.chebyshev.cheb2poly(np.polynomial.chebyshev.chebinterpolate(smooth, degree)).tolist()
+
+
+def _normal(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distribution function and exp(-z² / 2), to the precision of z. SciPy's takes several times as long."""
+    *lower, highest = _tail_polynomial(21 if z.dtype == np.float64 else 9)
+    shrink, kernel = 1 / (np.abs(z) + 5), np.exp(z * z * -0.5)
+    u, tail = 1 - 10 * shrink, np.full_like(z, highest)
+    for coefficient in reversed(lower):
+        tail *= u
+        tail += coefficient
+    tail *= kernel
+    tail *= shrink
+    tail -= z > 0
+    return np.abs(tail, out=tail), kernel
+
+
+def _normal_in_sql() -> str:
+    """Few databases have it."""
+    first, *others = _tail_polynomial(18)
     a = "LEAST(ABS(z), 37)"
     powers = "".join(f" + {own:.15e} * POWER(1 - 10 / ({a} + 5), {n})" for n, own in enumerate(others, start=1))
     tail = f"EXP(-POWER({a}, 2) / 2) / ({a} + 5) * ({first:.15e}{powers})"
@@ -62,11 +84,14 @@ class Probit(Family):
         return _mills(-predictor) - _mills(predictor) - 2 * predictor
 
     def fused(self, y: np.ndarray, predictor: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        """One distribution function gives both."""
+        """One distribution function gives both, unless a row is so badly fitted that it underflows."""
         sign = 2 * y - 1
-        logs = special.log_ndtr(sign * predictor)
-        scores = np.exp(np.minimum(-(predictor**2) / 2 - logs, 50)) * (sign / np.sqrt(2 * np.pi))
-        return (-2 * logs.sum(axis=1), scores) if weights is None else (-2 * (logs * weights).sum(1), scores * weights)
+        chances, scores = _normal(sign * predictor)
+        if not chances.min(initial=1) > 1e-30:
+            return super().fused(y, predictor, weights)
+        scores /= chances
+        scores *= (sign if weights is None else sign * weights) / math.sqrt(2 * math.pi)
+        return -2 * weighted_sum(np.log(chances, out=chances), weights), scores
 
     def glm_family(self, families: Any) -> Any:
         return families.Binomial(families.links.Probit())

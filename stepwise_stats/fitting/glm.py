@@ -277,8 +277,7 @@ class GlmScorer:
             cold = newton.from_nothing(
                 family.pick(astray), data, models.lanes[astray], models.columns[astray], models.active[astray]
             )
-            for array, start in zip(vars(models).values(), vars(cold).values(), strict=True):
-                array[astray] = start
+            models.put(astray, cold)
 
     def _snapped(self, deviance: np.ndarray) -> np.ndarray:
         return np.where(deviance < self.family.separated_deviance, 0.0, deviance)

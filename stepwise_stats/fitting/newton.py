@@ -5,7 +5,7 @@ Stragglers, which are mostly separated, go on with exact Hessians. Many models o
 single precision, but every fit ends on the evidence of a pass in double precision.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -43,6 +43,10 @@ class Models:
 
     def pick(self, which: np.ndarray) -> "Models":
         return Models(*(array[which] for array in vars(self).values()))
+
+    def put(self, which: np.ndarray, other: "Models") -> None:
+        for array, anew in zip(vars(self).values(), vars(other).values(), strict=True):
+            array[which] = anew
 
 
 def invert(information: np.ndarray) -> np.ndarray:
@@ -100,35 +104,31 @@ def maximise(
     Given a `reference` deviance (models,), only the difference from it needs to be exact, which takes fewer passes.
     The nuisance parameter is nearly independent of the coefficients, so the two are maximised in turn.
     """
-    deviance, coef = _over_coefficients(family, data, models, reference)
+    best = _over_coefficients(family, data, models, reference)
     if family.nuisance is None:
-        return deviance, coef, None
-    nuisance, going = (family.nuisance * np.ones((len(coef), 1)))[:, 0], np.arange(len(coef))
-    for _ in range(_MOST_TURNS if len(coef) else 0):
-        own = models.pick(going)
-        dense = spread(own.columns, own.active, coef[going], data.width)
+        return best.deviance, best.coef, None
+    nuisance, going = (family.nuisance * np.ones((len(best.lanes), 1)))[:, 0], np.arange(len(best.lanes))
+    for _ in range(_MOST_TURNS if len(going) else 0):
+        own, before = best.pick(going), best.deviance[going]
+        dense = spread(own.columns, own.active, own.coef, data.width)
         nuisance[going] = family.given(nuisance[going]).best_nuisance(data, own.lanes, dense)
-        bound, own.coef, before = family.given(nuisance[going]), coef[going], deviance[going]
+        bound = family.given(nuisance[going])
         own.deviance, own.gradient = evaluate(bound, data, own.lanes, own.columns, own.active, own.coef)
-        own.inverse = invert_for_steps(
-            data, own.lanes, own.columns, information(bound, data, own.lanes, own.columns, own.active, own.coef)
-        )
+        if reference is None:
+            hessian = information(bound, data, own.lanes, own.columns, own.active, own.coef, observed=True)
+            own.inverse = invert_for_steps(data, own.lanes, own.columns, hessian)
         turned = own.deviance.copy()
-        deviance[going], coef[going] = _over_coefficients(
-            bound, data, own, None if reference is None else reference[going]
-        )
-        still = (turned - deviance[going] > (_CONVERGED if reference is None else _DEVIANCE_ERROR)) & (
-            before > deviance[going]
-        )
-        if not len(going := going[still]):
+        best.put(going, after := _over_coefficients(bound, data, own, None if reference is None else reference[going]))
+        enough = _CONVERGED if reference is None else _DEVIANCE_ERROR
+        if not len(going := going[(turned - after.deviance > enough) & (before > after.deviance)]):
             break
-    return deviance, coef, nuisance
+    return best.deviance, best.coef, nuisance
 
 
-def _over_coefficients(
-    family: Family, data: ModelData, models: Models, reference: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray]:
-    deviance, coef = models.deviance.copy(), models.coef.copy()
+def _over_coefficients(family: Family, data: ModelData, models: Models, reference: np.ndarray | None) -> Models:
+    """The models at their maxima, but for their gradients."""
+    best = replace(models, deviance=models.deviance.copy(), coef=models.coef.copy(), inverse=models.inverse.copy())
+    deviance, coef = best.deviance, best.coef
     places = np.arange(len(deviance))
     stride, previous = np.ones(len(places)), np.full(len(places), 1e-300)
     # The wider the models, the more passes an exact Hessian is worth.
@@ -149,6 +149,7 @@ def _over_coefficients(
             deviance[places] = models.deviance - np.where(done, fall, 0)
             coef[places] = models.coef + step * done[:, None]
             if done.any():
+                best.inverse[places[done]] = models.inverse[done]
                 left = ~done
                 family = family.pick(left)
                 models, places, step, fall, stride = (
@@ -165,7 +166,7 @@ def _over_coefficients(
                 np.where(better, np.minimum(4 * stride, 1), stride / 4),
                 np.where(stride == 1, fall, 1e-300),
             )
-    return deviance, coef
+    return best
 
 
 def _steer(family: Family, data: ModelData, models: Models, reference: np.ndarray | None) -> None:

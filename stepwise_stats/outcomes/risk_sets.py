@@ -234,12 +234,21 @@ class Hazards:
 
         `columns` is (k, rows) or (models, k, rows), and `scale` multiplies each group's part.
         """
-        columns, times = self._rows.arranged(columns), 1.0 if scale is None else scale
-        expected, means = self._expected if scale is None else self._risk * self._hazard(scale), self._means(columns)
+        columns = self._rows.arranged(columns)
+        expected = self._expected if scale is None else self._risk * self._hazard(scale)
         total = (columns * expected[:, None]) @ columns.swapaxes(-1, -2)
-        total -= (self._combined(means, 0, 2) * times) @ means.at_risk.swapaxes(1, 2)
-        if means.tied is not None:
-            total += (self._combined(means, 1, 2) * times) @ means.tied.swapaxes(1, 2)
+        # With the sums A over a risk set and T over its deaths, and m the moments of 1, f and f², each group takes off
+        # (m0 A A' - m1 (A T' + T A') + m2 T T') / C². Completing the square leaves two outer products.
+        weighted, root = columns * self._risk[:, None], np.sqrt(self._moment(0, 2))
+        parts = [self._rows.at_risk(weighted)]
+        parts[0] *= (root / self._total)[:, None]
+        if self._has_ties:
+            tied, along = self._rows.tied(weighted), self._moment(1, 2) / np.where(root > 0, root, 1)
+            parts[0] -= tied * (along / self._total)[:, None]
+            tied *= (np.sqrt(np.maximum(self._moment(2, 2) - along**2, 0)) / self._total)[:, None]
+            parts.append(tied)
+        for part in parts:
+            total -= (part if scale is None else part * scale) @ part.swapaxes(1, 2)
         return (total + total.swapaxes(1, 2)) / 2
 
     def schoenfeld(self, columns: np.ndarray) -> np.ndarray:

@@ -5,9 +5,12 @@ import pandas as pd
 import patsy
 import pytest
 import statsmodels.api as sm
+from scipy import stats
 
 import stepwise_stats as ss
+from stepwise_stats.families import family_named
 from stepwise_stats.fitting import bounds, linalg
+from stepwise_stats.fitting.tails import log_chi2_tail, log_f_tail
 from stepwise_stats.search.loop import search
 
 
@@ -62,3 +65,19 @@ def test_cross_products_that_pick_their_rows_are_those_of_all_rows(lanes):
     weights = 1.0 * (rng.integers(10, size=1500) != np.c_[:3] if lanes == "folds" else rng.poisson(1, (3, 1500)))
     expected = [(matrix.T * own) @ matrix for own in weights]
     np.testing.assert_allclose(linalg.cross_products(matrix, weights), expected, atol=1e-10)
+
+
+def test_a_long_log_has_the_p_values_of_a_short_one():
+    statistic, df, df_resid = (
+        own.ravel() for own in np.meshgrid(np.geomspace(1e-9, 900, 60), [1, 3], [5, 999, 1000, 1e5, 1e8])
+    )
+    np.testing.assert_allclose(np.exp(log_f_tail(statistic, df, df_resid)), stats.f.sf(statistic, df, df_resid), 1e-11)
+    np.testing.assert_allclose(np.exp(log_chi2_tail(statistic, df)), stats.chi2.sf(statistic, df), 1e-11)
+
+
+@pytest.mark.parametrize("furthest", [11, 60])
+def test_a_probit_pass_has_the_normal_distribution_far_into_its_tails(furthest):
+    z = np.linspace(-furthest, furthest, 500)
+    deviance, scores = family_named("probit").fused(np.ones(1), z[:, None], None)
+    np.testing.assert_allclose(deviance, -2 * stats.norm.logcdf(z), rtol=1e-13, atol=1e-14)
+    np.testing.assert_allclose(scores[:, 0], np.exp(stats.norm.logpdf(z) - stats.norm.logcdf(z)), 1e-12, 1e-300)
