@@ -47,6 +47,23 @@ def simulate(model: str, rows: int, columns: int, effects: int | None = None, se
     return data
 
 
+def lender(model: str, rows: int, columns: int) -> pd.DataFrame:
+    """Correlated numbers, of which every fifth is cut to six text levels and about a quarter have gaps. Twenty move
+    `y`, which for Logit is a rare event."""
+    rng = np.random.default_rng(1)
+    values = rng.normal(size=(rows, columns)) + 0.5 * rng.normal(size=(rows, 1))
+    signal = values[:, :20] @ rng.uniform(-0.4, 0.4, 20)
+    data: dict[str, Any] = {}
+    for place, own in enumerate(values.T):
+        if place % 5 == 0:
+            own = np.array(list("abcdef"))[np.searchsorted([-1.5, -0.7, 0, 0.7, 1.5], own)]
+        elif place % 3 == 1:
+            own = np.where(rng.random(rows) < 0.1, np.nan, own)
+        data[f"x{place}"] = own
+    y = signal + rng.logistic(size=rows)
+    return pd.DataFrame(data | {"y": (y > 3).astype(int) if model == "logit" else y})
+
+
 def formula_of(data: pd.DataFrame) -> str:
     return "Surv(time, y) ~ ." if "time" in data else "y ~ ."
 

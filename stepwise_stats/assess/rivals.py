@@ -33,13 +33,16 @@ _OVERRIDES = {
 }
 
 
-def rerun(selection: Selection, **changes: Any) -> Selection:
-    """The search on the same data with some options changed. None restores an option's default."""
+def rerun(selection: Selection, whole_log: bool = False, **changes: Any) -> Selection:
+    """The search on the same data with some options changed. None restores an option's default.
+
+    Only an exercise shows a rival's `whole_log`. Without it, moves that cannot win are not fitted.
+    """
     merged = selection.options.given() | changes
     options = Options.of({name: value for name, value in merged.items() if value is not None})
     design = redesign(selection.design, selection.options, options)
     is_same = design.rows is selection.design.rows and options.cov_type == selection.options.cov_type
-    rival = select(design, options, data=selection.problem.data if is_same else None)
+    rival = select(design, options, data=selection.problem.data if is_same else None, whole_log=whole_log)
     rival.steps  # noqa: B018  Cp in this table takes one more fit.
     return rival
 
@@ -47,14 +50,15 @@ def rerun(selection: Selection, **changes: Any) -> Selection:
 def _under_rule(selection: Selection, **rule: Any) -> Selection:
     """The search on the same rows and candidates under another rule, with no other limit or constraint."""
     kept = (*DATA_OPTIONS, "groups", "cov_type", "hac_lags", "firth")
-    return rerun(selection, **dict.fromkeys(o.name for o in fields(Options) if o.name not in kept) | rule)
+    changes: dict[str, Any] = dict.fromkeys(o.name for o in fields(Options) if o.name not in kept)
+    return rerun(selection, **changes | rule)
 
 
 def _fixed(selection: Selection, terms: Sequence[str] | str, **rule: Any) -> Selection:
     return _under_rule(selection, start=terms, direction="forward", max_steps=0, **rule)
 
 
-def _in_direction(selection: Selection, direction: str, start: str | None = None) -> Selection:
+def _in_direction(selection: Selection, direction: str, start: str | None = None, whole_log: bool = False) -> Selection:
     """The same rule and constraints, as nearly as another direction allows."""
     options = selection.options
     changes: dict[str, Any] = {"direction": direction, "start": start, "max_steps": None}
@@ -65,14 +69,14 @@ def _in_direction(selection: Selection, direction: str, start: str | None = None
         remove = options.enter_level if options.direction == "forward" else options.remove_level
         changes |= {"p_enter": enter, "p_remove": remove}
     unused = {"forward": ("p_remove", "remove_test"), "backward": ("p_enter", "enter_test")}
-    return rerun(selection, **changes | dict.fromkeys(unused.get(direction, ())))
+    return rerun(selection, whole_log, **changes | dict.fromkeys(unused.get(direction, ())))
 
 
-def _from_other_end(selection: Selection) -> Selection:
+def _from_other_end(selection: Selection, whole_log: bool = False) -> Selection:
     full = selection.problem.start.all()
     if selection.options.direction == "both":
-        return _in_direction(selection, "both", None if full else "full")
-    return _in_direction(selection, "forward" if full else "backward")
+        return _in_direction(selection, "both", None if full else "full", whole_log)
+    return _in_direction(selection, "forward" if full else "backward", whole_log=whole_log)
 
 
 @dataclass
@@ -127,7 +131,7 @@ def challengers(selection: Selection) -> list[Rival]:
 def lifted(selection: Selection) -> list[Rival]:
     """The final model, then the search rerun without each override. Empty if there is none."""
     # A binned term has a sign of its own unless it is freed.
-    without = {"signs": {term.label: "any" for term in selection.design.evidence} or None}
+    without: dict[str, Any] = {"signs": {term.label: "any" for term in selection.design.evidence} or None}
     rivals = [
         _tried(label, partial(rerun, selection, **{name: without.get(name)}))
         for name, label in _OVERRIDES.items()
@@ -197,12 +201,12 @@ def exercise_models(selection: Selection) -> ExerciseModels:
         if by_hand and 2 <= len(free) <= _MOST_CANDIDATES_BY_HAND:
             rule = {} if options.by_pvalue else {"criterion": options.criterion, "cv": options.cv}
             subsets = (labels(places) for size in range(len(free) + 1) for places in combinations(free, size))
-            every = [_fixed(selection, terms, **rule) for terms in subsets if terms is not None]
-            return ExerciseModels(every, _from_other_end(selection))
+            every = [_fixed(selection, terms, whole_log=True, **rule) for terms in subsets if terms is not None]
+            return ExerciseModels(every, _from_other_end(selection, whole_log=True))
         if len(free) >= 2:
             simple = _compatible(selection, [place for place in free if not candidates[place].margins])
             start = labels(simple[: min(len(free) // 2, 5)])
-            return ExerciseModels(halfway=rerun(selection, start=start, max_steps=1, choose=None))
+            return ExerciseModels(halfway=rerun(selection, whole_log=True, start=start, max_steps=1, choose=None))
     except StepwiseError:  # Too few rows for the larger models: the first round is all that can be set.
         pass
     return ExerciseModels()

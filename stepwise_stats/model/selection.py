@@ -27,7 +27,11 @@ Watcher = Callable[[Iterable[Round], Notes], Iterable[Round]]
 
 
 def select(
-    design: Design, options: Options, watch: Watcher | None = None, data: ModelData | None = None
+    design: Design,
+    options: Options,
+    watch: Watcher | None = None,
+    data: ModelData | None = None,
+    whole_log: bool = True,
 ) -> "Selection":
     """Run the search. `watch` sees each round as it is made; `data` is the design's, if it exists already."""
     options = options.suited(design.family)
@@ -38,7 +42,7 @@ def select(
             Message("Use {}, or offer fewer candidates.", Setting("criterion", "bic")),
         )
     notes = Notes(design, problem)
-    rounds = list(search(problem) if watch is None else watch(search(problem), notes))
+    rounds = list(search(problem, whole_log) if watch is None else watch(search(problem), notes))
     if rounds[0].verdict.stop[0] == Stop.UNFIT:
         columns = int(problem.layout.columns_inside(problem.starts).sum())
         raise StepwiseError(

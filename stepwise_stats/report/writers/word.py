@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
+from functools import cache
 from typing import Any
 
 import docx
@@ -44,6 +45,11 @@ def write(document: Document) -> bytes:
 def _widest_ems(word: str, bold: bool) -> float:
     """In DejaVu Sans, the widest of the usual substitutes. Word breaks a word that does not fit its cell."""
     return 1.02 * fonts.ems(word, bold=bold)
+
+
+@cache
+def _properties(style_id: str, kept_with_next: bool) -> Any:
+    return xml("pPr", f'<w:pStyle w:val="{style_id}"/>{"<w:keepNext/>" * kept_with_next}')
 
 
 def _begin_field(paragraph: Any, instruction: str) -> None:
@@ -144,10 +150,8 @@ class _Walker:
         return paragraph
 
     def styled(self, paragraph: Any, style: str) -> Any:
-        # By id, since python-docx searches every style for a name.
-        paragraph._p.style = self.styles[style]
-        if self.keeping:
-            paragraph.paragraph_format.keep_with_next = True
+        """Of a new paragraph. Copying its properties is several times faster than setting them through python-docx."""
+        paragraph._p.insert(0, deepcopy(_properties(self.styles[style], self.keeping)))
         self.last = paragraph
         return paragraph
 
