@@ -1,8 +1,8 @@
 """The time and size of the documents: python benchmarks/reports.py [PEER]
 
 PEER is the Python of another checkout, such as commit 05fec0a. With it, the script compares the two, from a lender's
-kind of table to the finished document. Each run is a fresh process, with its imports, and BLAS on one thread: on a busy
-machine more threads slow that commit threefold. Run `python -m compileall` on both checkouts first.
+kind of table to the finished document. Each run is a fresh process, with its imports, and BLAS on one thread, since
+on a busy machine more threads slow that commit threefold. First run `python -m compileall` in both checkouts.
 
 Without it, each birthwt document is written in a fresh process from a finished result, so its time includes the
 validation and the loading of matplotlib, Typst and python-docx. The ratio sets it against importing statsmodels

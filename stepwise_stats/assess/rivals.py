@@ -131,9 +131,9 @@ def challengers(selection: Selection) -> list[Rival]:
 def lifted(selection: Selection) -> list[Rival]:
     """The final model, then the search rerun without each override. Empty if there is none."""
     # A binned term has a sign of its own unless it is freed.
-    without: dict[str, Any] = {"signs": {term.label: "any" for term in selection.design.evidence} or None}
+    without = {"signs": {term.label: "any" for term in selection.design.evidence} or None}
     rivals = [
-        _tried(label, partial(rerun, selection, **{name: without.get(name)}))
+        _tried(label, partial(rerun, selection, False, **{name: without.get(name)}))
         for name, label in _OVERRIDES.items()
         if getattr(selection.options, name)
     ]
