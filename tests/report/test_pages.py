@@ -100,9 +100,9 @@ def texts_of(body):
     return [[text for _, text in lines_of(page)] for page in read_pdf(pdf.write(document(body))).pages]
 
 
-@pytest.mark.parametrize("between", [0, 2])
-def test_a_figure_stays_in_its_own_section(between):
-    part = f"<h2>First</h2><p>Text.</p>{figure(60)}{filler(between)}<h2>Second</h2>{filler(9)}"
+@pytest.mark.parametrize("after", ["", filler(2), table(1, 10)], ids=["nothing", "text", "table"])
+def test_a_figure_stays_in_its_own_section(after):
+    part = f"<h2>First</h2>{figure(60)}{after}<h2>Second</h2>{filler(9)}"
     pages = texts_of(at_every_offset(part, range(18, 36, 2)))
     order = [found[0] for texts in pages for text in texts if (found := re.search("First|Chart|Second", text))]
     assert order == ["First", "Chart", "Second"] * 9

@@ -25,18 +25,12 @@ class Mark(NamedTuple):
     below: float
 
 
-class Remedy(NamedTuple):
-    block: Node
-    cut: float
-    """The height that a figure loses. With none, the block floats or breaks."""
-
-
 def flow(node: Node) -> Iterator[Node]:
     for child in node.elements:
         yield from flow(child) if child.tag in ("section", "details") else [child]
 
 
-def can_float(body: Node) -> set[int]:
+def _can_float(body: Node) -> set[int]:
     """The ids of the figures that have text after them, in their own section, to take their place."""
     blocks = [Node("p"), *flow(body), Node("hr")]
     return {
@@ -46,18 +40,34 @@ def can_float(body: Node) -> set[int]:
     }
 
 
-def first_remedy(marks: Sequence[Mark], blocks: Sequence[Node], floatable: set[int]) -> Remedy | None:
-    runs = [list(own) for _, own in groupby(marks, lambda mark: mark.holder)]
-    for (*_, before), own in pairwise(runs):
-        first, last = own[0], own[-1]
-        if first.holder is None or FORCED in (before.holder, first.holder) or first.page == before.page:
-            continue
-        block, excess = blocks[first.holder], 1 - last.below + _SPACING - before.below
-        if before.below <= _WIDEST_GAP[block.tag]:
-            continue
-        if block.tag == "figure" and 0 < excess < _MOST_SHRUNK * (first.below - last.below):
-            return Remedy(block, excess)
-        strands_the_end = own is runs[-1] and excess < _LEAST_ON_LAST_PAGE
-        if id(block) in floatable or not (block.tag == "figure" or strands_the_end):
-            return Remedy(block, 0)
-    return None
+class Remedies:
+    def __init__(self, body: Node) -> None:
+        self.cuts: dict[int, float] = {}
+        """By id, the blocks that give way, each with the height that it loses. With none, it floats or breaks."""
+        self._floatable = _can_float(body)
+        self._on_trial: tuple[Node, Mark] | None = None
+
+    def revise(self, marks: Sequence[Mark], blocks: Sequence[Node]) -> bool:
+        """Mend the first gap of this layout. False if there is none to mend."""
+        trial, self._on_trial = self._on_trial, None
+        if trial and trial[1] == [mark for mark in marks if mark.page == trial[1].page][-1]:
+            # No text took the figure's place, so it may now stand above its own heading.
+            self._floatable.remove(id(trial[0]))
+            del self.cuts[id(trial[0])]
+            return True
+        runs = [list(own) for _, own in groupby(marks, lambda mark: mark.holder)]
+        for (*_, before), own in pairwise(runs):
+            first, last = own[0], own[-1]
+            if first.holder is None or FORCED in (before.holder, first.holder) or first.page == before.page:
+                continue
+            block, excess = blocks[first.holder], 1 - last.below + _SPACING - before.below
+            if before.below <= _WIDEST_GAP[block.tag]:
+                continue
+            if block.tag == "figure" and 0 < excess < _MOST_SHRUNK * (first.below - last.below):
+                self.cuts[id(block)] = excess
+                return True
+            floats, strands_the_end = id(block) in self._floatable, own is runs[-1] and excess < _LEAST_ON_LAST_PAGE
+            if floats or not (block.tag == "figure" or strands_the_end):
+                self.cuts[id(block)], self._on_trial = 0, (block, before) if floats else None
+                return True
+        return False

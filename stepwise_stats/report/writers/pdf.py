@@ -5,7 +5,7 @@ All text reaches Typst inside string literals, so none of it can be read as mark
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -24,7 +24,7 @@ from stepwise_stats.report.writers.tree import Node, picture
 SERIF = "Libertinus Serif"
 """Comes inside Typst, so the default look is the same on every machine."""
 _TABLE_PT = 9.2
-_MOST_GAPS_CLOSED = 12
+_MOST_REVISIONS = 20
 _SHORT_LISTING, _SHORT_FACTS = 30, 600
 """Up to these lines, and these characters, each stays on one page."""
 _FORMULA_LINE = 10_000
@@ -42,7 +42,8 @@ def write(document: Document) -> bytes:
     families, missing = fonts.families_for(document.body.text, style.font)
     if missing:
         raise StepwiseError(f"{fonts.describe(missing)}. A PDF would show boxes; .html and .docx would not.")
-    walker, floatable = _Walker(document), gaps.can_float(document.body)
+    remedies = gaps.Remedies(document.body)
+    walker = _Walker(document, remedies.cuts)
     settings = {
         "title": _string(document.title),
         "running-title": _string(document.running_title),
@@ -61,7 +62,7 @@ def write(document: Document) -> bytes:
     folders = tuple(sorted({str(Path(fonts.installed()[family]).parent) for family in families}))
     with TemporaryDirectory() as folder:
         main = Path(folder, "main.typ")
-        for attempt in range(_MOST_GAPS_CLOSED + 1):
+        for attempt in range(_MOST_REVISIONS + 1):
             main.write_text(
                 f"#let house = ({house})\n{asset('page.typ')}\n#{walker.content(document.body)}#read-marks()",
                 encoding="utf-8",
@@ -71,9 +72,8 @@ def write(document: Document) -> bytes:
                     Path(folder, name).write_bytes(file)
             compiler = typst.Compiler(main, font_paths=_font_book(folders))
             marks = [gaps.Mark(*mark) for mark in json.loads(compiler.query("<marks>", field="value", one=True))]
-            if (remedy := gaps.first_remedy(marks, walker.rigid, floatable)) is None:
+            if not remedies.revise(marks, walker.rigid):
                 break
-            walker.released[id(remedy.block)] = remedy.cut
         return cast(bytes, compiler.compile(pdf_standards=["a-2b"] if style.pdfa else []))
 
 
@@ -123,13 +123,12 @@ class _Walker:
     Releasing a block changes values in the source and never its shape, so Typst reuses most of its last layout.
     """
 
-    def __init__(self, document: Document) -> None:
-        self.document = document
+    def __init__(self, document: Document, released: Mapping[int, float]) -> None:
+        """`released` has the cuts of the blocks that give way, and changes between attempts."""
+        self.document, self.released = document, released
         self.files: dict[bytes, tuple[str, bytes]] = {}
         self.tables: dict[tuple[int, int | None], str] = {}
         """Most of the source, kept from one attempt to the next."""
-        self.released: dict[int, float] = {}
-        """By id, the blocks that give way where they would otherwise move whole to the next page, with their cuts."""
         self.rigid = list(filter(self.is_rigid, document.body.find_all()))
         self.places = {id(node): place for place, node in enumerate(self.rigid)}
         flow = pairwise(gaps.flow(document.body))
