@@ -100,8 +100,8 @@ class Family(ABC):
     """Whether it has `log_weight_slope`, and so Firth's finite estimates."""
     separated_deviance = 0.0
     """A deviance below this can only be on its way to 0."""
-    curvature_rate: float | None = None
-    """A bound on |d ln(weight) / d predictor|, if there is one. It bounds a move's deviance without a fit."""
+    curvature_rate = 0.0
+    """A bound on |d ln(weight) / d predictor|, or 0 if there is none. It bounds a move's deviance without a fit."""
     by_row = True
     """Whether the likelihood is a sum over rows. If not, it has `expansion` and `influence`, and no intercept."""
     nuisance: Any = None

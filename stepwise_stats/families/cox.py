@@ -94,7 +94,7 @@ class Cox(Family):
         sets = risk_sets(data)
         rows, (steps, top) = sets.follow_up, sets.at(lanes, predictor).steps
         by_row = rows.accrued(steps * (rows.time[rows.ends] <= data.exposure.horizon), None)
-        latest = np.maximum.accumulate(np.where(np.diff(rows.strata, prepend=-1) != 0, np.arange(len(rows.y)), 0))
+        latest = rows.starts.repeat(np.diff(rows.starts, append=len(rows.y)))
         return rows.restored(np.log(np.maximum(by_row.take(latest, axis=1), LEAST_HAZARD)) - top)
 
     def statsmodels(self, sample: Sample, **keywords: Any) -> Any:

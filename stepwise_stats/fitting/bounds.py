@@ -18,10 +18,41 @@ is at most an addition's gain with that step's q and t, each times exp(t) of the
 import numpy as np
 from scipy import special
 
+from stepwise_stats.families import Family
+from stepwise_stats.fitting import linalg
+from stepwise_stats.fitting.compact import Compact
 from stepwise_stats.fitting.data import ModelData
-from stepwise_stats.fitting.quadratic import indicators
+from stepwise_stats.fitting.deviances import evaluate
+from stepwise_stats.fitting.likelihood import indicators
+from stepwise_stats.fitting.quadratic import Quadratic
 
 _ROUNDING, _LEAST_REACH = 1e-3, 1e-4
+
+
+@np.errstate(all="ignore")
+def on_deviance(
+    family: Family,
+    data: ModelData,
+    now: np.ndarray,
+    around: Quadratic,
+    moved: Compact,
+    adding: np.ndarray,
+    by_a_pass: bool,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The lowest and the highest for the `moved` models, from each lane's coefficients `now` (lanes, width)."""
+    lanes, hessian = moved.lanes, moved.submatrices(around.information)
+    working = linalg.times(around.information, now) + around.gradient
+    right = moved.of_lanes(working)
+    coef = linalg.solve(hessian, right[:, :, None])[:, :, 0]
+    first = reach(data, lanes, moved.spread(coef, data.width) - now[lanes]) * family.curvature_rate
+    if not by_a_pass:
+        low, high = _change(np.abs(linalg.dots(coef, right) - linalg.dots(working, now)[lanes]), first, adding)
+        return around.deviance[lanes] + low, around.deviance[lanes] + high
+    deviance, gradient = evaluate(family, data, moved, coef)
+    step = linalg.solve(hessian, gradient[:, :, None])[:, :, 0]
+    second = reach(data, lanes, moved.spread(step, data.width)) * family.curvature_rate
+    low, _ = _change(linalg.dots(step, gradient) * np.exp(first), second * np.exp(first), np.ones_like(adding))
+    return deviance + low, deviance
 
 
 def reach(data: ModelData, lanes: np.ndarray, steps: np.ndarray) -> np.ndarray:
@@ -41,20 +72,11 @@ def _exclusive_runs(data: ModelData) -> list[int]:
     return starts
 
 
-def left_to_gain(predicted: np.ndarray, reach: np.ndarray, first_reach: np.ndarray) -> np.ndarray:
-    """After a first step, from the second step that the information before the first would take."""
-    with np.errstate(all="ignore"):
-        growth = np.exp(first_reach)
-        return -deviance_change(predicted * growth, reach * growth, np.ones(len(reach), bool))[0]
-
-
-def deviance_change(predicted: np.ndarray, reach: np.ndarray, adding: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The lowest and the highest that the deviance after each move can be, less the deviance now."""
+def _change(predicted: np.ndarray, reach: np.ndarray, adding: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The lowest and the highest change in the deviance, from q and t. Each is at its best s."""
     t = np.maximum(reach, _LEAST_REACH)
-    with np.errstate(all="ignore"):
-        # Each at its best s.
-        least = np.where(adding, (1 + t) * np.log1p(t) - t, np.expm1(-t) + t)
-        most = np.where(adding, np.where(t < 1, t + special.xlog1py(1 - t, -t), np.inf), np.expm1(t) - t)
-        least, most = (2 * predicted * own / t**2 for own in (least, most))
+    least = np.where(adding, (1 + t) * np.log1p(t) - t, np.expm1(-t) + t)
+    most = np.where(adding, np.where(t < 1, t + special.xlog1py(1 - t, -t), np.inf), np.expm1(t) - t)
+    least, most = (2 * predicted * own / t**2 for own in (least, most))
     least, most = np.maximum(least - _ROUNDING, 0), most + _ROUNDING
     return np.where(adding, -most, least), np.where(adding, -least, most)

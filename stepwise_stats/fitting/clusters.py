@@ -12,7 +12,6 @@ series in H, and elsewhere it comes from (k, k) matrices.
 
 from collections.abc import Iterator
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import special
@@ -35,17 +34,11 @@ class Piece(NamedTuple):
     """False on the padding: (clusters, m)."""
 
 
-_PIECES: WeakKeyDictionary[ModelData, dict[bool, list[Piece]]] = WeakKeyDictionary()
-
-
 def pieces(data: ModelData, least_squares: bool) -> list[Piece]:
     """Kept for as long as the data is."""
     condense = least_squares and data.weights is None and data.responses is None and data.own is None
     condense &= data.exposure.is_empty
-    known = _PIECES.setdefault(data, {})
-    if condense not in known:
-        known[condense] = [_condensed(piece) if condense else piece for piece in _cut(data)]
-    return known[condense]
+    return data.kept(f"pieces {condense}", lambda: [_condensed(own) if condense else own for own in _cut(data)])
 
 
 def _cut(data: ModelData) -> Iterator[Piece]:

@@ -135,7 +135,7 @@ class Completion:
         """Whether each of these lanes may leave open what all rows determine. If not, no choice can matter."""
         distinct, place = np.unique(lanes, return_inverse=True)
         columns = np.flatnonzero(~self._aliased)
-        return ~_is_sound(data.gram[np.ix_(distinct, columns, columns)])[place]
+        return ~linalg.are_sound(data.gram[np.ix_(distinct, columns, columns)])[place]
 
     def _open_directions(self, data: ModelData, lane: int, columns: np.ndarray) -> np.ndarray:
         """N (width, directions) from the triangles, nearly open directions included."""
@@ -164,11 +164,7 @@ def _null_space(data: ModelData, lane: int, kept: np.ndarray, dropped: np.ndarra
     null[dropped, np.arange(len(dropped))] = 1
     if data.norms[lane, dropped].any():
         rows = data.gram[lane, kept]
-        if not _is_sound(rows[None, :, kept])[0]:
+        if not linalg.are_sound(rows[None, :, kept])[0]:
             return None
         null[kept] = -np.linalg.solve(rows[:, kept], rows[:, dropped])
     return null
-
-
-def _is_sound(grams: np.ndarray) -> np.ndarray:
-    return (linalg.diagonals(linalg.cholesky(grams)) ** 2 * linalg.DELICATE > linalg.diagonals(grams)).all(axis=1)

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from stepwise_stats.families import Family, family_named
-from stepwise_stats.fitting import likelihood, linalg, newton
+from stepwise_stats.fitting import likelihood, linalg
+from stepwise_stats.fitting.compact import Compact
 from stepwise_stats.fitting.data import Block, Index, ModelData
 from stepwise_stats.fitting.protocol import Fits
 
@@ -26,7 +27,8 @@ class Curvature:
 
     @classmethod
     def of(cls, family: Family, data: ModelData, fits: Fits) -> "Curvature":
-        return cls(family.given(fits.nuisance), data, fits, *fits.compact())
+        models = fits.compact()
+        return cls(family.given(fits.nuisance), data, fits, models.columns, models.active)
 
     def pick(self, which: np.ndarray) -> "Curvature":
         """Some of these fits, without computing their information again."""
@@ -38,8 +40,8 @@ class Curvature:
 
     @cached_property
     def information(self) -> np.ndarray:
-        coef = np.take_along_axis(self.fits.coef, self.columns, axis=1) * self.active
-        return likelihood.information(self.family, self.data, self.fits.lanes, self.columns, self.active, coef)
+        models = Compact(self.fits.lanes, self.columns, self.active)
+        return likelihood.information(self.family, self.data, models, models.of_models(self.fits.coef))
 
     @cached_property
     def root(self) -> np.ndarray:
@@ -123,10 +125,8 @@ class Curvature:
 
     def _spread(self, compact: np.ndarray, which: Index) -> np.ndarray:
         count, depth, _ = compact.shape
-        columns, active = (np.repeat(array[which], depth, axis=0) for array in (self.columns, self.active))
-        return newton.spread(columns, active, compact.reshape(count * depth, -1), self.data.width).reshape(
-            count, depth, -1
-        )
+        models = Compact(self.fits.lanes, self.columns, self.active).pick(which).pick(np.arange(count).repeat(depth))
+        return models.spread(compact.reshape(count * depth, -1), self.data.width).reshape(count, depth, -1)
 
     def inflation(self, term_of: np.ndarray) -> np.ndarray:
         """GVIF^(1/df) of the term that each column belongs to, as car::vif has it: (models, most).

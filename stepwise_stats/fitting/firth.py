@@ -11,6 +11,7 @@ import numpy as np
 
 from stepwise_stats.families import Family
 from stepwise_stats.fitting import linalg, newton
+from stepwise_stats.fitting.compact import Compact
 from stepwise_stats.fitting.covariance import DIVERGING, Curvature
 from stepwise_stats.fitting.data import Block, ModelData
 from stepwise_stats.fitting.likelihood import information
@@ -46,20 +47,17 @@ def refit(family: Family, data: ModelData, fits: Fits, which: np.ndarray) -> Fit
     result = fits.copy()
     for some in fits.pick(which).chunks():
         places, part = which[some], fits.pick(which[some])
-        columns, active = part.compact()
-        gram = linalg.submatrices(data.gram, part.lanes, columns, active)
-        sound = (linalg.diagonals(linalg.cholesky(gram)) ** 2 * linalg.DELICATE > linalg.diagonals(gram)).all(axis=1)
-        if sound.any():
-            own_models = part.lanes[sound], columns[sound], active[sound]
-            start = _models_at(family, data, *own_models, newton.start(family, data, *own_models))
-            coef = _minimise(family, data, start).coef
-            result.coef[places[sound]] = newton.spread(columns[sound], active[sound], coef, data.width)
+        models = part.compact()
+        if (sound := linalg.are_sound(models.submatrices(data.gram))).any():
+            plain = models.pick(sound)
+            coef = _minimise(family, data, _models_at(family, data, plain, newton.start(family, data, plain))).coef
+            result.coef[places[sound]] = plain.spread(coef, data.width)
         for model in np.flatnonzero(~sound):
-            lane, own = part.lanes[model], columns[model, active[model]]
+            lane, own = part.lanes[model], np.flatnonzero(part.kept[model])
             whitener = data.whitener(lane, own)
             white = data.whitened(lane, own, whitener)
             places_in_white = np.arange(1, white.width)[None]
-            coef = newton.start(family, white, np.zeros(1, int), places_in_white, places_in_white > 0)
+            coef = newton.start(family, white, Compact(np.zeros(1, int), places_in_white, places_in_white > 0))
             start = _whitened_models(family, white, coef)
             result.coef[places[model], own] = whitener @ _minimise(family, white, start).coef[0]
     return result
@@ -101,22 +99,16 @@ def profile(model: Curvature, weights: np.ndarray, nulls: np.ndarray, z: float) 
 def _whitened_models(family: Family, white: ModelData, coef: np.ndarray) -> newton.Models:
     """Models on all the columns of `ModelData.whitened`, at `coef` (models, columns)."""
     columns = np.tile(np.arange(1, white.width), (len(coef), 1))
-    return _models_at(family, white, np.zeros(len(coef), int), columns, columns > 0, coef)
+    return _models_at(family, white, Compact(np.zeros(len(coef), int), columns, columns > 0), coef)
 
 
 def _models_at(
-    family: Family,
-    data: ModelData,
-    lanes: np.ndarray,
-    columns: np.ndarray,
-    active: np.ndarray,
-    coef: np.ndarray,
-    inverse: np.ndarray | None = None,
+    family: Family, data: ModelData, models: Compact, coef: np.ndarray, inverse: np.ndarray | None = None
 ) -> newton.Models:
     """Compact models with their penalised deviance and gradient, and a new inverse Hessian unless one is given."""
-    count, most = columns.shape
+    lanes, columns, active, (count, most) = models.lanes, models.columns, models.active, coef.shape
     with np.errstate(all="ignore"):
-        plain = information(family, data, lanes, columns, active, coef)
+        plain = information(family, data, models, coef)
         factor = linalg.cholesky(plain)
         whitener = linalg.solve(factor, linalg.identities(factor)) * active[:, None]
         penalty = 2 * np.log(linalg.diagonals(factor)).sum(axis=1)
@@ -162,13 +154,12 @@ def _minimise(family: Family, data: ModelData, models: newton.Models, held: np.n
                 break
             now, step = models.pick(going), step[going] * stride[going, None]
             inverse = None if free is None and iteration < _NEWTON_ITERATIONS else now.inverse
-            trial = _models_at(family, data, now.lanes, now.columns, now.active, now.coef + step, inverse)
+            trial = _models_at(family, data, now, now.coef + step, inverse)
             better = trial.deviance <= now.deviance + newton.rounding(family, data)[now.lanes]
             if free is not None:
                 trial.gradient = linalg.times(free[going], trial.gradient)
             if inverse is not None:
                 newton.learn_curvature(trial.inverse, step, np.nan_to_num(now.gradient - trial.gradient))
-            for array, moved in zip(vars(models).values(), vars(trial).values(), strict=True):
-                array[going[better]] = moved[better]
+            models.put(going[better], trial.pick(better))
             stride[going] = np.where(better, np.minimum(4 * stride[going], 1), stride[going] / 4)
     return models

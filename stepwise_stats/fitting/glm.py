@@ -12,12 +12,13 @@ import numpy as np
 
 from stepwise_stats.families import Family
 from stepwise_stats.fitting import bounds, linalg, newton
+from stepwise_stats.fitting.compact import Compact
 from stepwise_stats.fitting.data import ModelData
 from stepwise_stats.fitting.deviances import evaluate
 from stepwise_stats.fitting.likelihood import information
 from stepwise_stats.fitting.null import null_model
 from stepwise_stats.fitting.ols import OlsScorer
-from stepwise_stats.fitting.protocol import Fits, Layout, Moves, Scorer, spread
+from stepwise_stats.fitting.protocol import Fits, Layout, Moves, Scorer
 from stepwise_stats.fitting.quadratic import Pairs, Quadratic, local_quadratic, partial_quadratic
 
 # Newton's method tolerates a rough Hessian, so it needs orthonormal columns only at this variance inflation.
@@ -38,11 +39,11 @@ class GlmScorer:
         """One that makes no `moves` needs no information, which for a large model is half the work."""
         self.geometry, data = OlsScorer(data, layout, inside), family.arranged(data)
         self.family, self.data, self.layout = family, data, layout
-        nothing = np.arange(data.lanes), np.zeros((data.lanes, 1), int), np.zeros((data.lanes, 1), bool)
+        nothing = Compact.of(np.arange(data.lanes), np.zeros((data.lanes, 1), bool))
         self.worst_start = (
             null_model(family, data).deviance
             if layout.intercept
-            else evaluate(family, data, *nothing, np.zeros((data.lanes, 1)))[0]
+            else evaluate(family, data, nothing, np.zeros((data.lanes, 1)))[0]
         )
         self.weighed: list[tuple[Moves, Fits]] = []
         self.gradient = np.empty((data.lanes, data.width))
@@ -58,14 +59,13 @@ class GlmScorer:
 
     def fit(self, lane: int, columns: np.ndarray) -> Fits:
         """On orthonormal columns, starting from the nearest thing to the current model."""
-        family, data, only = self._at(np.array([lane])), self.data, np.zeros(1, int)
+        family, data = self._at(np.array([lane])), self.data
         kept = data.independent(lane, columns)
         whitener, reduced = data.whitener(lane, kept), data.triangle(lane)
         white, places = data.whitened(lane, kept, whitener), np.arange(len(kept) + 1)[None]
         start = np.append(0, (reduced[:, kept] @ whitener).T @ reduced[:, :-1] @ self.current.coef[lane])[None]
-        at_start = (only, places, places > 0, start)
-        inverse = newton.invert(information(family, white, *at_start))
-        models = newton.Models(*at_start, *evaluate(family, white, *at_start), inverse)
+        model = Compact(np.zeros(1, int), places, places > 0)
+        models = newton.Models.at(family, white, model, start, newton.invert(information(family, white, model, start)))
         self._restart_if_astray(family, white, models, self.worst_start[[lane]])
         deviance, coef, nuisance = newton.maximise(family, white, models, None)
         return Fits.one(
@@ -97,32 +97,23 @@ class GlmScorer:
             return None
         lowest, (low, high) = self.geometry.weigh(moves, coefficients=True), np.empty((2, len(lanes)))
         for some in lowest.chunks():
-            low[some], high[some] = self._bounds(lowest.pick(some), moves.adding[some], by_a_pass)
+            low[some], high[some] = bounds.on_deviance(
+                family,
+                data,
+                self.current.coef,
+                self.quadratic,
+                lowest.pick(some).compact(),
+                moves.adding[some],
+                by_a_pass,
+            )
         unsure = self.geometry.delicate[lanes] | ~(low <= high)
         lowest.deviance[:] = np.where(unsure, 0, np.maximum(low, 0))
         high[unsure] = np.where(moves.adding, self.current.deviance[lanes], np.inf)[unsure]
         return lowest, replace(lowest, deviance=np.minimum(high, self.worst_start[lanes]))
 
-    def _bounds(self, fits: Fits, adding: np.ndarray, by_a_pass: bool) -> tuple[np.ndarray, np.ndarray]:
-        """On the deviance of the models with these columns."""
-        family, data, lanes, (columns, active) = self.family, self.data, fits.lanes, fits.compact()
-        hessian = linalg.submatrices(self.information, lanes, columns, active)
-
-        def reach(steps: np.ndarray) -> np.ndarray:
-            return bounds.reach(data, lanes, steps) * family.curvature_rate
-
-        working = linalg.times(self.information, self.current.coef) + self.gradient
-        right = working[lanes[:, None], columns] * active
-        coef = linalg.solve(hessian, right[:, :, None])[:, :, 0]
-        first_reach = reach(spread(columns, active, coef, data.width) - self.current.coef[lanes])
-        if not by_a_pass:
-            predicted = np.abs(linalg.dots(coef, right) - linalg.dots(working, self.current.coef)[lanes])
-            low, high = bounds.deviance_change(predicted, first_reach, adding)
-            return self.current.deviance[lanes] + low, self.current.deviance[lanes] + high
-        deviance, gradient = evaluate(family, data, lanes, columns, active, coef)
-        step = linalg.solve(hessian, gradient[:, :, None])[:, :, 0]
-        second_reach = reach(spread(columns, active, step, data.width))
-        return deviance - bounds.left_to_gain(linalg.dots(step, gradient), second_reach, first_reach), deviance
+    @property
+    def quadratic(self) -> Quadratic:
+        return Quadratic(self.current.deviance, self.gradient, self.information)
 
     def _around(self, fits: Fits) -> Quadratic:
         """With no more of the information than a move from these fits can need."""
@@ -159,12 +150,10 @@ class GlmScorer:
 
     def _refine(self, fits: Fits) -> None:
         """A step with the old information, in place. It costs little beside a second quadratic of all the columns."""
-        lanes, (columns, active) = fits.lanes, fits.compact()
-        coef = np.take_along_axis(fits.coef, columns, axis=1) * active
-        hessian = linalg.submatrices(self.information, lanes, columns, active)
-        inverse = newton.invert_for_steps(self.data, lanes, columns, hessian)
-        step = linalg.times(inverse, evaluate(self.family, self.data, lanes, columns, active, coef)[1])
-        fits.coef += spread(columns, active, step, self.data.width) * ~self.geometry.delicate[lanes, None]
+        models = fits.compact()
+        inverse = newton.invert_for_steps(self.data, models, models.submatrices(self.information))
+        step = linalg.times(inverse, evaluate(self.family, self.data, models, models.of_models(fits.coef))[1])
+        fits.coef += models.spread(step, self.data.width) * ~self.geometry.delicate[fits.lanes, None]
 
     def _as_weighed(self, moves: Moves) -> np.ndarray | None:
         """The coefficients that these moves had when they were weighed, if all of them were."""
@@ -182,11 +171,10 @@ class GlmScorer:
         """
         if not self.family.canonical:
             return np.ones(len(fits.lanes), bool)
-        (columns, active), each = fits.compact(), np.arange(len(fits.lanes))
-        hessian = linalg.submatrices(quadratic.information, each, columns, active)
+        models = Compact.of(np.arange(len(fits.lanes)), fits.kept)
+        hessian = models.submatrices(quadratic.information)
         inverse = newton.invert(hessian)
-        step = linalg.times(inverse, quadratic.gradient[each[:, None], columns] * active)
-        step = spread(columns, active, step, self.data.width)
+        step = models.spread(linalg.times(inverse, models.of_models(quadratic.gradient)), self.data.width)
         # Newton's next step would be as small, against this one, as this one moves the linear predictor.
         movement = linalg.dots(step, linalg.times(self.data.gram[fits.lanes, :-1, :-1], step))
         # A lane is delicate too if it merely has aliased columns, which are not among these.
@@ -224,49 +212,42 @@ class GlmScorer:
         for some in fits.chunks():
             part = fits.pick(some)
             family = self._at(part.lanes)
-            columns, active = part.compact()
-            models = (
-                self._warm(part, columns, active)
-                if warm
-                else newton.from_nothing(family, self.data, part.lanes, columns, active)
-            )
+            models = self._warm(part) if warm else newton.from_nothing(family, self.data, part.compact())
             ill = self._ill_conditioned(models)
             sound = np.flatnonzero(~ill)
             reference = None if exact_coefficients else self.current.deviance[part.lanes[sound]]
-            deviance, coef, nuisance = newton.maximise(family.pick(sound), self.data, models.pick(sound), reference)
+            models = models.pick(sound)
+            deviance, coef, nuisance = newton.maximise(family.pick(sound), self.data, models, reference)
             if part.nuisance is not None:
                 part.nuisance[sound] = nuisance
             part.deviance[sound] = self._snapped(deviance)
-            part.coef[sound] = spread(columns[sound], active[sound], coef, self.data.width)
+            part.coef[sound] = models.spread(coef, self.data.width)
             for model in np.flatnonzero(ill):
                 part.put([model], self.fit(part.lanes[model], np.flatnonzero(part.kept[model])))
 
     def _ill_conditioned(self, models: newton.Models) -> np.ndarray:
         ill = self.geometry.delicate[models.lanes]
         if len(suspects := np.flatnonzero(ill)):
-            gram = linalg.submatrices(
-                self.data.gram, models.lanes[suspects], models.columns[suspects], models.active[suspects]
-            )
+            gram = models.pick(suspects).submatrices(self.data.gram)
             inflation = np.abs(linalg.diagonals(newton.invert(gram))) * linalg.diagonals(gram)
             ill[suspects] = inflation.max(axis=1) > _ILL_CONDITIONED
         return ill
 
-    def _warm(self, fits: Fits, columns: np.ndarray, active: np.ndarray) -> newton.Models:
+    def _warm(self, fits: Fits) -> newton.Models:
         """Start at the current fit if the model holds it, and otherwise one Newton step away."""
-        lanes, rows, now = fits.lanes, fits.lanes[:, None], self.current
-        hessian = linalg.submatrices(self.information, lanes, columns, active)
-        inverse = newton.invert_for_steps(self.data, lanes, columns, hessian)
-        coef, gradient = now.coef[rows, columns] * active, self.gradient[rows, columns] * active
-        models = newton.Models(lanes, columns, active, coef, now.deviance[lanes], gradient, inverse)
+        lanes, own, now = fits.lanes, fits.compact(), self.current
+        inverse = newton.invert_for_steps(self.data, own, own.submatrices(self.information))
+        coef, gradient = own.of_lanes(now.coef), own.of_lanes(self.gradient)
+        models = newton.Models(lanes, own.columns, own.active, coef, now.deviance[lanes], gradient, inverse)
         lost = now.kept[lanes] & ~fits.kept
         if len(shrunk := np.flatnonzero(lost.any(axis=1))):
-            which, column = np.nonzero(lost[shrunk])
-            pull = self.information[rows[shrunk][which], column[:, None], columns[shrunk][which]]
-            pull *= now.coef[lanes[shrunk][which], column][:, None]
-            pull = np.add.reduceat(pull, np.flatnonzero(np.diff(which, prepend=-1))) * active[shrunk]
+            smaller, (which, column) = own.pick(shrunk), np.nonzero(lost[shrunk])
+            pull = self.information[smaller.lanes[which, None], column[:, None], smaller.columns[which]]
+            pull *= now.coef[smaller.lanes[which], column][:, None]
+            pull = np.add.reduceat(pull, np.flatnonzero(np.diff(which, prepend=-1))) * smaller.active
             coef[shrunk] += linalg.times(inverse[shrunk], gradient[shrunk] + pull)
             models.deviance[shrunk], gradient[shrunk] = evaluate(
-                self._at(lanes[shrunk]), self.data, lanes[shrunk], columns[shrunk], active[shrunk], coef[shrunk]
+                self._at(smaller.lanes), self.data, smaller, coef[shrunk]
             )
             self._restart_if_astray(self._at(lanes), self.data, models, self.worst_start[lanes])
         return models
@@ -274,10 +255,7 @@ class GlmScorer:
     def _restart_if_astray(self, family: Family, data: ModelData, models: newton.Models, null: np.ndarray) -> None:
         """A start far worse than no model at all, as after removing a separating term, is given up."""
         if len(astray := np.flatnonzero(~(models.deviance < 1.1 * null))):
-            cold = newton.from_nothing(
-                family.pick(astray), data, models.lanes[astray], models.columns[astray], models.active[astray]
-            )
-            models.put(astray, cold)
+            models.put(astray, newton.from_nothing(family.pick(astray), data, models.pick(astray)))
 
     def _snapped(self, deviance: np.ndarray) -> np.ndarray:
         return np.where(deviance < self.family.separated_deviance, 0.0, deviance)

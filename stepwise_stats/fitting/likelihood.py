@@ -4,8 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from stepwise_stats.families import Family
+from stepwise_stats.families import Family, weighted_sum
 from stepwise_stats.fitting import linalg
+from stepwise_stats.fitting.compact import Compact
 from stepwise_stats.fitting.data import Block, ModelData
 from stepwise_stats.fitting.protocol import Fits
 from stepwise_stats.fitting.spans import Sums
@@ -30,7 +31,7 @@ def _pearson(family: Family, fits: Fits, data: ModelData) -> np.ndarray:
         own, lanes = family.pick(some), fits.lanes[some]
         predictor, weights = data.predictor(fits.coef[some], lanes), data.weights_of(lanes)
         squares = own.score(data.y_of(lanes), predictor) ** 2 / np.maximum(own.weight(predictor), 1e-300)
-        sums[some] = (squares if weights is None else squares * weights).sum(axis=1)
+        sums[some] = weighted_sum(squares, weights)
     return sums
 
 
@@ -38,23 +39,19 @@ def is_perfect(family: Family, data: ModelData, fits: Fits) -> np.ndarray:
     return fits.deviance <= (data.tolerance[fits.lanes, -1] ** 2 if family.least_squares else 0)
 
 
-def information(
-    family: Family,
-    data: ModelData,
-    lanes: np.ndarray,
-    columns: np.ndarray,
-    active: np.ndarray,
-    coef: np.ndarray,
-    observed: bool = False,
-) -> np.ndarray:
-    """X'WX of each model at its own coefficients, without the dispersion.
+def indicators(data: ModelData) -> np.ndarray:
+    """Which columns are 0 or 1 in every row that counts: (width,)."""
+    (low, high), gram = data.ranges, data.gram[:, :-1, :-1]
+    return ((low >= 0) & (high <= 1) & (linalg.diagonals(gram) == gram[:, 0])).all(axis=0)
 
-    `columns`, `active` and `coef` are compact, (models, most). The result is (models, most, most), with the identity
-    where a model is padded.
-    """
+
+def information(
+    family: Family, data: ModelData, models: Compact, coef: np.ndarray, observed: bool = False
+) -> np.ndarray:
+    """X'WX of each model at its `coef`, without the dispersion: (models, most, most), the identity on the padding."""
     if family.least_squares:
-        return linalg.submatrices(data.gram, lanes, columns, active)
-    count, most = columns.shape
+        return models.submatrices(data.gram)
+    lanes, columns, active, (count, most) = models.lanes, models.columns, models.active, models.columns.shape
     size = min(data.rows, max(512, 2 * linalg.CACHED // most)) if family.by_row else data.rows
 
     def of_block(block: Block) -> Sums:

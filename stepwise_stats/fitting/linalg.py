@@ -106,6 +106,11 @@ def cholesky(matrices: np.ndarray) -> np.ndarray:
         return np.concatenate([cholesky(matrices[half]) for half in _halves(len(matrices))])
 
 
+def are_sound(grams: np.ndarray) -> np.ndarray:
+    """Whether each of a stack of cross-products has kept enough digits to solve with."""
+    return (diagonals(cholesky(grams)) ** 2 * DELICATE > diagonals(grams)).all(axis=1)
+
+
 def _halves(count: int) -> tuple[slice, slice]:
     return slice(count // 2), slice(count // 2, None)
 

@@ -10,6 +10,7 @@ from stepwise_stats.families import Family
 from stepwise_stats.fitting import linalg, newton
 from stepwise_stats.fitting.covariance import Curvature
 from stepwise_stats.fitting.data import ModelData
+from stepwise_stats.fitting.deviances import evaluate
 from stepwise_stats.fitting.glm import GlmScorer
 from stepwise_stats.fitting.likelihood import is_perfect
 from stepwise_stats.fitting.protocol import Fits, Layout, Moves, Scorer
@@ -38,7 +39,7 @@ class CurrentModels:
     @cached_property
     def quadratic(self) -> Quadratic:
         if isinstance(self.scorer, GlmScorer):
-            return Quadratic(self.scorer.current.deviance, self.scorer.gradient, self.scorer.information)
+            return self.scorer.quadratic
         return local_quadratic(self.family, self.data, self.scorer.current)
 
 
@@ -76,10 +77,9 @@ class Nested:
 
     def score_statistic(self) -> np.ndarray:
         """Rao's statistic for additions: g' inv(H) g at the current fit."""
-        (_, gradient, information), (columns, active) = self.start.quadratic, self.fits.compact()
-        own = gradient[self.moves.lanes[:, None], columns] * active
-        inverse = newton.invert(linalg.submatrices(information, self.moves.lanes, columns, active))
-        return linalg.dots(own, linalg.times(inverse, own))
+        around, models = self.start.quadratic, self.fits.compact()
+        gradient = models.of_lanes(around.gradient)
+        return linalg.dots(gradient, linalg.times(newton.invert(models.submatrices(around.information)), gradient))
 
     def wald_statistic(self, wanted: np.ndarray) -> np.ndarray:
         """Chi-square for the wanted moves. Where the estimate is infinite, it gives way to the likelihood ratio."""
@@ -127,10 +127,9 @@ class Nested:
             start.family, start.data, replace(larger, coef=smaller.coef * larger.kept, nuisance=smaller.nuisance)
         )
         directions = at_null.directions(at_null.standardised(contrasts[:, :, : at_null.active.shape[1]]))
-        compact = (at_null.columns, at_null.active)
-        coef = np.take_along_axis(at_null.fits.coef, at_null.columns, axis=1) * at_null.active
-        _, gradient = newton.evaluate(at_null.family, start.data, moves.lanes, *compact, coef)
-        scores = linalg.times(directions, newton.spread(*compact, gradient, start.data.width))
+        models = at_null.fits.compact()
+        _, gradient = evaluate(at_null.family, start.data, models, models.of_models(at_null.fits.coef))
+        scores = linalg.times(directions, models.spread(gradient, start.data.width))
         found = sandwich(kind, at_null, np.arange(len(which)), directions)
         ratio = self.likelihood_statistic()[which] * found.scale
         return np.minimum(found.statistic(scores, at_null.dispersion), ratio), found.df

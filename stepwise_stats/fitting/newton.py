@@ -5,17 +5,17 @@ Stragglers, which are mostly separated, go on with exact Hessians. Many models o
 single precision, but every fit ends on the evidence of a pass in double precision.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
 from stepwise_stats.families import Family
 from stepwise_stats.fitting import linalg
+from stepwise_stats.fitting.compact import Compact
 from stepwise_stats.fitting.data import ModelData
-from stepwise_stats.fitting.deviances import WORTH_SETTING_APART, evaluate
+from stepwise_stats.fitting.deviances import MANY_MODELS, evaluate
 from stepwise_stats.fitting.likelihood import information
-from stepwise_stats.fitting.protocol import spread
 
 _QUASI_ITERATIONS, _WARM_ITERATIONS, _MOST_ITERATIONS, _MOST_TURNS = 12, 60, 200, 30
 # Under separation the deviance only approaches its limit; this is how near it is taken.
@@ -29,24 +29,19 @@ _NOISE = 1e-7
 
 
 @dataclass
-class Models:
-    """Models on their way to the maximum. `lanes` and `deviance` are (models,)."""
+class Models(Compact):
+    """Models on their way to the maximum."""
 
-    lanes: np.ndarray
-    columns: np.ndarray
-    active: np.ndarray
     coef: np.ndarray
     deviance: np.ndarray
+    """(models,)"""
     gradient: np.ndarray
     inverse: np.ndarray
     """An approximation to the inverse of the information: (models, most, most)."""
 
-    def pick(self, which: np.ndarray) -> "Models":
-        return Models(*(array[which] for array in vars(self).values()))
-
-    def put(self, which: np.ndarray, other: "Models") -> None:
-        for array, anew in zip(vars(self).values(), vars(other).values(), strict=True):
-            array[which] = anew
+    @classmethod
+    def at(cls, family: Family, data: ModelData, models: Compact, coef: np.ndarray, inverse: np.ndarray) -> "Models":
+        return cls(models.lanes, models.columns, models.active, coef, *evaluate(family, data, models, coef), inverse)
 
 
 def invert(information: np.ndarray) -> np.ndarray:
@@ -58,37 +53,47 @@ def invert(information: np.ndarray) -> np.ndarray:
     return _finite(linalg.solve(scaled, linalg.identities(scaled))) * units
 
 
-def invert_for_steps(data: ModelData, lanes: np.ndarray, columns: np.ndarray, information: np.ndarray) -> np.ndarray:
+def invert_for_steps(data: ModelData, models: Compact, information: np.ndarray) -> np.ndarray:
     """Where separation has left a column no weight, the rounding in its gradient must not become a huge step."""
-    linalg.diagonals(information)[:] += 1e-15 * data.norms[lanes[:, None], columns] ** 2
+    linalg.diagonals(information)[:] += 1e-15 * models.of_lanes(data.norms) ** 2
     return invert(information)
+
+
+def _exact_inverse(family: Family, data: ModelData, models: Compact, coef: np.ndarray) -> np.ndarray:
+    return invert_for_steps(data, models, information(family, data, models, coef, observed=True))
 
 
 def _finite(values: np.ndarray) -> np.ndarray:
     return values if np.isfinite(values.sum()) else np.where(np.isfinite(values), values, 0)
 
 
-def from_nothing(family: Family, data: ModelData, lanes: np.ndarray, columns: np.ndarray, active: np.ndarray) -> Models:
+def projected(data: ModelData, models: Compact, column: int) -> np.ndarray:
+    """The coefficients of one of the data's columns on each model's, by least squares."""
+    return linalg.times(invert(models.submatrices(data.gram)), models.of_lanes(data.gram[:, column]))
+
+
+def from_nothing(family: Family, data: ModelData, models: Compact) -> Models:
     """These models as near as they come to predicting the mean response, where every row has the same weight."""
-    inverse, level = invert(linalg.submatrices(data.gram, lanes, columns, active)), _mean_level(family, data)[lanes]
-    coef = start(family, data, lanes, columns, active)
-    if family.by_row:
-        inverse /= np.maximum(family.weight(level[:, None]), 1e-12)[:, :, None]
-    else:
-        inverse = invert_for_steps(data, lanes, columns, information(family, data, lanes, columns, active, coef))
-    return Models(lanes, columns, active, coef, *evaluate(family, data, lanes, columns, active, coef), inverse)
+    coef = start(family, data, models)
+    if not family.by_row:
+        return Models.at(family, data, models, coef, _exact_inverse(family, data, models, coef))
+    weight = np.maximum(family.weight(_mean_level(family, data)[models.lanes, None]), 1e-12)
+    return Models.at(family, data, models, coef, invert(models.submatrices(data.gram)) / weight[:, :, None])
 
 
-def start(family: Family, data: ModelData, lanes: np.ndarray, columns: np.ndarray, active: np.ndarray) -> np.ndarray:
+def start(family: Family, data: ModelData, models: Compact) -> np.ndarray:
     """The constant that gives about the mean response, or without an intercept, its projection on the columns."""
-    is_ones = (columns == 0) & active
-    if is_ones.any(axis=1).all():
-        constant = 1.0 * is_ones
-    else:
-        inverse = invert(linalg.submatrices(data.gram, lanes, columns, active))
-        constant = linalg.times(inverse, data.gram[lanes[:, None], 0, columns] * active)
-    offset = 0.0 if data.exposure.offset is None else special.logsumexp(data.exposure.offset) - np.log(data.rows)
-    return constant * (_mean_level(family, data)[lanes, None] - offset) * family.by_row
+    is_ones = (models.columns == 0) & models.active
+    constant = 1.0 * is_ones if is_ones.any(axis=1).all() else projected(data, models, 0)
+    return constant * (_mean_level(family, data)[models.lanes, None] - _mean_offset(data)) * family.by_row
+
+
+def _mean_offset(data: ModelData) -> float:
+    """The logarithm of the mean exposure."""
+    if data.exposure.offset is None:
+        return 0.0
+    total = data.kept("exposure", lambda: data.fold(lambda part: special.logsumexp(part.exposure.offset), np.logaddexp))
+    return total - np.log(data.rows)
 
 
 def _mean_level(family: Family, data: ModelData) -> np.ndarray:
@@ -107,16 +112,15 @@ def maximise(
     best = _over_coefficients(family, data, models, reference)
     if family.nuisance is None:
         return best.deviance, best.coef, None
-    nuisance, going = (family.nuisance * np.ones((len(best.lanes), 1)))[:, 0], np.arange(len(best.lanes))
+    nuisance, going = (family.nuisance * np.ones((len(best), 1)))[:, 0], np.arange(len(best))
     for _ in range(_MOST_TURNS if len(going) else 0):
         own, before = best.pick(going), best.deviance[going]
-        dense = spread(own.columns, own.active, own.coef, data.width)
+        dense = own.spread(own.coef, data.width)
         nuisance[going] = family.given(nuisance[going]).best_nuisance(data, own.lanes, dense)
         bound = family.given(nuisance[going])
-        own.deviance, own.gradient = evaluate(bound, data, own.lanes, own.columns, own.active, own.coef)
+        own.deviance, own.gradient = evaluate(bound, data, own, own.coef)
         if reference is None:
-            hessian = information(bound, data, own.lanes, own.columns, own.active, own.coef, observed=True)
-            own.inverse = invert_for_steps(data, own.lanes, own.columns, hessian)
+            own.inverse = _exact_inverse(bound, data, own, own.coef)
         turned = own.deviance.copy()
         best.put(going, after := _over_coefficients(bound, data, own, None if reference is None else reference[going]))
         enough = _CONVERGED if reference is None else _DEVIANCE_ERROR
@@ -125,66 +129,58 @@ def maximise(
     return best.deviance, best.coef, nuisance
 
 
+@np.errstate(all="ignore")
 def _over_coefficients(family: Family, data: ModelData, models: Models, reference: np.ndarray | None) -> Models:
     """The models at their maxima, but for their gradients."""
-    best = replace(models, deviance=models.deviance.copy(), coef=models.coef.copy(), inverse=models.inverse.copy())
-    deviance, coef = best.deviance, best.coef
-    places = np.arange(len(deviance))
-    stride, previous = np.ones(len(places)), np.full(len(places), 1e-300)
+    if family.by_row and len(models) >= MANY_MODELS and data.rows >= _ROWS_TO_STEER:
+        _steer(family, data, models, reference)
+    going = np.arange(len(models))
+    best, stride, previous = models.pick(going), np.ones(len(going)), np.full(len(going), 1e-300)
     # The wider the models, the more passes an exact Hessian is worth.
-    quasi = np.clip(coef.shape[1] // 8, _QUASI_ITERATIONS, 3 * _QUASI_ITERATIONS)
-    with np.errstate(all="ignore"):
-        if family.by_row and len(places) >= WORTH_SETTING_APART and data.rows >= _ROWS_TO_STEER:
-            _steer(family, data, models, reference)
-        for iteration in range(_MOST_ITERATIONS):
-            if iteration == _WARM_ITERATIONS:
-                models, stride[:] = from_nothing(family, data, models.lanes, models.columns, models.active), 1
-            step = linalg.times(models.inverse, models.gradient)
-            fall = linalg.dots(step, models.gradient)
-            done = _has_converged(fall, previous, None if reference is None else models.deviance - reference[places])
-            done &= models.deviance != np.inf
-            # Once every row is fitted, the Hessian is noise and a further step could go anywhere.
-            fitted = models.deviance < _CONVERGED * data.nobs[models.lanes]
-            step[fitted], fall[fitted], done[fitted] = 0, 0, True
-            deviance[places] = models.deviance - np.where(done, fall, 0)
-            coef[places] = models.coef + step * done[:, None]
-            if done.any():
-                best.inverse[places[done]] = models.inverse[done]
-                left = ~done
-                family = family.pick(left)
-                models, places, step, fall, stride = (
-                    models.pick(left),
-                    places[left],
-                    step[left],
-                    fall[left],
-                    stride[left],
-                )
-            if not len(places):
-                break
-            better = _advance(family, data, models, step * stride[:, None], exact=iteration >= quasi)
-            stride, previous = (
-                np.where(better, np.minimum(4 * stride, 1), stride / 4),
-                np.where(stride == 1, fall, 1e-300),
-            )
+    quasi = min(max(_QUASI_ITERATIONS, models.coef.shape[1] // 8), 3 * _QUASI_ITERATIONS)
+    for iteration in range(_MOST_ITERATIONS):
+        if iteration == _WARM_ITERATIONS:
+            models, stride[:] = from_nothing(family, data, models), 1
+        step = linalg.times(models.inverse, models.gradient)
+        fall = linalg.dots(step, models.gradient)
+        done = _has_converged(fall, previous, None if reference is None else models.deviance - reference[going])
+        done &= models.deviance != np.inf
+        # Once every row is fitted, the Hessian is noise and a further step could go anywhere.
+        fitted = models.deviance < _CONVERGED * data.nobs[models.lanes]
+        step[fitted], fall[fitted], done[fitted] = 0, 0, True
+        best.deviance[going] = models.deviance - np.where(done, fall, 0)
+        best.coef[going] = models.coef + step * done[:, None]
+        if done.any():
+            best.inverse[going[done]], left = models.inverse[done], ~done
+            family, models = family.pick(left), models.pick(left)
+            going, step, fall, stride = going[left], step[left], fall[left], stride[left]
+        if not len(going):
+            break
+        better = _advance(family, data, models, step * stride[:, None], exact=iteration >= quasi)
+        previous = np.where(stride == 1, fall, 1e-300)
+        stride = np.where(better, np.minimum(4 * stride, 1), stride / 4)
     return best
 
 
 def _steer(family: Family, data: ModelData, models: Models, reference: np.ndarray | None) -> None:
-    """Take rough steps, in place, until one exact pass should finish each fit. A model that has moved has the deviance
-    inf. A step is kept only if it halves the gradient, so rounding cannot lead a model astray."""
-    going, step = np.arange(len(models.lanes)), linalg.times(models.inverse, models.gradient)
+    """Take steps in single precision, in place, until one exact pass should finish each fit.
+
+    A step is kept only if it halves the gradient, so rounding cannot lead a model astray. The deviance is then unknown,
+    and is set to inf.
+    """
+    going, step = np.arange(len(models)), linalg.times(models.inverse, models.gradient)
     fall = linalg.dots(step, models.gradient)
     change = None if reference is None else models.deviance - reference - fall
     # The first step changes the working weights by about this share, which is the rate at which steps then shrink.
     rate = 2 * np.sqrt(fall / data.nobs[models.lanes])
     for _ in range(_QUASI_ITERATIONS):
         left = ~_has_converged(fall * rate**2, fall, None if change is None else change[going]) & (fall > _NOISE)
-        if np.count_nonzero(left) < WORTH_SETTING_APART // 2:
+        if np.count_nonzero(left) < MANY_MODELS // 2:
             return
         going, step, fall = going[left], step[left], fall[left]
         own = models.pick(going)
         coef = (own.coef + step).astype(np.float32)
-        _, gradient = evaluate(family.pick(going), data, own.lanes, own.columns, own.active, coef)
+        _, gradient = evaluate(family.pick(going), data, own, coef)
         kept = linalg.dots(gradient, linalg.times(own.inverse, gradient)) < fall / 4
         learn_curvature(own.inverse, step, own.gradient - gradient)
         going, gradient, inverse, before = going[kept], gradient[kept], own.inverse[kept], fall[kept]
@@ -206,16 +202,14 @@ def _has_converged(fall: np.ndarray, previous: np.ndarray, change: np.ndarray | 
 def _advance(family: Family, data: ModelData, models: Models, step: np.ndarray, exact: bool) -> np.ndarray:
     """Take the step wherever it does not lose, in place. Returns where that is."""
     coef = models.coef + step
-    deviance, gradient = evaluate(family, data, models.lanes, models.columns, models.active, coef)
+    deviance, gradient = evaluate(family, data, models, coef)
     better = deviance <= models.deviance + rounding(family, data)[models.lanes]
+    models.coef[better] = coef[better]
     if exact:
-        models.coef[better] = coef[better]
-        hessian = information(family, data, models.lanes, models.columns, models.active, models.coef, observed=True)
-        models.inverse = invert_for_steps(data, models.lanes, models.columns, hessian)
+        models.inverse = _exact_inverse(family, data, models, models.coef)
     else:
-        # A rough gradient and an exact one differ by more than the curvature.
+        # A gradient from steering differs from an exact one by more than the curvature.
         learn_curvature(models.inverse, step * np.isfinite(models.deviance)[:, None], models.gradient - gradient)
-        models.coef[better] = coef[better]
     models.deviance[better], models.gradient[better] = deviance[better], gradient[better]
     return better
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from stepwise_stats.fitting import linalg
+from stepwise_stats.fitting.compact import Compact
 
 
 class Moves(NamedTuple):
@@ -81,24 +82,8 @@ class Fits:
         """As many models at a time as there is room for a square matrix each."""
         return linalg.blocks(len(self.lanes), linalg.MODEST // max(1, self.rank.max(initial=0)) ** 2)
 
-    def compact(self) -> tuple[np.ndarray, np.ndarray]:
-        return compacted(self.kept)
-
-
-def compacted(kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each model's columns, padded to one length, and which of them are no padding: both (models, most)."""
-    rank = kept.sum(axis=1)
-    active = np.arange(max(1, rank.max(initial=0))) < rank[:, None]
-    columns = np.zeros(active.shape, int)
-    columns[active] = np.nonzero(kept)[1]
-    return columns, active
-
-
-def spread(columns: np.ndarray, active: np.ndarray, values: np.ndarray, width: int) -> np.ndarray:
-    """Compact (models, most) values at their places in (models, width)."""
-    dense = np.zeros((len(columns), width))
-    dense[np.nonzero(active)[0], columns[active]] = values[active]
-    return dense
+    def compact(self) -> Compact:
+        return Compact.of(self.lanes, self.kept)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,8 +11,10 @@ import numpy as np
 
 from stepwise_stats.families import Family
 from stepwise_stats.fitting import linalg
+from stepwise_stats.fitting.compact import Compact
 from stepwise_stats.fitting.data import Block, ModelData, stacked
-from stepwise_stats.fitting.protocol import Fits, Layout, compacted
+from stepwise_stats.fitting.likelihood import indicators
+from stepwise_stats.fitting.protocol import Fits, Layout
 from stepwise_stats.fitting.spans import Sums
 
 # Columns of a block that are multiplied at a time, and weighted columns that one matrix product takes.
@@ -86,18 +88,12 @@ class Pairs(NamedTuple):
         return cls(left, right, stretches, np.flatnonzero(is_binary))
 
 
-def indicators(data: ModelData) -> np.ndarray:
-    """Which columns are 0 or 1 in every row that counts: (width,)."""
-    (low, high), gram = data.ranges, data.gram[:, :-1, :-1]
-    return ((low >= 0) & (high <= 1) & (linalg.diagonals(gram) == gram[:, 0])).all(axis=0)
-
-
 def partial_quadratic(family: Family, data: ModelData, fits: Fits, inside: np.ndarray, pairs: Pairs) -> Quadratic:
     """With the information only in the rows and columns that are `inside` (models, width), and within candidates."""
     (count, width), family, lanes = fits.coef.shape, family.given(fits.nuisance), fits.lanes
     # The ones come first, and are the padding too.
-    used, active = compacted(inside | (np.arange(width) == 0))
-    coef, most = np.take_along_axis(fits.coef, used, axis=1) * active, used.shape[1]
+    models = Compact.of(lanes, inside | (np.arange(width) == 0))
+    used, coef, most = models.columns, models.of_models(fits.coef), models.columns.shape[1]
 
     def of_block(block: Block) -> Sums:
         deviance, crossed = np.empty(count), np.empty((count, most + 1, width))

@@ -17,9 +17,10 @@ from typing import NamedTuple
 import numpy as np
 
 from stepwise_stats.fitting import linalg, newton
+from stepwise_stats.fitting.compact import Compact
 from stepwise_stats.fitting.data import ModelData
 from stepwise_stats.fitting.ols import least_squares
-from stepwise_stats.fitting.protocol import Fits, Layout
+from stepwise_stats.fitting.protocol import Layout
 
 # How many error variances a column of width counts for, in the order of branching.
 _PER_COLUMN = 4
@@ -166,7 +167,5 @@ def coefficients_of(data: ModelData, layout: Layout, inside: np.ndarray, rank: n
     kept = layout.columns_inside(inside) & (data.norms > data.tolerance)[0, :-1]
     for subset in np.flatnonzero(kept.sum(axis=1) > rank):
         kept[subset] = least_squares(data, 0, np.flatnonzero(kept[subset])).kept[0]
-    fits = Fits(np.zeros(len(kept), int), np.zeros(len(kept)), kept.sum(axis=1), np.zeros(kept.shape), kept)
-    columns, active = fits.compact()
-    inverse = newton.invert(linalg.submatrices(data.gram, fits.lanes, columns, active))
-    return newton.spread(columns, active, linalg.times(inverse, data.gram[0, -1, columns] * active), data.width)
+    models = Compact.of(np.zeros(len(kept), int), kept)
+    return models.spread(newton.projected(data, models, -1), data.width)

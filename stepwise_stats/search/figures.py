@@ -80,9 +80,9 @@ class Figures:
         lanes, gram = self.fits.lanes, self.problem.data.gram
         if self.problem.layout.intercept:
             return np.ones(len(lanes), bool)
-        columns, active = self.fits.compact()
-        with_ones = gram[lanes[:, None], 0, columns] * active
-        coef = linalg.solve(linalg.submatrices(gram, lanes, columns, active), with_ones[:, :, None])[:, :, 0]
+        models = self.fits.compact()
+        with_ones = models.of_lanes(gram[:, 0])
+        coef = linalg.solve(models.submatrices(gram), with_ones[:, :, None])[:, :, 0]
         return linalg.dots(coef, with_ones) > (1 - 1e-12) * gram[lanes, 0, 0]
 
     @property

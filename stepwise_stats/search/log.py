@@ -95,7 +95,7 @@ class Verdict:
     """Whether the rule alone would take each move."""
     priority: np.ndarray
     merit: np.ndarray
-    """Ranks the moves of one motive, higher being better."""
+    """Ranks the moves of one priority, higher being better."""
     block: np.ndarray
     best: np.ndarray
     """Each lane's best move, or -1."""

@@ -121,7 +121,7 @@ def _offenders(problem: Problem, position: Position) -> np.ndarray:
 def _best(
     lanes: np.ndarray, count: int, priority: np.ndarray, merit: np.ndarray, tie: np.ndarray, adding: np.ndarray
 ) -> np.ndarray:
-    """By motive, then merit; ties go to removals, then formula order."""
+    """By priority, then merit; ties go to removals, then formula order."""
 
     def highest(values: np.ndarray, among: np.ndarray) -> np.ndarray:
         top = np.full(count, -np.inf)
