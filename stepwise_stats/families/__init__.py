@@ -192,9 +192,7 @@ class Family(ABC):
         return 0.0
 
     def sums(self, data: Lanes, lanes: np.ndarray, rows: slice, predictor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """In the precision of the predictor."""
-        y, weights = data.y_of(lanes, rows).astype(predictor.dtype, copy=False), data.weights_of(lanes, rows)
-        return self.fused(y, predictor, None if weights is None else weights.astype(predictor.dtype, copy=False))
+        return self.fused(data.y_of(lanes, rows), predictor, data.weights_of(lanes, rows))
 
     def arranged(self, data: L) -> L:
         """The rows in the order in which `sums` is fastest."""

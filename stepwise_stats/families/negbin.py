@@ -45,7 +45,7 @@ class NegativeBinomial(Counts):
 
     def fused(self, y: np.ndarray, predictor: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """With d = (y - mean) / (mean + theta), the score is theta d and the loss's logarithm is ln(1 + d)."""
-        theta, means = np.asarray(self.nuisance, predictor.dtype), np.exp(predictor)
+        theta, means = self.nuisance, np.exp(predictor)
         d = y - means
         means += theta
         d /= means

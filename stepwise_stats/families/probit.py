@@ -23,8 +23,8 @@ def _tail_polynomial(degree: int) -> list[float]:
 
 
 def _normal(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distribution function and exp(-z² / 2), to the precision of z. SciPy's takes several times as long."""
-    *lower, highest = _tail_polynomial(21 if z.dtype == np.float64 else 9)
+    """The distribution function and exp(-z² / 2), to 1e-14 of themselves. SciPy's takes several times as long."""
+    *lower, highest = _tail_polynomial(21)
     shrink, kernel = 1 / (np.abs(z) + 5), np.exp(z * z * -0.5)
     u, tail = 1 - 10 * shrink, np.full_like(z, highest)
     for coefficient in reversed(lower):
@@ -87,7 +87,7 @@ class Probit(Family):
         """One distribution function gives both, unless a row is so badly fitted that it underflows."""
         sign = 2 * y - 1
         chances, scores = _normal(sign * predictor)
-        if not chances.min(initial=1) > 1e-30:
+        if not chances.min(initial=1) > 1e-200:
             return super().fused(y, predictor, weights)
         scores /= chances
         scores *= (sign if weights is None else sign * weights) / math.sqrt(2 * math.pi)

@@ -52,6 +52,6 @@ class Compact:
 
     def spread(self, values: np.ndarray, width: int) -> np.ndarray:
         """(models, most) to (models, width)."""
-        dense = np.zeros((len(self), width), values.dtype)
+        dense = np.zeros((len(self), width))
         dense[np.nonzero(self.active)[0], self.columns[self.active]] = values[self.active]
         return dense

@@ -17,29 +17,24 @@ from stepwise_stats.fitting.data import Block, ModelData, stacked
 from stepwise_stats.fitting.likelihood import indicators
 from stepwise_stats.fitting.spans import Sums
 
-MANY_MODELS = 12
-"""So many are worth a pass that is made for them."""
-_MODELS_AT_ONCE, _TILE_BYTES = 48, 2**20
+_MODELS_AT_ONCE, _WORTH_SETTING_APART = 48, 12
 
 
 @np.errstate(all="ignore")
 def evaluate(family: Family, data: ModelData, models: Compact, coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The deviance (models,) and the gradient of the log-likelihood (models, most).
-
-    The rows are worked on in the precision of `coef`. Single precision costs less, and is only good for steering.
-    """
+    """The deviance (models,) and the gradient of the log-likelihood (models, most)."""
     deviance, gradient = np.empty(len(models)), np.zeros(coef.shape)
     if not len(models):
         return deviance, gradient
     most, size = max(1, 2 * linalg.CACHED // data.rows), data.rows
     if family.by_row:
         most = max(_MODELS_AT_ONCE, linalg.CACHED // data.rows)
-        size = min(max(_TILE_BYTES // coef.itemsize // min(len(models), most) // 16 * 16, 512), 8192)
+        size = min(max(4 * linalg.CACHED // min(len(models), most) // 16 * 16, 512), 8192)
     groups = list(_grouped(data, models, most))
     batches = [_Batch.of(family.pick(some), data, models.pick(some), coef[some], apart) for some, apart in groups]
 
     def of_block(block: Block) -> Sums:
-        return tuple(sums.astype(float, copy=False) for batch in batches for sums in batch.sums(block))
+        return tuple(sums for batch in batches for sums in batch.sums(block))
 
     sums = data.sum(of_block, size, family.by_row * sum(4 * own.coef.size + 80 * len(own.lanes) for own in batches))
     for (some, _), batch, deviances, gradients in zip(groups, batches, sums[::2], sums[1::2], strict=True):
@@ -55,12 +50,12 @@ def _grouped(data: ModelData, models: Compact, most: int) -> Iterator[tuple[np.n
     """At most so many models at a time, with the places (models, own) of the columns that each has to itself."""
     together = np.ones(len(models), bool)
     # Lanes have the same candidates, so where there are rows enough to pay for the calls, they go one by one.
-    fewest = max(MANY_MODELS, linalg.CACHED // data.rows if data.lanes > 1 else 0)
+    fewest = max(_WORTH_SETTING_APART, linalg.CACHED // data.rows if data.lanes > 1 else 0)
     for lane in np.flatnonzero(np.bincount(models.lanes) >= fewest):
         own = np.flatnonzero(models.lanes == lane)
         columns, active = models.columns[own], models.active[own]
         alone = active & (np.bincount(columns[active], minlength=data.width)[columns] == 1)
-        if np.count_nonzero(widths := alone.sum(axis=1)) < max(MANY_MODELS, len(own) // 2):
+        if np.count_nonzero(widths := alone.sum(axis=1)) < max(_WORTH_SETTING_APART, len(own) // 2):
             continue
         together[own] = False
         for width in np.unique(widths).tolist():
@@ -104,11 +99,10 @@ class _Batch(NamedTuple):
 
     def sums(self, block: Block) -> Sums:
         """The deviances, and the gradients along the shared columns and then each model's own."""
-        precision = self.coef.dtype
-        runs = [(some, shared.astype(precision, copy=False)) for some, shared in block.runs(self.shared, self.lanes)]
+        runs = [*block.runs(self.shared, self.lanes)]
         predictor = stacked([self.coef[some] @ shared for some, shared in runs])
         if self.own.size:
-            own = self._own_columns(block).astype(precision, copy=False)
+            own = self._own_columns(block)
             predictor += (own * self.own_coef if own.shape[1] == 1 else self.own_coef @ own)[:, 0]
         deviance, scores = self.family.sums(block.data, self.lanes, block.rows, block.with_offset(predictor))
         gradient = stacked([scores[some] @ shared.T for some, shared in runs])
@@ -121,4 +115,4 @@ class _Batch(NamedTuple):
         as_bytes = block.data.kept(
             f"bytes of {binary.tobytes().hex()}", lambda: np.array([block.data.columns(c) > 0.5 for c in binary])
         )
-        return as_bytes.view(np.uint8)[binary.searchsorted(self.own), block.rows]
+        return as_bytes.view(np.uint8)[binary.searchsorted(self.own), block.rows].astype(float)

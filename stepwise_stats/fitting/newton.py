@@ -1,8 +1,7 @@
 """Maximising many likelihoods together.
 
 Each model starts from an inverse Hessian that it is handed, improves it by BFGS, and drops out as it converges.
-Stragglers, which are mostly separated, go on with exact Hessians. Many models on many rows take their early steps in
-single precision, but every fit ends on the evidence of a pass in double precision.
+Stragglers, which are mostly separated, go on with exact Hessians.
 """
 
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from stepwise_stats.families import Family
 from stepwise_stats.fitting import linalg
 from stepwise_stats.fitting.compact import Compact
 from stepwise_stats.fitting.data import ModelData
-from stepwise_stats.fitting.deviances import MANY_MODELS, evaluate
+from stepwise_stats.fitting.deviances import evaluate
 from stepwise_stats.fitting.likelihood import information
 
 _QUASI_ITERATIONS, _WARM_ITERATIONS, _MOST_ITERATIONS, _MOST_TURNS = 12, 60, 200, 30
@@ -22,10 +21,6 @@ _QUASI_ITERATIONS, _WARM_ITERATIONS, _MOST_ITERATIONS, _MOST_TURNS = 12, 60, 200
 _CONVERGED = 1e-10
 # The error allowed in a likelihood ratio: relative for small ones, and at most five times this for any.
 _DEVIANCE_ERROR = 1e-7
-# Rows from which a pass costs enough for single precision to pay.
-_ROWS_TO_STEER = 4000
-# A fall in the deviance that single precision cannot resolve.
-_NOISE = 1e-7
 
 
 @dataclass
@@ -132,8 +127,6 @@ def maximise(
 @np.errstate(all="ignore")
 def _over_coefficients(family: Family, data: ModelData, models: Models, reference: np.ndarray | None) -> Models:
     """The models at their maxima, but for their gradients."""
-    if family.by_row and len(models) >= MANY_MODELS and data.rows >= _ROWS_TO_STEER:
-        _steer(family, data, models, reference)
     going = np.arange(len(models))
     best, stride, previous = models.pick(going), np.ones(len(going)), np.full(len(going), 1e-300)
     # The wider the models, the more passes an exact Hessian is worth.
@@ -144,7 +137,6 @@ def _over_coefficients(family: Family, data: ModelData, models: Models, referenc
         step = linalg.times(models.inverse, models.gradient)
         fall = linalg.dots(step, models.gradient)
         done = _has_converged(fall, previous, None if reference is None else models.deviance - reference[going])
-        done &= models.deviance != np.inf
         # Once every row is fitted, the Hessian is noise and a further step could go anywhere.
         fitted = models.deviance < _CONVERGED * data.nobs[models.lanes]
         step[fitted], fall[fitted], done[fitted] = 0, 0, True
@@ -160,35 +152,6 @@ def _over_coefficients(family: Family, data: ModelData, models: Models, referenc
         previous = np.where(stride == 1, fall, 1e-300)
         stride = np.where(better, np.minimum(4 * stride, 1), stride / 4)
     return best
-
-
-def _steer(family: Family, data: ModelData, models: Models, reference: np.ndarray | None) -> None:
-    """Take steps in single precision, in place, until one exact pass should finish each fit.
-
-    A step is kept only if it halves the gradient, so rounding cannot lead a model astray. The deviance is then unknown,
-    and is set to inf.
-    """
-    going, step = np.arange(len(models)), linalg.times(models.inverse, models.gradient)
-    fall = linalg.dots(step, models.gradient)
-    change = None if reference is None else models.deviance - reference - fall
-    # The first step changes the working weights by about this share, which is the rate at which steps then shrink.
-    rate = 2 * np.sqrt(fall / data.nobs[models.lanes])
-    for _ in range(_QUASI_ITERATIONS):
-        left = ~_has_converged(fall * rate**2, fall, None if change is None else change[going]) & (fall > _NOISE)
-        if np.count_nonzero(left) < MANY_MODELS // 2:
-            return
-        going, step, fall = going[left], step[left], fall[left]
-        own = models.pick(going)
-        coef = (own.coef + step).astype(np.float32)
-        _, gradient = evaluate(family.pick(going), data, own, coef)
-        kept = linalg.dots(gradient, linalg.times(own.inverse, gradient)) < fall / 4
-        learn_curvature(own.inverse, step, own.gradient - gradient)
-        going, gradient, inverse, before = going[kept], gradient[kept], own.inverse[kept], fall[kept]
-        models.coef[going] = coef[kept]
-        models.deviance[going], models.gradient[going], models.inverse[going] = np.inf, gradient, inverse
-        step = linalg.times(inverse, gradient)
-        fall = linalg.dots(step, gradient)
-        rate = np.sqrt(fall / before)
 
 
 def _has_converged(fall: np.ndarray, previous: np.ndarray, change: np.ndarray | None) -> np.ndarray:
@@ -208,8 +171,7 @@ def _advance(family: Family, data: ModelData, models: Models, step: np.ndarray, 
     if exact:
         models.inverse = _exact_inverse(family, data, models, models.coef)
     else:
-        # A gradient from steering differs from an exact one by more than the curvature.
-        learn_curvature(models.inverse, step * np.isfinite(models.deviance)[:, None], models.gradient - gradient)
+        learn_curvature(models.inverse, step, models.gradient - gradient)
     models.deviance[better], models.gradient[better] = deviance[better], gradient[better]
     return better
 

@@ -12,6 +12,7 @@ from stepwise_stats.families import family_named
 from stepwise_stats.fitting import bounds, linalg
 from stepwise_stats.fitting.tails import log_chi2_tail, log_f_tail
 from stepwise_stats.search.loop import search
+from tests.support import assert_same_log
 
 
 def table(kind, rows=4000):
@@ -29,7 +30,7 @@ def table(kind, rows=4000):
 
 
 @pytest.mark.parametrize("kind", ["plain", "long tails", "collinear"])
-def test_steps_in_single_precision_leave_the_likelihood_ratios_exact(kind):
+def test_candidates_that_are_multiplied_in_apart_have_exact_likelihood_ratios(kind):
     data = table(kind)
 
     def deviance(terms):
@@ -39,6 +40,11 @@ def test_steps_in_single_precision_leave_the_likelihood_ratios_exact(kind):
     moves, now = ss.add1("y ~ .", data, start=["x0", "f0"], freq_weights="copies"), deviance("x0 + f0")
     expected = [now - deviance(f"x0 + f0 + {term}") for term in moves.term]
     np.testing.assert_allclose(moves.statistic, expected, rtol=0, atol=5e-7)
+
+
+def test_the_log_does_not_depend_on_the_order_of_the_rows():
+    data = table("plain")
+    assert_same_log(*(ss.stepwise("y ~ . - copies", own, max_steps=2) for own in (data, data[::-1])), 1e-9)
 
 
 def test_resamples_that_are_bounded_together_take_the_paths_of_their_whole_logs():
@@ -75,7 +81,7 @@ def test_a_long_log_has_the_p_values_of_a_short_one():
     np.testing.assert_allclose(np.exp(log_chi2_tail(statistic, df)), stats.chi2.sf(statistic, df), 1e-11)
 
 
-@pytest.mark.parametrize("furthest", [11, 60])
+@pytest.mark.parametrize("furthest", [29, 60])
 def test_a_probit_pass_has_the_normal_distribution_far_into_its_tails(furthest):
     z = np.linspace(-furthest, furthest, 500)
     deviance, scores = family_named("probit").fused(np.ones(1), z[:, None], None)
