@@ -179,8 +179,12 @@ def _alternatives(design: Design, options: Options) -> Iterator[np.ndarray]:
         members = (member for text in texts for member in (options.groups or {}).get(text, [text]))
         terms = {design.scope.index.find(member, f"one_of[{name!r}]") for member in members}
         own = [place for place, candidate in enumerate(candidates) if not terms.isdisjoint(candidate.terms)]
-        if len(terms) < 2:
+        if len(terms) < 2 or len(texts) < 2:
             raise StepwiseError(f"one_of[{name!r}] needs two terms or more to choose from.", "List them.")
+        alone = {design.scope.index.find(text, "one_of") for text in texts if text not in (options.groups or {})}
+        for group in (candidates[place] for place in own if len(alone.intersection(candidates[place].terms)) > 1):
+            fact = f"The group {group.label!r} moves terms together, of which one_of[{name!r}] allows only one."
+            raise StepwiseError(fact, "Take them out of the group, or name the group in one_of.")
         if len(forced := [candidates[place].label for place in own if candidates[place].forced is not None]) > 1:
             raise StepwiseError(f"include forces {listing(forced)} in, but one_of[{name!r}] allows one.", "Force one.")
         yield np.array(own, int)
