@@ -46,7 +46,12 @@ def robust_errors(selection: Selection) -> Iterator[Finding]:
             "serious",
             f"{selection.criterion.label} assumes independent rows that follow the model, so the {options.robust} "
             "errors played no part in the choice.",
-            Message("Use {}, or {}.", Setting("criterion", "pvalue"), Setting("cv")),
+            Message(
+                "Use {}, or {} with {}.",
+                Setting("criterion", "pvalue"),
+                Setting("criterion", selection.design.family.outcome.measures[0]),
+                Setting("cv", 5),
+            ),
         )
 
 
@@ -126,7 +131,11 @@ def sparse_levels(selection: Selection) -> Iterator[Finding]:
                 _EVENTS_PER_COLUMN,
                 joined(Name(selection.design.candidates[place].label) for place in wide),
             ),
-            Message("Merge levels, or use {} with {}.", Setting("criterion", "pvalue"), Setting("enter_test", "score")),
+            "Merge levels."
+            if options.direction == "backward" or options.robust
+            else Message(
+                "Merge levels, or use {} with {}.", Setting("criterion", "pvalue"), Setting("enter_test", "score")
+            ),
         )
 
 

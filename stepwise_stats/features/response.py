@@ -115,7 +115,12 @@ class Response:
             raise StepwiseError(
                 f"The response {label} takes the values {listing(map(repr, found), most=5)}. A yes/no outcome needs "
                 f"exactly two. {others_take}; ordinal and multinomial models are not supported.",
-                f"For one outcome against the rest, write I({label} == {found[0]!r}).",
+                Message(
+                    "For one outcome against the rest, write I({} == {!r}).{}",
+                    label,
+                    found[0],
+                    Message(" For a number, leave {} out.", Setting("event")) if options.event is not None else "",
+                ),
             )
         family = named or family_named("ols")
         if fault := family.fault_in(np.asarray(value)):
