@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 
 from stepwise_stats import option_readers as read
 from stepwise_stats.errors import StepwiseError, listing
-from stepwise_stats.messages import Message, Setting
+from stepwise_stats.messages import Message, Setting, joined
 from stepwise_stats.scorecard_options import Rating, read_bins, read_grades, read_scale
 from stepwise_stats.settings import (
     accepting,
@@ -31,6 +31,7 @@ Engine = Literal["fast", "statsmodels"]
 Terms = Sequence[str] | Mapping[str, str]
 
 _CLUSTERED = ("CR0", "CR1", "CR2", "cluster")
+_NEEDS_PVALUES = Message("needs {}", Setting("criterion", "pvalue"))
 P_ENTER, P_REMOVE = 0.05, 0.10
 AIC_LEVEL = math.erfc(1)
 """The p-value of a chi-square of 2 on one degree of freedom, at which AIC is indifferent to a column."""
@@ -51,7 +52,7 @@ class Options:
     model: str = setting(
         "auto",
         read.model,
-        "The model; auto takes Logit for two values, Cox for Surv(), and otherwise OLS.",
+        "The kind of model; auto takes Logit for two values, Cox for Surv(), and otherwise OLS.",
         read.MODELS,
     )
     event: Any = setting(None, anything, "The modelled outcome. Needed unless the pair is 0/1, False/True or no/yes.")
@@ -84,10 +85,10 @@ class Options:
         f"A term leaves above this p-value ({P_REMOVE} if not given); aic is AIC's level for its columns.",
     )
     enter_test: EnterTest | None = setting(
-        None, get_args(EnterTest), "The test for entry, where it is no F test (lr if not given)."
+        None, get_args(EnterTest), "The test for entry: likelihood ratio if not given. OLS and Gamma use F tests."
     )
     remove_test: RemoveTest | None = setting(
-        None, get_args(RemoveTest), "The test for removal, where it is no F test (lr if not given)."
+        None, get_args(RemoveTest), "The test for removal: likelihood ratio if not given. OLS and Gamma use F tests."
     )
     removals_first: bool = setting(False, switch, "Take any improving removal before an addition, as SAS does.")
     min_improvement: float = setting(
@@ -109,12 +110,14 @@ class Options:
     )
     include: Terms | None = setting(None, read.terms_or_reasons, "Terms forced in: a list, or term to reason.")
     exclude: Terms | None = setting(None, read.terms_or_reasons, "Terms kept out: a list, or term to reason.")
-    groups: Mapping[str, Sequence[str]] | None = setting(None, read.groups, "Name to terms that move together.")
+    groups: Mapping[str, Sequence[str]] | None = setting(
+        None, read.groups, "Named groups of terms that enter and leave together."
+    )
     one_of: Mapping[str, Sequence[str]] | None = setting(
-        None, read.groups, "Name to terms of which at most one may be in."
+        None, read.groups, "Named sets of terms, of each of which at most one may be in the model."
     )
     signs: Mapping[str, str] | None = setting(
-        None, read.signs, 'Term to "+" or "-": the sign its effect must have. "any" frees a binned term of its own.'
+        None, read.signs, 'The sign, "+" or "-", that a term must have. "any" lets a binned term take either.'
     )
     max_vif: float | None = setting(None, read.at_least(1), "Cap on each term's variance inflation factor.")
     bins: bool | Mapping[str, Any] | None = setting(
@@ -133,7 +136,7 @@ class Options:
     missing: Missing = setting(
         "auto",
         get_args(Missing),
-        "Drop incomplete rows, raise an error, or fill and flag. auto flags unless dropping costs little.",
+        "Drop incomplete rows, raise an error, or fill and flag. auto drops up to 5% of the rows, and else flags.",
     )
     weights: str | None = setting(None, read.column, "A column of precision weights, for OLS.")
     freq_weights: str | None = setting(None, read.column, "A column of repeat counts.")
@@ -143,12 +146,14 @@ class Options:
     time: str | Literal[False] | None = setting(
         None,
         read.time,
-        "The column that orders the rows, for lags and for validating on what follows. False takes none.",
+        "The column that orders the rows, for lags and out-of-time validation. False says that they have no order.",
     )
     cov_type: CovType | None = setting(
         None, get_args(CovType), "Robust standard errors and tests; with cluster, CR2 if not given."
     )
-    hac_lags: int | None = setting(None, count, "Newey-West's lags; by default 4 (periods / 100)^(2/9), rounded down.")
+    hac_lags: int | None = setting(
+        None, count, "The lags of HAC (Newey-West) errors; by default 4 (periods / 100)^(2/9), rounded down."
+    )
     cluster: str | None = setting(
         None, read.column, "A column of cluster labels, for clustered errors and whole-cluster folds."
     )
@@ -160,10 +165,12 @@ class Options:
     holdout: Any = setting(
         None, read.holdout, "Rows scored but never used to choose: a table, name to table, or a fraction."
     )
-    engine: Engine = setting("fast", get_args(Engine), "statsmodels refits every candidate: slow, and the reference.")
+    engine: Engine = setting(
+        "fast", get_args(Engine), "statsmodels refits every candidate, as a slow check of the fast engine."
+    )
     trace: bool = setting(False, switch, "Print each round's table.")
-    progress: bool | None = setting(None, switch, "Show a progress bar; by default once a run lasts, on a terminal.")
-    seed: int = setting(0, count, "The seed of all randomness.")
+    progress: bool | None = setting(None, switch, "Show a progress bar; by default for long runs on a terminal.")
+    seed: int = setting(0, count, "The random seed, for folds, holdouts and resamples.")
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Options":
@@ -256,7 +263,7 @@ class Options:
         return Options.of(self.given() | defaults) if defaults else self
 
     def check_model(self, family: Any) -> None:
-        """The checks that wait until the response has told which family this is."""
+        """The checks that wait until the response has told which family this is, since their advice depends on it."""
         usable = criteria(family.outcome.name)
         for option, value in (("criterion", self.criterion), ("choose", self.choose)):
             if isinstance(value, str) and value not in usable:
@@ -264,7 +271,7 @@ class Options:
                 raise StepwiseError(
                     Message("{} does not apply to {}. Use {}.", Setting(option, value), family.label, offered)
                 )
-        for name, reason in family.refusals(self).items():
+        for name, reason in (refused := family.refusals(self)).items():
             self._refuse([name], reason)
         if self.firth and not family.has_firth:
             lacks = (
@@ -275,19 +282,34 @@ class Options:
             self._refuse(["firth"], lacks)
         if not family.outcome.is_timed:
             self._refuse(["horizon"], "needs a time to an event, as in Surv(time, status) ~ x")
-        if family.estimates_dispersion:
-            self._refuse(["enter_test", "remove_test"], f"does not apply to {family.label}, which uses F tests")
+        if not any(map(can_cross_validate, (self.criterion, self.choose))):
+            measures = listing((repr(name) for name in usable if name in CROSS_VALIDATED), "or")
+            self._refuse(["cv"], Message("needs {} {}", Setting("criterion"), measures))
+        self._check_tests(family)
+        if self.sample_weights is None and self.cov_type == "survey":
+            why = refused.get("sample_weights")
+            needs = f"is for sampling weights, which {why}" if why else Message("needs {}", Setting("sample_weights"))
+            self._refuse(["cov_type"], needs)
         if not family.least_squares:
-            why = Message(
-                "holds precision weights, for OLS; repeat counts go in {}, and sampling weights in {}",
-                *map(Setting, WEIGHTS[1:]),
-            )
-            self._refuse(["weights"], why)
+            others = {"freq_weights": "repeat counts", "sample_weights": "sampling weights"}
+            ways = (Message("{} go in {}", what, Setting(name)) for name, what in others.items() if name not in refused)
+            self._refuse(["weights"], Message("holds precision weights, for OLS; {}", joined(ways)))
         if not family.outcome.has_events:
             self._refuse(["bins", "min_iv", "grades"], f"needs a model of a yes/no outcome, and this is {family.label}")
         if not family.gives_log_odds:
             scaled = ["scorecard", *["grades"] * Rating.of(self).by_points]
             self._refuse(scaled, f"scales log odds, which {family.label} does not give")
+
+    def _check_tests(self, family: Any) -> None:
+        tests = ["enter_test", "remove_test"]
+        if family.estimates_dispersion:
+            self._refuse(tests, f"does not apply to {family.label}, which uses F tests")
+        suited = self.suited(family)
+        if suited.robust:
+            classical = [name for name in tests if getattr(self, name) != "wald"]
+            self._refuse(classical, "ignores robust errors, which are tested by 'wald'")
+        if not suited.by_pvalue:
+            self._refuse(tests, _NEEDS_PVALUES)
 
     def _settle_criterion(self) -> None:
         """AIC, unless there are robust tests to stand in for it and no option needs a score."""
@@ -311,10 +333,7 @@ class Options:
                 ),
             )
         else:
-            self._refuse(
-                ["p_enter", "p_remove", "enter_test", "remove_test"],
-                Message("needs {}", Setting("criterion", "pvalue")),
-            )
+            self._refuse(["p_enter", "p_remove"], _NEEDS_PVALUES)
         if self.direction == "both":
             self._refuse(["stop_early"], Message("needs {} or 'backward'", Setting("direction", "forward")))
         else:
@@ -335,8 +354,6 @@ class Options:
                 ["min_improvement", "p_enter", "p_remove"],
                 Message("has no effect with {}", Setting("stop_early", False)),
             )
-        if not any(map(can_cross_validate, (self.criterion, self.choose))):
-            self._refuse(["cv"], f"needs criterion {listing(map(repr, CROSS_VALIDATED), 'or')}, or a function")
         if self.cv == "loo" and "auc" in (self.criterion, self.choose):
             raise StepwiseError(
                 Message(
@@ -351,8 +368,6 @@ class Options:
         """The options that say how rows are weighted, and how they depend on one another."""
         others = [name for name in WEIGHTS if name != self.weight_option]
         self._refuse(others, f"cannot be combined with {self.weight_option}; use one of them")
-        if self.sample_weights is None and self.cov_type == "survey":
-            self._refuse(["cov_type"], Message("needs {}", Setting("sample_weights")))
         if self.sample_weights is not None and callable(self.criterion):
             self._refuse(["sample_weights"], "would be ignored by a criterion function; name a criterion")
         if self.cov_type != "HAC":
@@ -372,11 +387,8 @@ class Options:
         if self.cluster is not None and self.cov_type not in (*_CLUSTERED, "survey"):
             self._refuse(
                 ["cov_type"],
-                Message("cannot be combined with {}, which takes 'CR2', 'CR1' or 'CR0'", Setting("cluster")),
+                Message("cannot be combined with {}, which has its own errors, such as 'CR1'", Setting("cluster")),
             )
-        if self.robust:
-            classical = [name for name in ("enter_test", "remove_test") if getattr(self, name) != "wald"]
-            self._refuse(classical, "ignores robust errors, which are tested by 'wald'")
 
     def _refuse(self, names: Iterable[str], why: str | Message) -> None:
         for name in names:
