@@ -115,6 +115,7 @@ _SEVERAL: dict[str, tuple[str, Callable[[list[str]], Any]]] = {
     "signs": ("TERM=SIGN", lambda words: dict(_pairs(_items(words), "TERM=+ or TERM=-"))),
     "holdout": ("[NAME=]FILE", _holdout),
     "challengers": ("NAME", _items),
+    "template": ("NAME", list),
     "labels": ("COLUMN=TEXT", lambda words: dict(_pairs(words, "COLUMN=TEXT"))),
     "units": ("COLUMN=UNIT", lambda words: dict(_pairs(words, "COLUMN=UNIT"))),
     "skip_rows": ("ROW", lambda words: [number(word) for word in _items(words)]),
@@ -124,39 +125,91 @@ _SEVERAL: dict[str, tuple[str, Callable[[list[str]], Any]]] = {
 }
 _ONE_WORD = {"event": "VALUE", "criterion": "NAME", "sheet": "NAME", "encoding": "NAME", "sep": "CHARACTER"}
 _ONE_WORD |= dict.fromkeys([*WEIGHTS, "cluster", "time"], "COLUMN") | {"prepare": "MODULE:NAME"}
+_NUMBER_OR_WORD = {"cv": "N|loo", "p_enter": "P|aic", "p_remove": "P|aic", "choose": "STEP|CRITERION"}
 # Where Python takes an object that cannot be typed.
 _HELP = {
     "criterion": f"What decides: {listing(criteria(), 'or', most=20)}. Default: aic, or any robust tests.",
-    "cv": f"Measure {listing(CROSS_VALIDATED, 'or')} out of sample: a fold count, or loo.",
+    "cv": f"Cross-validate {listing(CROSS_VALIDATED, 'or')}, in so many folds or leaving one out.",
     "include": "Terms forced in, each with a reason for the report if you wish.",
     "exclude": "Terms kept out, each with a reason for the report if you wish.",
     "bins": "Replace columns by their weight of evidence: all, or those named, as in age income:special=-1:trend=-.",
     "grades": "Rating grades from the safest on, with highest probability or fewest points: A=0.01 B=0.05 C=1.",
-    "time": "The column that orders the rows, for lags and for validating on what follows. none takes none.",
+    "time": "The column that orders the rows, for lags and out-of-time validation. none says that they have no order.",
+    "firth": "Report and predict with Firth's penalised estimates always, or never. Default: under separation.",
     "prepare": "A scikit-learn transformer that makes the formula's columns, as in sklearn.impute:KNNImputer.",
     "holdout": "Rows scored but never used to choose: files, or a fraction of the data.",
 }
 
 
-def add_flag(group: Any, option: Field[Any]) -> None:
-    """Give a parser the flag of one field of `Options` or `FileOptions`."""
+def _flag(metavar: str, meaning: str, **more: Any) -> dict[str, Any]:
+    return {"metavar": metavar, "help": meaning, **more}
+
+
+def _several(name: str, meaning: str) -> dict[str, Any]:
+    return _flag(_SEVERAL[name][0], meaning, action="extend", nargs="*" if name == "bins" else "+")
+
+
+def _of_option(option: Field[Any]) -> dict[str, Any]:
+    """The flag of one field of `Options` or `FileOptions`."""
     name, choices = option.name, option.metadata["choices"]
-    kind: dict[str, Any]
-    if name == "bins":
-        kind = {"action": "extend", "nargs": "*", "metavar": _SEVERAL[name][0]}
-    elif bool in (option.type, *get_args(option.type), *map(type, choices)):
-        kind = {"action": argparse.BooleanOptionalAction}
-    elif name in _SEVERAL:
-        kind = {"action": "extend", "nargs": "+", "metavar": _SEVERAL[name][0]}
-    elif choices:
-        kind = {"metavar": "|".join(choices) if all(map(str.isalnum, choices)) else "MARK"}
-    elif name in _ONE_WORD:
-        kind = {"metavar": _ONE_WORD[name]}
-    else:
-        kind = {"type": number, "metavar": "N"}
     default = f" Default: {option.default}." if option.default not in (None, True, False, ()) else ""
-    default += " On by default." * (option.default is True)
-    group.add_argument(flag(name), help=(_HELP.get(name, option.metadata["help"]) + default).replace("%", "%%"), **kind)
+    meaning = _HELP.get(name, option.metadata["help"] + default + " On by default." * (option.default is True))
+    meaning = meaning.replace("%", "%%")
+    if name in _SEVERAL:
+        return _several(name, meaning)
+    if bool in (option.type, *get_args(option.type)):
+        return {"action": argparse.BooleanOptionalAction, "help": meaning}
+    if choices:
+        return _flag("|".join(choices) if all(map(str.isalnum, choices)) else "MARK", meaning)
+    if name in _ONE_WORD:
+        return _flag(_ONE_WORD[name], meaning)
+    return _flag(_NUMBER_OR_WORD.get(name, "N"), meaning, type=number)
+
+
+FLAGS = {option.name: _of_option(option) for option in (*fields(Options), *fields(FileOptions))} | {
+    "config": _flag("FILE", "A TOML file of these settings. Flags override it."),
+    "trust": {"action": "store_true", "help": "Let a config file or a record run any Python code."},
+    "validate": {
+        "action": argparse.BooleanOptionalAction,
+        "help": "Rerun the search on resampled rows, to correct its optimism. Default: when a report is written.",
+    },
+    "resamples": _flag("N", "How many resamples. Default: 200, and fewer on large data.", type=number),
+    "method": _flag("cv|bootstrap", "How to correct performance. Default: cv."),
+    "challengers": _several(
+        "challengers", "Other models to test on the same folds: lasso, ridge, or a column of a model's predictions."
+    ),
+    "n_jobs": _flag("N", "How many processes; -1 for one a core.", type=int),
+    "output": _flag("FILE", "A report: .html, .pdf or .docx. May be repeated.", action="append"),
+    "template": _several(
+        "template",
+        "analyst (the default), brief, paper, regulatory, handout, exercise, key or a file. "
+        "One for all, or one for each -o.",
+    ),
+    "title": _flag("TEXT", "The report's title."),
+    "author": _flag("TEXT", "The report's author."),
+    "date": _flag("YYYY-MM-DD", "The report's date. Default: today."),
+    "question": _flag("TEXT", "The question that the report answers."),
+    "rows": _flag("NOUN", "What the rows are, in the plural: customers."),
+    "labels": _several("labels", "The reader's names for columns."),
+    "units": _several("units", "Their units. A config file holds other text."),
+    "detail": _flag("short|full", "full cuts no table short, and adds every move. Default: short."),
+    "save": _flag("FILE", "The record of the run: a .json file for replay, score, sql and monitor."),
+    "predict": _flag("FILE", "New rows for the final model to score."),
+    "predictions": _flag("FILE", "The .csv or .parquet file that gets the new rows, with a column of predictions."),
+    "table": _flag("NAME", "The table to score: loans or schema.loans.", required=True),
+    "dialect": _flag("NAME", "One of sqlglot's, such as duckdb or sqlite. Default: postgres."),
+    "kind": _flag(
+        "mean|link|response|points|grade",
+        "link is the linear predictor, and response undoes a logged response. Default: mean.",
+    ),
+    "reasons": _flag("N", "Add the N terms of a scorecard that cost each row most.", type=int),
+    "at": _flag("TIME", "For Cox, the time by which the risk is given.", type=float),
+    "shrink": {"action": "store_true", "help": "Multiply the slopes by the validated calibration slope."},
+    "by": _flag("COLUMN", "The column that gives each row's period."),
+    "every": _flag("month|quarter|year", "For dates. Default: the shortest with at most 36 periods."),
+    **{name: _flag("N", meaning, type=float) for name, meaning in LIMITS.items()},
+}
+"""What `add_argument` is told of each."""
 
 
 def settle(given: dict[str, Any]) -> dict[str, Any]:
