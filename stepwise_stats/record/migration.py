@@ -6,6 +6,7 @@ from stepwise_stats.model.selection import Selection
 
 # Format 1 held only the options that were given, so the defaults of its day are written in.
 _DEFAULTS_OF_FORMAT_1 = {"criterion": "aic", "missing": "drop", "firth": False}
+ROBUST_TESTS = "robust and clustered tests now have small-sample corrections"
 
 
 def upgraded(members: dict[str, Any]) -> dict[str, Any]:
@@ -21,13 +22,17 @@ def upgraded(members: dict[str, Any]) -> dict[str, Any]:
     return members | {"options": options, "labels": {}, "marks": {}, "bins": bins, "scoring": None, "training": None}
 
 
+def has_earlier_tests(version: int, selection: Selection) -> bool:
+    return version == 1 and selection.options.robust is not None
+
+
 def corrections(version: int, selection: Selection) -> list[str]:
     """What has been put right, since a record of this format was saved, that bears on its run."""
     design, options = selection.design, selection.options
     splits = options.cv is not None or isinstance(options.holdout, float)
     transforms = [design.response.transform, *design.encoder.transforms.values()]
     applies = {
-        "robust and clustered tests now have small-sample corrections": options.robust is not None,
+        ROBUST_TESTS: has_earlier_tests(version, selection),
         "copies of a row now stay together in folds and holdouts": splits,
         "a level that a fold lacks is now scored as the average one": options.cv is not None,
         "lags are now taken before rows are dropped": any(transform.follows_order for transform in transforms),

@@ -34,7 +34,7 @@ def test_the_defaults_of_its_day_are_written_in():
     assert ss.load(FOLDER / "clustered.json").options == defaults | {"cluster": "Chick", "cov_type": "CR1"}
 
 
-@pytest.mark.parametrize("name", [name for name in SOURCES if name != "clustered"])
+@pytest.mark.parametrize("name", [name for name in SOURCES if name != "robust_tests_decide"])
 def test_it_replays_and_scores_once_it_is_saved_again(name, tmp_path):
     path, data = FOLDER / f"{name}.json", real(*SOURCES[name])
     with pytest.raises(ss.StepwiseError, match=r"format 1.*Replay it on its data and save it again"):
@@ -46,6 +46,23 @@ def test_it_replays_and_scores_once_it_is_saved_again(name, tmp_path):
     assert ss.replay(again, data).selected == result.selected
 
 
-def test_replay_says_when_a_correction_is_why_it_differs():
+@pytest.mark.parametrize("name", ["clustered", "robust"])
+def test_corrected_tests_are_a_warning_and_all_else_is_still_compared(name, tmp_path):
+    path, data = FOLDER / f"{name}.json", real(*SOURCES[name])
+    with pytest.warns(ss.StepwiseWarning) as caught:
+        ss.replay(path, data)
+    assert any("other p-values" in str(warning.message) for warning in caught)
+    saved = json.loads(path.read_bytes())
+    saved["coefficients"]["columns"]["estimate"]["values"][1] *= 1.01
+    (tmp_path / "edited.json").write_text(json.dumps(saved))
+    with pytest.raises(ss.StepwiseError, match="estimate is"):
+        ss.replay(tmp_path / "edited.json", data)
+
+
+def test_replay_says_when_a_correction_is_why_the_path_differs_and_the_old_model_can_be_fitted_again():
+    path, data = FOLDER / "robust_tests_decide.json", real(*SOURCES["robust_tests_decide"])
     with pytest.raises(ss.StepwiseError, match=r"differs.*before a correction.*clustered tests"):
-        ss.replay(FOLDER / "clustered.json", real(*SOURCES["clustered"]))
+        ss.replay(path, data)
+    record = ss.load(path)
+    again = ss.stepwise(record.formula, data, **record.options | {"start": record.selected, "max_steps": 0})
+    assert again.coefficients["estimate"].to_dict() == pytest.approx(record.coefficients["estimate"].to_dict())

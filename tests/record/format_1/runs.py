@@ -13,6 +13,12 @@ RUNS = {
     "separated": (("datasets", "mtcars"), "am ~ C(gear) + qsec", {"criterion": "pvalue"}),
     "cross_validated": (("datasets", "mtcars"), "mpg ~ wt + hp + qsec + drat", {"criterion": "rmse", "cv": 4}),
     "clustered": (("datasets", "ChickWeight"), "weight ~ Time + C(Diet)", {"cluster": "Chick"}),
+    "robust": (("MASS", "birthwt"), "low ~ lwt + C(race) + smoke + ht", {"cov_type": "HC3"}),
+    "robust_tests_decide": (
+        ("datasets", "mtcars"),
+        "mpg ~ wt + hp + qsec + am",
+        {"cov_type": "HC3", "criterion": "pvalue", "p_enter": 0.005},
+    ),
 }
 
 if __name__ == "__main__":
