@@ -29,7 +29,7 @@ SAMPLE = pd.DataFrame(
 @pytest.fixture(params=[1, TOP_ROWS // 4], ids=["short", "long"])
 def table(request):
     """A long file's lower rows go through another parser than its top."""
-    return pd.concat([SAMPLE] * request.param, ignore_index=True)
+    return pd.concat([SAMPLE] * request.param, ignore_index=True).copy()
 
 
 def text_of(frame, **how):
