@@ -30,6 +30,7 @@ def evaluate(family: Family, data: ModelData, models: Compact, coef: np.ndarray)
     if family.by_row:
         most = max(_MODELS_AT_ONCE, linalg.CACHED // data.rows)
         size = min(max(4 * linalg.CACHED // min(len(models), most) // 16 * 16, 512), 8192)
+    models = Compact(models.lanes, models.columns, models.active)  # Without whatever else `pick` would copy.
     groups = list(_grouped(data, models, most))
     batches = [_Batch.of(family.pick(some), data, models.pick(some), coef[some], apart) for some, apart in groups]
 
@@ -48,10 +49,10 @@ def evaluate(family: Family, data: ModelData, models: Compact, coef: np.ndarray)
 
 def _grouped(data: ModelData, models: Compact, most: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """At most so many models at a time, with the places (models, own) of the columns that each has to itself."""
-    together = np.ones(len(models), bool)
-    # Lanes have the same candidates, so where there are rows enough to pay for the calls, they go one by one.
-    fewest = max(_WORTH_SETTING_APART, linalg.CACHED // data.rows if data.lanes > 1 else 0)
-    for lane in np.flatnonzero(np.bincount(models.lanes) >= fewest):
+    together, crowds = np.ones(len(models), bool), np.bincount(models.lanes)
+    # Lanes have the same candidates, so they go one by one. That takes enough rows and columns to pay for the calls.
+    pays = (crowds >= max(_WORTH_SETTING_APART, linalg.CACHED // data.rows)) & (data.lanes == 1 or data.width > 32)
+    for lane in np.flatnonzero(pays):
         own = np.flatnonzero(models.lanes == lane)
         columns, active = models.columns[own], models.active[own]
         alone = active & (np.bincount(columns[active], minlength=data.width)[columns] == 1)
@@ -91,9 +92,8 @@ class _Batch(NamedTuple):
         shared, places = np.flatnonzero(is_shared), np.cumsum(is_shared)[models.columns] - 1
         dense = Compact(models.lanes, places, in_common).spread(coef, len(shared))
         places[each, apart] = len(shared) + np.arange(own.shape[1])
-        binary = (
-            np.flatnonzero(indicators(data)) if own.size and data.own is None and indicators(data)[own].all() else None
-        )
+        is_binary = own.size and data.own is None and indicators(data)[own].all()
+        binary = np.flatnonzero(indicators(data)) if is_binary else None
         columns = slice(data.width) if is_shared.all() else shared
         return cls(family, models.lanes, columns, dense, own, coef[each, apart][:, None], places, binary)
 
