@@ -37,8 +37,10 @@ import sys, time
 start = time.process_time()
 sys.path.append({here!r})
 from workloads import lender, ss
-for _ in range(2):
-    ss.stepwise("y ~ .", lender(*{table}), missing="flag", criterion="bic").report({path!r}, {template!r})
+model, rows, columns = {table}
+for more in range(2):
+    data = lender(model, rows + more, columns)
+    ss.stepwise("y ~ .", data, missing="flag", criterion="bic").report({path!r}, {template!r})
     print(time.process_time() - start)
     start = time.process_time()
 """
@@ -51,7 +53,7 @@ COMPARED = [
 
 
 def beside(peer: str, folder: Path) -> None:
-    """In CPU seconds, the better of two runs. The second document of a process pays for no import."""
+    """In CPU seconds, the better of two runs. The second document of a process, on other rows, pays for no import."""
     # So that the peer does not import this checkout.
     inherited = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     one_thread = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")

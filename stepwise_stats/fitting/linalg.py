@@ -96,6 +96,19 @@ def solve(matrices: np.ndarray, right: np.ndarray) -> np.ndarray:
         return np.concatenate([solve(matrices[half], right[half]) for half in _halves(len(matrices))])
 
 
+def solve_definite(matrices: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """`solve` for definite matrices. Many tiny ones are eliminated together, which saves a call of LAPACK for each."""
+    count, size, _ = matrices.shape
+    if count < 100 or size > 8:
+        return solve(matrices, right)
+    work = np.concatenate([matrices, right], axis=2).transpose(1, 2, 0).copy()
+    for pivot in range(size):
+        row = work[pivot, pivot + 1 :] / work[pivot, pivot]
+        work[:, pivot + 1 :] -= work[:, pivot, None] * row
+        work[pivot, pivot + 1 :] = row
+    return work[:, size:].transpose(2, 0, 1)
+
+
 def cholesky(matrices: np.ndarray) -> np.ndarray:
     """Lower factors of a stack, with NaN for each matrix that is not positive definite."""
     try:

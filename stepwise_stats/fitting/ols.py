@@ -108,7 +108,7 @@ class OlsScorer:
         if columns.shape[1] == 1:
             shift, doubtful = cross / block[:, 0], np.zeros(len(lanes), bool)
         else:
-            solved = linalg.solve(block, np.concatenate([cross[:, :, None], linalg.identities(block)], axis=2))
+            solved = linalg.solve_definite(block, np.concatenate([cross[:, :, None], linalg.identities(block)], axis=2))
             shift, doubtful = solved[:, :, 0], _is_delicate(block, solved[:, :, 1:])
         after = before - (cross * shift).sum(axis=1) * self.total[lanes]
         doubtful |= after * DELICATE < before
