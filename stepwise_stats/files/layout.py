@@ -15,6 +15,7 @@ from stepwise_stats.files.settings import FileOptions
 from stepwise_stats.messages import Message, Setting
 
 _MOST_REMARKS, _MOST_HEADERS, _MOST_SKIPPED = 30, 5, 20
+_REMARKS, _REPEATS, _HEADINGS = "remarks below the table", "repeats of the column names", "headings within the table"
 
 
 def find_table(
@@ -22,48 +23,46 @@ def find_table(
 ) -> Iterator[list[TextColumn]]:
     """The named columns of each of a file's grids, cut to the rows that hold data. The first has the header."""
     header, names = None, []
-    remarks: list[int] = []
-    repeats: list[int] = []
-    headings: list[int] = []
+    left_out: dict[str, list[int]] = {why: [] for why in (_REMARKS, _REPEATS, _HEADINGS)}
     nameless: set[int] = set()
-    for grid, following in pairwise(chain(grids, [None])):
-        assert grid is not None
-        end = int(grid.rows.max(initial=0))
-        if following is None and (beyond := [row for row in options.skip_rows if row > end]):
-            raise StepwiseError(Message("{} is past the end, which is row {}.", Setting("skip_rows", beyond), end))
-        body, is_first = grid.without(grid.blank_rows() | np.isin(grid.rows, options.skip_rows)), header is None
+    for place, (body, following) in enumerate(pairwise(chain(_without_blank_rows(grids, options), [None]))):
+        assert body is not None
         if header is None:
             header, body = _header_and_body(body, options, needed, notes)
             names = [re.sub(r"\s*[\r\n]\s*", " ", name) for name in header.records()[0]]
-        if not len(body):
-            continue
         body = Grid.stack([header[:0], body]) if body.table.num_columns < len(names) else body
         if following is None:
-            body = _without(body, _remarks_below(body, names), remarks)
-        body = _without(body, _repeats_of(header, body), repeats)
-        body = _without(body, _headings_within(body, len(names)), headings)
+            body = _without(body, _remarks_below(body, names), left_out[_REMARKS])
+        body = _without(body, _repeats_of(header, body), left_out[_REPEATS])
+        body = _without(body, _headings_within(body, len(names)), left_out[_HEADINGS])
         _refuse_uneven_rows(body, names, header, options)
-        if is_first:
+        if not place:
             _refuse_further_headers(body, names, options, needed)
         columns = [TextColumn(name, text, body.rows) for name, text in zip(names, body.columns, strict=False)]
         nameless |= {n for n, c in enumerate(columns, 1) if not c.name and blanked(c.text).null_count < len(body)}
-        # Before the columns are read, so that the notes on their cells come after these.
         if following is None:
-            left_out = {
-                "as remarks below the table": ("row", remarks),
-                "as repeats of the column names": ("row", repeats),
-                "as headings within the table": ("row", headings),
-                "for having no name": ("column", sorted(nameless)),
-            }
-            notes += [f"Left out {why}: {numbered(noun, own)}." for why, (noun, own) in left_out.items() if own]
+            notes += [f"Left out as {why}: {numbered('row', rows)}." for why, rows in left_out.items() if rows]
+            notes += [f"Left out for having no name: {numbered('column', sorted(nameless))}."] * bool(nameless)
         yield [column for column in columns if column.name]
+
+
+def _without_blank_rows(grids: Iterable[Grid], options: FileOptions) -> Iterator[Grid]:
+    """And without those that are to be skipped."""
+    end, is_empty = 0, True
+    for grid in grids:
+        end += len(grid)
+        if len(grid := grid.without(grid.blank_rows() | np.isin(grid.rows, options.skip_rows))):
+            is_empty = False
+            yield grid
+    if beyond := [row for row in options.skip_rows if row > end]:
+        raise StepwiseError(Message("{} is past the end, which is row {}.", Setting("skip_rows", beyond), end))
+    if is_empty:
+        raise StepwiseError("It is empty.")
 
 
 def _header_and_body(
     grid: Grid, options: FileOptions, needed: NeededColumns, notes: list[str | Message]
 ) -> tuple[Grid, Grid]:
-    if not len(grid):
-        raise StepwiseError("It is empty.")
     if options.header and options.header not in grid.rows:
         raise StepwiseError(Message("{} is empty, skipped or past the end.", Setting("header", options.header)))
     at = int(np.searchsorted(grid.rows, options.header)) if options.header else _header(grid, needed)

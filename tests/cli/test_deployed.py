@@ -174,8 +174,8 @@ def test_text_is_scored_in_batches_as_it_is_whole(cli, in_batches, output, how):
         new.x[100:].astype(str).str.replace(".", how.get("decimal", ".")),
         None,
     )
-    text = new.to_csv(index=False, **how)
-    Path("new.csv").write_bytes(f"New rows\n\n{text}{text}\nSource: none\n".encode(how.get("encoding", "utf-8")))
+    text, blank = new.to_csv(index=False, **how), "\n" * 3000
+    Path("new.csv").write_bytes(f"New rows\n\n{text}{text}\nSource: none{blank}".encode(how.get("encoding", "utf-8")))
     read = {"out.csv": cells, "out.parquet": lambda path: parquet.read_table(path).to_pylist()}[output]
     said, whole = cli("score", "run.json", "new.csv", "-o", output).err, read(output)
     in_batches()
