@@ -292,3 +292,9 @@ def test_the_figures_are_the_same_each_time_and_survive_pickling():
     assert first._assessment.adjustment.is_quick
     pd.testing.assert_frame_equal(first.adjusted, second.adjusted, check_exact=True)
     pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(first))._assessment.adjustment.table, first.adjusted)
+
+
+def test_a_search_that_had_no_move_to_weigh_has_intervals():
+    options = {"start": "full", "direction": "forward", "signs": {"utilization": "+"}}
+    adjusted = ss.stepwise("default ~ credit_score + utilization", ss.datasets.loans(300), **options).adjusted
+    assert (adjusted["ci_low"] < adjusted["ci_high"]).all() and len(adjusted) == 2

@@ -64,7 +64,7 @@ class Anchors:
             logged += own.tolist()
             if step < len(rounds) - 1:
                 scorer.take(moves.pick(round_.verdict.best))
-        unweighed = pd.DataFrame(logged, columns=range(4)).median().fillna(1).to_numpy() * [1, 1, 0, 0]
+        unweighed = pd.DataFrame(logged, columns=range(4), dtype=float).median().fillna(1).to_numpy() * [1, 1, 0, 0]
         places = pd.DataFrame(places).ffill().bfill().fillna(-1).to_numpy(int)
         return cls(dispersion, np.array(offsets), *np.array([*logged, unweighed]).T[:, places])
 
