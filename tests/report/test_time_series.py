@@ -159,3 +159,10 @@ def test_a_difference_in_a_percentage_is_in_points(result, tmp_path):
     assert f"on average {-FIT.params['Growth']:.2g} percentage points lower" in text
     assert "per increase of 1 percentage point:" in text and "a flat forecast, not the harder test" in text
     assert not re.search(r"\d% (higher|lower)|(increase of|off by|deviation) [\d.]+%|last known value", text)
+
+
+@pytest.mark.parametrize(("time", "order"), [(None, "along day"), (False, "in the order of the rows")])
+def test_the_methods_say_which_order_hac_errors_took(time, order):
+    data = QUARTERS[["loss_rate", "gdp_growth"]].assign(day=pd.date_range("2000", periods=len(QUARTERS))[::-1])
+    result = ss.stepwise("loss_rate ~ gdp_growth", data, time=time, cov_type="HAC", hac_lags=2)
+    assert f"over 2 lags {order}." in result.methods(validation=None)

@@ -48,6 +48,9 @@ class Rule:
         ]
         self.transformer = type(options.prepare).__name__
         self.hac_lags = hac_lags(problem.data) if options.robust == "HAC" else None
+        # Without the option, only HAC errors give the rows a time.
+        dated = design.lone_date if options.time is None and problem.data.periods is not None else None
+        self.hac_date = dated and names.column(dated.name)
         self.min_terms = problem.min_terms if options.min_terms is not None else None
         self.max_terms = problem.max_terms if options.max_terms is not None else None
         self.choose = describe(options.choose, options).label if isinstance(options.choose, str) else None
