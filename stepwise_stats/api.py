@@ -19,9 +19,10 @@ from stepwise_stats.features.build import build_design
 from stepwise_stats.features.columns import Table, read
 from stepwise_stats.features.factors import ColumnRef
 from stepwise_stats.features.identifiers import unfit_as
-from stepwise_stats.features.setting_aside import named_holdouts
+from stepwise_stats.features.setting_aside import by_name
 from stepwise_stats.features.trust import require_safe
 from stepwise_stats.files.frames import as_frame
+from stepwise_stats.files.partitions import is_partitioned
 from stepwise_stats.loading import load
 from stepwise_stats.messages import Message, Setting
 from stepwise_stats.model.selection import select
@@ -29,7 +30,8 @@ from stepwise_stats.options import Options
 from stepwise_stats.progress import with_progress
 from stepwise_stats.record.comparison import require_same_run
 from stepwise_stats.record.contents import Contents
-from stepwise_stats.record.fingerprint import require_same
+from stepwise_stats.record.fingerprint import require_equal, require_same
+from stepwise_stats.record.writing import data_fingerprint, holdout_fingerprints
 from stepwise_stats.result import StepwiseResult
 from stepwise_stats.search import subsets
 from stepwise_stats.search.log import Round
@@ -47,7 +49,7 @@ def stepwise(formula: str, data: Any, **options: Any) -> StepwiseResult:
         awkward names. It runs as Python, with `np` and your own functions in reach. It may have an `offset()`, and for
         a Cox model `Surv(time, status)` and `strata()`.
     data : DataFrame
-        A pandas, Polars or Arrow table. It is never changed.
+        A pandas, Polars or Arrow table, or a Dask DataFrame, which may be larger than memory. It is never changed.
     **options
         See `Options`. One that cannot apply is an error.
 
@@ -141,7 +143,7 @@ def replay(path: str | os.PathLike[str], data: Any, trust: bool = False, **optio
     >>> ss.replay(path, ss.datasets.hald()).selected
     ['x4', 'x1', 'x2']
     """
-    record, frame = load(path), as_frame(data)
+    record = load(path)
     if not trust:
         require_safe(record.formula)
     if needed := [name for name in record.not_recorded if options.get(name) is None]:
@@ -149,8 +151,11 @@ def replay(path: str | os.PathLike[str], data: Any, trust: bool = False, **optio
             f"The record cannot hold {listing(needed)}. Give it again: replay(path, data, {needed[0]}=...)."
         )
     settled = Options.of(record.options | options)
-    require_same(record.fingerprint, frame, "The data")
-    holdouts = named_holdouts(settled.holdout) if record.holdout_fingerprints else {}
+    # Partitions show their fingerprint only as the search reads them.
+    formula, holdouts = record.formula, by_name(settled.holdout)
+    if not is_partitioned(data):
+        require_same(record.fingerprint, data := as_frame(data), "The data")
+        formula = _as_offered(record, data)
     for name, recorded in record.holdout_fingerprints.items():
         if name not in holdouts:
             raise StepwiseError(
@@ -160,16 +165,21 @@ def replay(path: str | os.PathLike[str], data: Any, trust: bool = False, **optio
                     Setting("holdout"),
                 )
             )
-        require_same(recorded, holdouts[name], f"The holdout {name!r}")
+        if not is_partitioned(holdouts[name]):
+            require_same(recorded, as_frame(holdouts[name]), f"The holdout {name!r}")
     names = ChainMap(record.constants, _callers_names() if trust else {})
     try:
-        assessment = _run(_as_offered(record, frame), frame, settled, names)
+        assessment = _run(formula, data, settled, names)
     except StepwiseError as error:
         if record.version > 1:
             raise
         raise StepwiseError(
             Message("The record is from before a correction, and its run is now refused. {}", error.cause)
         ) from error
+    if is_partitioned(data):
+        require_equal(record.fingerprint, data_fingerprint(assessment.selection), "The data")
+        for name, found in holdout_fingerprints(assessment.selection).items():
+            require_equal(record.holdout_fingerprints.get(name, found), found, f"The holdout {name!r}")
     require_same_run(record, assessment)
     return StepwiseResult(assessment)
 

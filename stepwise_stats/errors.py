@@ -13,7 +13,7 @@ class _Worded(Exception):
     """Keeps its cause and its way out as messages, so that each front can word them for its own reader."""
 
     def __init__(self, cause: str | Message = "", advice: str | Message = "") -> None:
-        self.cause = cause
+        self.cause, self.advice = cause, advice
         self.message = Message("{} {}" if advice else "{}", cause, advice)
         super().__init__(str(self.message))
 

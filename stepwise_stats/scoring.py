@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -10,8 +11,10 @@ from stepwise_stats.assess.monitoring import Comparison
 from stepwise_stats.assess.yardstick import Origin, Yardstick
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.features.evaluation import Rows
+from stepwise_stats.features.refusals import needs_memory
 from stepwise_stats.files.frames import as_rows, is_one_row
 from stepwise_stats.files.marks import number_marks, require_same_units
+from stepwise_stats.files.partitions import is_partitioned
 from stepwise_stats.messages import Message, Setting
 from stepwise_stats.model.frozen import FrozenModel, Snags
 from stepwise_stats.model.scorecard import Scorecard, read_top
@@ -20,6 +23,16 @@ from stepwise_stats.settings import switch
 
 if TYPE_CHECKING:
     from stepwise_stats.monitoring import Monitoring
+
+
+def _predictions(model: FrozenModel, kind: str, rows: Rows, index: pd.Index | None) -> pd.Series:
+    prediction = model.predict(rows, kind)
+    Snags.of(rows).warn()
+    return pd.Series(prediction, index, name="prediction", copy=False)
+
+
+def _of_partition(model: FrozenModel, kind: str, frame: pd.DataFrame) -> pd.Series:
+    return _predictions(model, kind, Rows.of_frame(model.prepared(frame)), frame.index)
 
 
 class Scoring:
@@ -66,7 +79,7 @@ class Scoring:
         Parameters
         ----------
         data : DataFrame
-            A table with the columns of the selected terms, or one row as a dict.
+            A table with the columns of the selected terms, or one row as a dict. A Dask DataFrame gives a Dask Series.
         kind : {"mean", "link", "response", "points", "grade"}
             "link" is the linear predictor. "response" undoes a logged response, with Duan's smearing. "points" are on
             the scale of the option `scorecard`, and "grade" is by the option `grades`.
@@ -83,10 +96,14 @@ class Scoring:
         >>> result.predict({"x1": 7, "x2": 26}).round(2).tolist()
         [80.07]
         """
-        rows, index = self._rows(data)
-        prediction = self._scorer(kind, shrink, at).predict(rows, kind)
-        Snags.of(rows).warn()
-        return pd.Series(prediction, index, name="prediction", copy=False)
+        model = self._scorer(kind, shrink, at)
+        if is_partitioned(data):
+            model.check_kind(kind)
+            if model.lags:
+                raise needs_memory("A model with lags", "Compute them as columns.")
+            score = partial(_of_partition, model, kind)
+            return data.map_partitions(score, meta=("prediction", object if kind == "grade" else float))
+        return _predictions(model, kind, *self._rows(data))
 
     def scorecard(
         self, points: float | None = None, odds: float | None = None, pdo: float | None = None

@@ -4,6 +4,7 @@ All take the model as fixed, so on the fitted rows they are optimistic.
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -75,7 +76,10 @@ class Accuracy:
             means = (average(values, weights) for values in (scored.y, scored.prediction))
             if RATIO not in names:
                 draws[RATIO].append(observed_to_predicted(self._design.response, *means))
-        return {name: np.concatenate(values) for name, values in draws.items()}
+        # A histogram's cells have a little less spread than the rows.
+        cells = replace(scored, exact={})
+        bias = {name: cells.measured(family, name) - exact for name, exact in scored.exact.items()}
+        return {name: np.concatenate(values) - bias.get(name, 0) for name, values in draws.items()}
 
     @cached_property
     def calibration(self) -> dict[str, pd.DataFrame]:
@@ -94,15 +98,15 @@ class Accuracy:
         if (time := scored.exposure.time) is not None and (horizon := scored.exposure.horizon) is not None:
             predictor = predictor.clip(*family.link(np.array([_LEAST_RISK, 1 - _LEAST_RISK])))
             response, exposure = response * (time <= horizon), Exposure(time=time.clip(max=horizon), horizon=horizon)
-        ends = np.quantile(predictor, [0.005, 0.995])
+        ends = scored.quantiles(predictor, [0.005, 0.995])
         if not np.ptp(scored.y) > 0 or len(scored.y) < 10 or np.ptp(ends) <= 1e-9 * np.abs(ends).max():
             return None
         along, grid = (predictor - ends[0]) / np.ptp(ends), np.linspace(0, 1, 60)
         size = scored.counts.sum() if exposure.time is None else scored.counts @ response
-        knots = np.unique(np.quantile(along, _KNOTS[int(size >= 100)]).round(6))
+        knots = np.unique(scored.quantiles(along, _KNOTS[int(size >= 100)]).round(6))
         matrix = np.asfortranarray(np.column_stack([_restricted_cubic(along, knots), response]))
-        counts = None if options.freq_weights is None else scored.counts[None]
-        precision = scored.weights if counts is None else None
+        counts = None if (scored.counts == 1).all() else scored.counts[None]
+        precision = None if (scored.row_weights == scored.counts).all() else scored.row_weights / scored.counts
         data = ModelData(matrix, np.zeros(matrix.shape[1]), counts, precision, scored.groups, exposure=exposure)
         layout = Layout(np.array([-1, *[0] * (matrix.shape[1] - 2)]), True)
         fit = make_scorer(family, data, layout, np.ones((1, 1), bool)).current

@@ -114,6 +114,8 @@ class Assessment:
     def agreement(self) -> pd.DataFrame:
         """Each step refitted in statsmodels; or if that would take long, some steps and the final one."""
         selection = self.selection
+        if selection.design.rows.whole:
+            return pd.DataFrame()
         steps, widest = len(selection.rounds), max(round_.position.fits.rank[0] for round_ in selection.rounds)
         affordable = int(_VERIFYING_BUDGET / (selection.design.rows.count * max(widest, 10) ** 2 * _cost(selection)))
         some = {*np.linspace(0, steps - 1, min(steps, affordable)).round().astype(int).tolist(), selection.chosen_step}

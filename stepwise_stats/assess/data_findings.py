@@ -25,6 +25,8 @@ _LEFT_OUT = {
 def outcome_among_lost(selection: Selection) -> float:
     """The mean response in the rows dropped for missing values; NaN if none of them has one."""
     design = selection.design
+    if (known_mean := design.rows.census.mean_among_lost) is not None:
+        return known_mean
     columns = [*(ref.column for ref in design.given_refs), *filter(None, [selection.options.weight_column])]
     lost = design.frame(None if design.has_lags else columns, design.rows.lost)
     try:
@@ -38,12 +40,11 @@ def outcome_among_lost(selection: Selection) -> float:
 
 def rows_lost(selection: Selection) -> Iterator[Finding]:
     design, rows = selection.design, selection.design.rows
-    if lost := len(rows.lost):
+    total, lost = rows.census.total, rows.census.lost
+    if lost:
         culprits = joined(Message("{} ({:,})", Name(name), count) for name, count in rows.missing.items())
-        share = lost / rows.total
-        fact = Message(
-            "Missing values in {} cost {:,} of {} ({:.1%}).", culprits, lost, counted(rows.total, "row"), share
-        )
+        share = lost / total
+        fact = Message("Missing values in {} cost {:,} of {} ({:.1%}).", culprits, lost, counted(total, "row"), share)
         if not np.isnan(among_lost := outcome_among_lost(selection)):
             what = (
                 "share with the event"
@@ -52,7 +53,7 @@ def rows_lost(selection: Selection) -> Iterator[Finding]:
                 if design.response.events
                 else Message("mean of {}", Name(design.response.label))
             )
-            style, among_kept = ".1%" if design.response.events else ".4g", np.average(design.y, weights=rows.weights)
+            style, among_kept = ".1%" if design.response.events else ".4g", selection.mean
             fact = Message(
                 "{} The {} is {:{s}} in those and {:{s}} in the rest.", fact, what, among_lost, among_kept, s=style
             )
@@ -62,9 +63,7 @@ def rows_lost(selection: Selection) -> Iterator[Finding]:
         if rows.missing.keys() <= {
             ref.shown() for ref in (*design.scope.response.refs, *design.encoder.kinds) if ref.lag
         }:
-            fact = Message(
-                "The lags leave {:,} of {} without a value ({:.1%}).", lost, counted(rows.total, "row"), share
-            )
+            fact = Message("The lags leave {:,} of {} without a value ({:.1%}).", lost, counted(total, "row"), share)
             severity = "caution" if share >= _SERIOUS_LOSS else "note"
         yield Finding("rows_lost", severity, fact, advice)
     if rows.weightless:

@@ -93,7 +93,7 @@ class Diagnostics:
 
     @property
     def rows_are_independent(self) -> bool:
-        return self._samples.scored[TRAINING].groups is None
+        return self._samples.at_hand[TRAINING].groups is None
 
     @cached_property
     def _hazards(self) -> HazardChecks:
@@ -126,12 +126,12 @@ class Diagnostics:
         final, design = self.selection.final, self.selection.design
         if final.problem.is_perfect(final.fit)[0]:
             return {}
-        rows = evenly_spaced(self._samples.scored[TRAINING].counts, MOST_ROWS_TESTED)
+        rows = evenly_spaced(self._samples.at_hand[TRAINING].counts, MOST_ROWS_TESTED)
         errors = (design.y - final.fitted)[rows]
         if design.rows.precision is not None:
             errors *= np.sqrt(design.rows.precision[rows])
         tests: dict[str, tuple[float, ...]] = {}
-        slopes = final.problem.data.take(rows).columns(final.columns[final.columns > 0]).T
+        slopes = final.problem.data.at_hand.take(rows).columns(final.columns[final.columns > 0]).T
         if slopes.shape[1]:
             # Orthonormal columns keep statsmodels' rank right whatever the units.
             basis, factor = np.linalg.qr(slopes - slopes.mean(axis=0))

@@ -1,6 +1,6 @@
 """Findings about what a family assumes: the spread of counts, an offset's scale, strata and proportional hazards."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +12,8 @@ from stepwise_stats.assess.hazards import OVERALL, HazardChecks
 from stepwise_stats.families.negbin import MOST_THETA
 from stepwise_stats.families.poisson import Counts
 from stepwise_stats.features.response import is_logarithm
+from stepwise_stats.fitting.covariance import leverage_in
+from stepwise_stats.fitting.data import ModelData
 from stepwise_stats.fitting.likelihood import pearson
 from stepwise_stats.messages import Message, Name, Setting, joined
 from stepwise_stats.model.fitted import FittedModel
@@ -37,16 +39,34 @@ class Dispersion:
     @cached_property
     def statistic(self) -> float:
         """Dean and Lawless's, adjusted for leverage. It is about normal if the counts are Poisson's."""
-        y, mean, rows = self.final.design.y, self.final.fitted, self.final.design.rows
-        weights = np.ones(len(y)) if rows.weights is None else rows.weights
-        squares = weights if rows.precision is None else weights**2
+        curvature = self.final.curvature
+        model = curvature.columns, curvature.fits.lanes, curvature.root * curvature.active[:, :, None]
+
+        def of_rows(part: ModelData, predictor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            mean = family.mean(predictor)
+            return (part.y - mean) ** 2 - part.y + leverage_in(part, *model)[0] * mean**2, 2 * mean**2
+
+        family = self.final.family
         with np.errstate(all="ignore"):
-            excess = (y - mean) ** 2 - y + self.final.curvature.leverage()[0] * mean**2
-            return float(weights @ excess / np.sqrt(2 * squares @ mean**2))
+            return float(np.divide(*_with_error(self.final, of_rows)[:2]))
 
     @property
     def pvalue(self) -> float:
         return float(special.ndtr(-self.statistic))
+
+
+def _with_error(final: FittedModel, of_rows: Callable[[ModelData, np.ndarray], tuple[np.ndarray, ...]]) -> np.ndarray:
+    """Weighted sums of functions of the rows and their predictor. The second is a variance, and gives its root."""
+    coef = final.coef
+
+    def sums(part: ModelData) -> np.ndarray:
+        values = np.array(of_rows(part, part.predictor(coef[None])[0]), float)
+        values[1] *= 1 if part.precision is None else part.precision
+        return values.sum(axis=1) if part.weights is None else values @ part.weights[0]
+
+    found = final.problem.data.fold(sums)
+    found[1] **= 0.5
+    return found
 
 
 def overdispersion(selection: Selection) -> Iterator[Finding]:
@@ -82,13 +102,14 @@ def no_overdispersion(selection: Selection) -> Iterator[Finding]:
 
 
 def excess_zeros(selection: Selection) -> Iterator[Finding]:
-    final, rows = selection.final, selection.design.rows
-    if not isinstance(final.family, Counts):
+    final, family = selection.final, selection.final.family
+    if not isinstance(family, Counts):
         return
-    chances = final.family.chance_of_zero(final.linear_predictor)
-    weights = np.ones(rows.count) if rows.weights is None else rows.weights
-    seen, expected = weights @ (selection.design.y == 0), weights @ chances
-    error = np.sqrt((weights**2 if rows.is_sample else weights) @ (chances * (1 - chances)))
+
+    def of_rows(part: ModelData, predictor: np.ndarray) -> tuple[np.ndarray, ...]:
+        return (chances := family.chance_of_zero(predictor)), chances * (1 - chances), part.y == 0
+
+    expected, error, seen = _with_error(final, of_rows)
     if seen > max(_MANY_MORE_ZEROS * expected, expected + 4 * error, expected + 5):
         first = Message("{} allows for more zeros. ", Setting("model", "negbin"))
         yield Finding(

@@ -11,6 +11,7 @@ from stepwise_stats.assess.holdout_findings import holdout_findings
 from stepwise_stats.assess.missing_codes import missing_codes
 from stepwise_stats.assess.samples import Samples
 from stepwise_stats.errors import counted
+from stepwise_stats.fitting.data import ModelData
 from stepwise_stats.messages import Message, Name, Setting, joined
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.search.constraints import crowded, forced_columns
@@ -161,9 +162,14 @@ def _out_of_range(selection: Selection) -> Iterator[Finding]:
     near_100 = 90 <= top <= 100 and (not are_whole or top == 100 or selection.final.fitted.max() > 100)
     kind, ceiling = ("shares", 1) if top <= 1 else ("percentages", 100) if near_100 else ("counts", np.inf)
     if kind != "counts" or are_whole:
-        fitted = selection.final.fitted
-        outside = (fitted < -1e-9 * top) | (fitted > ceiling * (1 + 1e-9))
-        if rows := int(outside.sum() if design.rows.counts is None else design.rows.counts[outside].sum()):
+        coef = selection.final.coef
+
+        def count(part: ModelData) -> int:
+            fitted = part.predictor(coef[None])[0] + part.shift[-1]
+            outside = (fitted < -1e-9 * top) | (fitted > ceiling * (1 + 1e-9))
+            return int(outside.sum() if part.counts is None else part.counts[0, outside].sum())
+
+        if rows := selection.problem.data.fold(count):
             holds, model, how = _BETTER_MODELS[kind]
             fact = Message(
                 "{} looks like {}, but the prediction is {} for {}. {} stays in range.",

@@ -35,12 +35,12 @@ def _rows(samples: Samples, name: str) -> Iterator[Finding]:
     if not held.varies:
         yield Finding("holdout_constant", "caution", f"The response does not vary in {name}, so it cannot be ranked.")
     if held.lost:
-        total = held.lost + len(held.y)
+        total = samples.selection.design.size_of(name)
         yield Finding(
             "holdout_rows_lost",
             "caution" if held.lost >= MANY_LOST * total else "note",
-            f"In {name}, {held.lost:,} of {counted(total, 'row')} could not be scored, for lack of the response, a "
-            "weight, or a value that the model needs.",
+            f"In {name}, {held.lost:,} of {counted(total, 'row')} could not be scored, for lack of the "
+            "response, a weight, or a value that the model needs.",
         )
     if held.unseen:
         yield Finding(
@@ -95,15 +95,15 @@ def _drift(samples: Samples, name: str) -> Iterator[Finding]:
     large = np.flatnonzero(psi > LARGE_PSI)
     if not len(large):
         return
-    frame, training = design.holdouts[name], samples.scored[TRAINING]
+    frame, training = design.holdouts[name], samples.at_hand[TRAINING]
     counts = row_counts(frame, samples.selection.options, representative=True)
     groups = samples.groups(frame, row_counts(frame, samples.selection.options))
-    new, old = samples.raw_columns(frame), samples.raw_columns(design.frame())
+    old = samples.raw_columns(design.frame())
     drifted = []
     for place in sorted(large, key=lambda place: -psi[place]):
         baseline = samples.baselines[place]
         dependence = Dependence.of(baseline.positions(old[place]), training.counts, training.groups)
-        if is_shifted(baseline, dependence, baseline.sizes(new[place], counts), pairing(counts, groups), len(psi)):
+        if is_shifted(baseline, dependence, samples.sizes[name][place], pairing(counts, groups), len(psi)):
             drifted.append(Message("{} ({:.2f})", Name(baseline.name) if place else "the score", psi[place]))
     if drifted:
         fact = Message("In {}, the population stability index is over {} for {}.", name, LARGE_PSI, joined(drifted))

@@ -21,7 +21,8 @@ from stepwise_stats.features.drivers import Drivers
 from stepwise_stats.features.evidence import Evidence
 from stepwise_stats.features.terms import Term
 from stepwise_stats.features.tree import Input
-from stepwise_stats.fitting.protocol import Layout
+from stepwise_stats.fitting.covariance import Curvature
+from stepwise_stats.fitting.protocol import Layout, Moves
 from stepwise_stats.model.fitted import FittedModel
 
 # A curve spans the widest stretch of values that this share of the rows could all take.
@@ -60,7 +61,9 @@ class Margins:
         names = self.table.of(*self.final.terms)
         overlap = Overlap(self.final.design, self.table, names)
         whole = _wald(self.final, np.flatnonzero(self.final.columns > 0))
-        return {name: Driver(self.final, self.table, name, overlap, whole) for name in names}
+        own = {name: [term for term in self.final.terms if self.table.of(term) == [name]] for name in names}
+        alone = _refitted(self.final, {name: terms for name, terms in own.items() if terms})
+        return {name: Driver(self.final, self.table, name, overlap, whole, alone.get(name)) for name in names}
 
 
 class _Columns:
@@ -100,15 +103,16 @@ class _Columns:
 
 
 class Driver:
-    def __init__(self, final: FittedModel, table: Drivers, name: str, overlap: Overlap, whole: float) -> None:
-        """`whole` is the Wald statistic of all the slopes."""
+    def __init__(
+        self, final: FittedModel, table: Drivers, name: str, overlap: Overlap, whole: float, alone: FittedModel | None
+    ) -> None:
+        """`whole` is the Wald statistic of all the slopes, and `alone` the model with only this column's terms."""
         self.final, self.name, self.cells, self._overlap = final, name, overlap.cells[name], overlap
         self._own, self._whole = _Columns(final, table, name), whole
         self._table = table
         self.places = self._own.places
         """Of its coefficients, those of its interactions included."""
-        terms = [term for term in final.terms if table.of(term) == [name]]
-        self._alone = _Columns(_refitted(final, terms), table, name) if terms else None
+        self._alone = _Columns(alone, table, name) if alone else None
 
     @property
     def bins(self) -> Evidence | None:
@@ -295,9 +299,15 @@ def _part(model: FittedModel, places: np.ndarray) -> np.ndarray:
     return (design.matrix[:, columns] + design.shift[columns]) @ model.estimates[places]
 
 
-def _refitted(final: FittedModel, terms: list[Term]) -> FittedModel:
-    """The model with only these of its terms, on the same rows."""
-    design, problem = final.design, final.problem
-    inside = np.array([[term in terms for term in design.terms]])
-    fit = problem.scorer(problem.data, inside, Layout(problem.term_of, design.intercept)).current
-    return FittedModel(design, problem, terms, fit)
+def _refitted(final: FittedModel, sets: dict[str, list[Term]]) -> dict[str, FittedModel]:
+    """The model with only each set of its terms. They are fitted together, as additions to the model with none."""
+    design, problem, count = final.design, final.problem, len(sets)
+    if not count:
+        return {}
+    set_of = {term: place for place, terms in enumerate(sets.values()) for term in terms}
+    owners = np.unique([set_of.get(term, count + at) for at, term in enumerate(design.terms)], return_inverse=True)[1]
+    layout = Layout(np.append(owners, -1)[problem.term_of], design.intercept)
+    scorer = problem.scorer(problem.data, np.zeros((1, owners.max() + 1), bool), layout)
+    fits = scorer.weigh(Moves(np.zeros(count, int), np.arange(count), np.ones(count, bool)), coefficients=True)
+    curvatures = Curvature.of(problem.family, problem.data, fits).apart()
+    return {name: FittedModel.at(design, problem, sets[name], own) for name, own in zip(sets, curvatures, strict=True)}

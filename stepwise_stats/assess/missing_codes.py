@@ -45,7 +45,10 @@ def missing_codes(selection: Selection, quick: bool = False) -> Iterator[Finding
     if found:
         places = joined(
             Message(
-                "{} in {} ({})", joined(f"{c:.15g}" for c in codes), Name(name), counted(sum(codes.values()), "row")
+                "{} in {} ({})",
+                joined(f"{c:.15g}" for c in codes),
+                Name(name),
+                counted(sum(codes.values()), "sampled row" if design.rows.whole else "row"),
             )
             for name, codes in found.items()
         )

@@ -33,7 +33,10 @@ class Cells:
         ref, kind = max(readings, key=lambda reading: reading[1] == "label")
         values = read(drivers.column(name), ref, kind).values
         if kind == "label":
-            return cls(values.codes, values.categories.tolist(), np.arange(len(values.categories) - 1))
+            # A sample may lack some levels.
+            whole = read(drivers.described(name)[0], ref, kind).values if design.rows.whole else values
+            codes = values.among(whole.categories.tolist()) if design.rows.whole else values.codes
+            return cls(codes, whole.categories.tolist(), np.arange(len(whole.categories) - 1))
         numbers = values.astype(float) if kind == "number" else pd.Series(values).rank().to_numpy()
         known = ~np.isnan(numbers)
         groups = int(np.clip((design.rows.nobs / _ROWS_IN_A_PAIR) ** 0.5, 2, _MOST_GROUPS))

@@ -15,6 +15,7 @@ from stepwise_stats.fitting import linalg
 from stepwise_stats.fitting.completion import Completion
 from stepwise_stats.fitting.data import ALL, ModelData
 from stepwise_stats.fitting.measuring import fold_score, measure_named
+from stepwise_stats.model.fitted import FittedModel
 from stepwise_stats.progress import with_progress
 from stepwise_stats.search.problem import Problem
 
@@ -138,6 +139,27 @@ class Reruns:
             scores[lane] = np.concatenate(parts)
         return replace(Batch.of(usable, training, scores=scores, size=sizes), folds=folds)
 
+    def pooled(self, tests: Batch, repeat: np.ndarray, name: str, whole: np.ndarray) -> np.ndarray:
+        """A measure of the procedures that are `whole`, on all the predictions of the folds that `repeat` marks."""
+        data, folds = self.resampler.problem.data, (tests.folds[fold] for fold in np.flatnonzero(repeat))
+        rows, weights, predictors, without_baseline = map(np.hstack, zip(*folds, strict=True))
+        predictors = without_baseline if name == "calibration_slope" else predictors
+        return measure_named(self.family, name, data.exposure.take(rows))(
+            data.y[rows], predictors[whole], weights[None]
+        )
+
+    def apparent(self, model: FittedModel) -> np.ndarray:
+        return self.on_all_rows(model.linear_predictor[None] - model.design.shift[-1])
+
+    def on_all_rows(self, predictor: np.ndarray) -> np.ndarray:
+        """Each measure of one predictor (1, rows)."""
+        data, names = self.resampler.problem.data, self.family.outcome.measures
+        if np.isnan(predictor).any():
+            return np.full(len(names), np.nan)
+        return np.array(
+            [measure_named(self.family, n, data.exposure)(data.y, predictor, data.weights)[0] for n in names]
+        )
+
     def shuffle(self, numbers: range) -> Batch:
         """A table of counts is written out first."""
         if (rows := self.resampler.rows_written_out) is not None:
@@ -157,9 +179,10 @@ class Reruns:
         return Batch.of(usable, training, apparent=apparent, nobs=data.nobs)
 
 
-def batched(problem: Problem, count: int) -> Iterator[range]:
+def batched(problem: Problem, count: int, folds: int = 0) -> Iterator[range]:
     """Batches are fixed by the problem alone, so the figures do not depend on who works on them."""
-    return (range(count)[some] for some in linalg.blocks(count, lanes_at_once(problem)))
+    size = folds if folds and problem.data.is_partitioned else lanes_at_once(problem)
+    return (range(count)[some] for some in linalg.blocks(count, size))
 
 
 def run_jobs(problem: Problem, jobs: list[partial[Batch]], n_jobs: int | None) -> list[Batch]:

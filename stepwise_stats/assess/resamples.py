@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stepwise_stats.assess import draws
 from stepwise_stats.errors import StepwiseError, counted
 from stepwise_stats.features.copies import first_rows, kept_together
 from stepwise_stats.features.repeats import evenly_spaced
@@ -20,7 +21,6 @@ from stepwise_stats.settings import is_count
 
 FOLDS = 10
 _LADDER, _BUDGET = (200, 100, 50, 20, 10), 5e10
-_BOOTSTRAP, _CROSS_VALIDATION, _SHUFFLE = range(3)
 _MOST_SHUFFLED_COPIES = 200_000
 # The shares of the rows on which the folds of a time series train.
 _ORIGINS = np.linspace(0.5, 0.8, FOLDS)
@@ -59,6 +59,8 @@ def automatic_count(problem: Problem) -> int:
 
 def lanes_at_once(problem: Problem) -> int:
     data = problem.data
+    if data.is_partitioned:
+        return FOLDS
     shadows = 1 + _inner_folds(problem)
     per_row = max(4, data.width // 6) if problem.options.bins or problem.options.prepare is not None else 4
     return int(np.clip(linalg.MODEST // (shadows * max(per_row * data.rows, 4 * data.width**2)), 1, 250))
@@ -75,6 +77,13 @@ class Resampler:
     copies: np.ndarray | None
     periods: np.ndarray | None = None
     """If the rows are a time series. Folds then train on the past, and resamples are made of blocks of time."""
+    is_long: bool = False
+    """Whether the table has too many rows to need exact balance. It is then drawn from as partitions are."""
+
+    @property
+    def _by_position(self) -> bool:
+        is_plain = self.problem.data.counts is None and self.units is None and self.periods is None
+        return self.is_long and is_plain and self.problem.family.by_row
 
     @cached_property
     def units(self) -> np.ndarray | None:
@@ -110,7 +119,7 @@ class Resampler:
         if self.problem.family.outcome.has_events:
             events = data.events[0]
             sides = [events, most - events]
-            if units is not None:
+            if units is not None and not data.is_partitioned:
                 sides = [len(np.unique(units[data.y == side])) for side in (0, 1)]
             most = min(*sides, most // 2 if self.pairs_clusters else most)
         return int(np.clip(most, 2, FOLDS))
@@ -149,9 +158,11 @@ class Resampler:
     def bootstrap_counts(self, numbers: range, given: np.ndarray | None) -> np.ndarray:
         """`given` holds the row positions of just these resamples."""
         data = self.problem.data
+        if self._by_position and given is None:
+            return draws.redrawn(self.seed, numbers, range(data.rows), None)
         counts = np.empty((len(numbers), data.rows))
         for lane, number in enumerate(numbers):
-            rng = np.random.default_rng([self.seed, _BOOTSTRAP, number])
+            rng = np.random.default_rng([self.seed, draws.BOOTSTRAP, number])
             if given is not None:
                 counts[lane] = np.bincount(given[lane], minlength=data.rows)
             elif self.periods is not None and self.block_length:
@@ -174,9 +185,11 @@ class Resampler:
             return is_past * (1.0 if counts is None else counts), ~is_past * (1.0 if counts is None else counts)
         strata = self.problem.family.outcome.strata(data.y)
         parts = {
-            repeat: split_rows(
+            repeat: draws.dealt(self.seed, repeat, folds, range(data.rows), None)
+            if self._by_position
+            else split_rows(
                 np.full(folds, 1 / folds),
-                np.random.default_rng([self.seed, _CROSS_VALIDATION, repeat]),
+                np.random.default_rng([self.seed, draws.CROSS_VALIDATION, repeat]),
                 data.rows,
                 counts,
                 strata,
@@ -224,7 +237,7 @@ class Resampler:
     def _donors(self, number: int) -> np.ndarray:
         """The row whose response each row gets. Copies get one response, clusters of responses move together, and a
         series is rotated in time, which keeps its persistence."""
-        data, rng = self.problem.data, np.random.default_rng([self.seed, _SHUFFLE, number])
+        data, rng = self.problem.data, np.random.default_rng([self.seed, draws.SHUFFLE, number])
         copies = np.arange(data.rows) if self.copies is None else self.copies
         first = first_rows(copies)
         donors = np.empty(len(first), int)

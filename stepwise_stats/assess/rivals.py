@@ -156,7 +156,10 @@ def methods(selection: Selection) -> list[Rival]:
 
 def _best_subset(selection: Selection, criterion: str) -> Selection:
     design = selection.design
-    if not design.family.least_squares and 2 ** min(len(design.candidates), 99) * design.rows.count > _MOST_SUBSET_ROWS:
+    if (
+        not design.family.least_squares
+        and 2 ** min(len(design.candidates), 99) * design.rows.census.count > _MOST_SUBSET_ROWS
+    ):
         raise StepwiseError(f"Every subset of {counted(len(design.candidates), 'candidate')} is too many to fit here.")
     table = best_of_each_size(design, Options(criterion=criterion), each_size=False)
     best = table["score"].idxmax() if STATISTICS[criterion].higher_is_better else table["score"].idxmin()

@@ -1,8 +1,9 @@
 """One sample's response and predictions, and how far a figure that is averaged over its rows can be trusted."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from scipy import special
 
 from stepwise_stats.assess.drift import quantile_edges
 from stepwise_stats.families import Family
+from stepwise_stats.features.repeats import order_statistics
 from stepwise_stats.fitting.measuring import measure_named, observed
 from stepwise_stats.outcomes import measures
 from stepwise_stats.outcomes.exposure import Exposure
@@ -47,6 +49,10 @@ class Scored:
     exposure: Exposure
     is_sample: bool = False
     """Whether the weights are sampling weights."""
+    merged: np.ndarray | None = None
+    """If these are the cells of a histogram: how many rows each has, without repeats."""
+    exact: Mapping[str, float] = field(default_factory=dict)
+    """The measures that were then taken on the rows themselves."""
 
     @classmethod
     def of(
@@ -63,6 +69,8 @@ class Scored:
         return cls(y, predictor, family.mean(predictor), weights, counts, groups, response, exposure)
 
     def measured(self, family: Family, name: str) -> float:
+        if name in self.exact:
+            return self.exact[name]
         weights = None if self.weights is None else self.weights[None]
         return float(measure_named(family, name, self.exposure)(self.response, self.predictor[None], weights)[0])
 
@@ -79,6 +87,16 @@ class Scored:
     @property
     def row_weights(self) -> np.ndarray:
         return self.counts if self.weights is None else self.weights
+
+    @property
+    def distinct(self) -> np.ndarray:
+        """How many rows of the data each stands for, without repeats."""
+        return np.ones(len(self.y)) if self.merged is None else self.merged
+
+    def quantiles(self, values: np.ndarray, shares: Any) -> np.ndarray:
+        if self.merged is None:
+            return np.quantile(values, shares)
+        return order_statistics(values, self.merged, np.asarray(shares) * (self.merged.sum() - 1))
 
     def mean(self, values: np.ndarray) -> float:
         return float(np.average(values, weights=self.weights))

@@ -115,7 +115,7 @@ def _listed_groups(selection: Selection, rows: slice) -> np.ndarray | None:
 def serial_correlation(selection: Selection, quick: bool = False) -> Iterator[Finding]:
     """`quick` wants only what is serious. It reads the top of a table that has no date, and no long one that has."""
     options, design, problem = selection.options, selection.design, selection.problem
-    if design.family.outcome.is_timed:
+    if design.family.outcome.is_timed or design.rows.whole:
         return
     is_slow = len(design.dates) == 1 and design.rows.count > _QUICK_DATES
     if (quick and (is_slow or design.family.outcome.has_events)) or problem.is_perfect(selection.final.fit)[0]:

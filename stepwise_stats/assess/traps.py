@@ -33,7 +33,7 @@ def weights_follow_outcome(selection: Selection) -> Iterator[Finding]:
                 "{} is {:g} for every event and {:g} for every other row, so it looks like a correction for "
                 "undersampling. Counted as repeats, the {:,} rows pass for {:,}, which lets noise in and flatters the "
                 "validation.",
-                *(Name(name), of_events[0], of_others[0], design.rows.count, design.rows.nobs),
+                *(Name(name), of_events[0], of_others[0], design.rows.census.count, selection.nobs),
             ),
             Message("Use {}.", Setting("sample_weights", name)),
         )
@@ -133,15 +133,16 @@ def encodes_response(selection: Selection, quick: bool = False) -> Iterator[Find
 def merged_noise(selection: Selection) -> Iterator[Finding]:
     """Merging many labels by their rates gains far more than the bins are charged, so AIC lets such noise in."""
     design, binning = selection.design, selection.design.binning
-    if binning is None:
+    if binning is None or design.learnt_bins is None:
         return
     weights = np.ones(design.rows.count) if design.rows.weights is None else design.rows.weights
-    rate, names = np.average(design.y, weights=weights), []
+    rate, names, (events, others, _) = selection.mean, [], design.learnt_bins.totals
     spread = (design.y - rate) ** 2 * weights * (weights if design.rows.is_sample else 1)
     for term in selection.final.terms:
         if (bins := design.evidence.get(term)) and bins.column.kind == "label":
-            codes = binning.cells[binning.replaced[term.factors[0]]].codes
-            rows, excess = (np.bincount(codes, own) for own in (weights, weights * (design.y - rate)))
+            place = binning.replaced[term.factors[0]]
+            rows = (events + others)[0, place]
+            excess = events[0, place] - rate * rows
             pearson = (excess[rows > 0] ** 2 / rows[rows > 0]).sum() * weights.sum() / spread.sum()
             labels = np.count_nonzero(rows)
             names += [term.label] * bool(

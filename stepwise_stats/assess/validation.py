@@ -16,9 +16,12 @@ from stepwise_stats.assess.prepared import Recipe
 from stepwise_stats.assess.procedures import Procedure, the_full_model, the_search
 from stepwise_stats.assess.reruns import Batch, Reruns, batched, run_jobs
 from stepwise_stats.assess.serial import timeline_of
+from stepwise_stats.assess.summed_reruns import SummedReruns
 from stepwise_stats.assess.validation_figures import ValidationFigures
 from stepwise_stats.assess.validation_findings import validation_findings
 from stepwise_stats.errors import StepwiseError, counted
+from stepwise_stats.features import survey
+from stepwise_stats.features.refusals import needs_memory
 from stepwise_stats.fitting.completion import Completion
 from stepwise_stats.messages import Message, Name, Setting
 from stepwise_stats.model.selection import Selection
@@ -72,6 +75,11 @@ def validate(
     """`challengers` and `others` meet the same folds as the search and the full model, and each gets a column."""
     check_settings(given, method, n_jobs, seed, challengers)
     problem, design = selection.problem, selection.design
+    is_partitioned = problem.data.is_partitioned
+    for name, is_given in {"challengers": challengers, "n_jobs": n_jobs, "resamples": np.ndim(given)}.items():
+        if is_partitioned and is_given:
+            why = {"n_jobs": "Leave it out: Dask’s scheduler shares the work.", "resamples": "Give a count."}
+            raise needs_memory(Message("{}", Setting(name)), why.get(name, "Leave it out."))
     count, positions = resamples.read_resamples(problem, given)
     timeline = timeline_of(selection)
     if timeline and method == "bootstrap":
@@ -84,10 +92,14 @@ def validate(
                 Setting("time", False),
             ),
         )
-    resampler = resamples.Resampler(problem, seed, copies_of(design), timeline.periods if timeline else None)
+    copies, periods = (
+        None if is_partitioned and design.rows.counts is None else copies_of(design),
+        timeline.periods if timeline else None,
+    )
+    resampler = resamples.Resampler(problem, seed, copies, periods, design.rows.census.total > survey.SAMPLE_ROWS)
     procedures: dict[str, Procedure] = {"corrected": the_search, "full_model": the_full_model, **(others or {})}
     procedures |= as_procedures(challengers, design, resampler.units, seed) if challengers else {}
-    reruns = Reruns(
+    reruns = (SummedReruns if is_partitioned else Reruns)(
         resampler,
         Completion.of(design, problem.data),
         procedures,
@@ -101,7 +113,7 @@ def validate(
         partial(reruns.bootstrap, own, None if positions is None else positions[own]) for own in batched(problem, count)
     ]
     jobs = [partial(draw, None if folds else "procedures") for draw in draws]
-    of_folds = [partial(reruns.cross_validate, own) for own in batched(problem, repeats * folds)]
+    of_folds = [partial(reruns.cross_validate, own) for own in batched(problem, repeats * folds, folds)]
     batches = run_jobs(problem, jobs + of_folds, n_jobs)
     boots, tests = Batch.joined(batches[: len(jobs)]), Batch.joined(batches[len(jobs) :])
     if not len(boots.numbers) or (folds and not len(tests.numbers)):

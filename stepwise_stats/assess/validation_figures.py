@@ -17,7 +17,6 @@ from stepwise_stats.fitting.data import ALL
 from stepwise_stats.fitting.measuring import measure_fits, measure_named
 from stepwise_stats.fitting.protocol import Fits
 from stepwise_stats.model.fitted import FittedModel
-from stepwise_stats.model.freezing import smearing
 from stepwise_stats.model.frozen import FrozenModel, Shrinkage
 from stepwise_stats.model.selection import Selection
 
@@ -117,19 +116,11 @@ class ValidationFigures:
 
     def _apparent(self, procedure: str) -> np.ndarray:
         problem, reruns = self.selection.problem, self._reruns
-        data, names = problem.data, problem.family.outcome.measures
         if procedure in ("corrected", "full_model"):
             model = self.selection.final if procedure == "corrected" else self.full_model
-            predictor = np.full((1, 1), np.nan) if model is None else model.linear_predictor[None] - data.shift[-1]
-        else:
-            predictor = reruns.procedures[procedure](Training(problem, reruns.completion)).predictor(
-                ALL, Tested(ALL, data)
-            )
-        if np.isnan(predictor).any():
-            return np.full(len(names), np.nan)
-        return np.array(
-            [measure_named(reruns.family, name, data.exposure)(data.y, predictor, data.weights)[0] for name in names]
-        )
+            return reruns.apparent(model) if model else reruns.on_all_rows(np.full((1, 1), np.nan))
+        models = reruns.procedures[procedure](Training(problem, reruns.completion))
+        return reruns.on_all_rows(models.predictor(ALL, Tested(ALL, problem.data)))
 
     @cached_property
     def _over_folds(self) -> np.ndarray:
@@ -141,15 +132,11 @@ class ValidationFigures:
 
     def _pooled(self, name: str) -> np.ndarray:
         """A measure of each procedure, on all the predictions of a repeat together."""
-        problem, repeat = self.selection.problem, self._tests.numbers // self.folds
+        repeat = self._tests.numbers // self.folds
         figures = np.full((self.repeats, len(self._reruns.procedures)), np.nan)
         whole = ~np.isnan(self._tests.arrays["scores"][:, : figures.shape[1]]).any(axis=0)
         for number in np.unique(repeat):
-            folds = (self._tests.folds[fold] for fold in np.flatnonzero(repeat == number))
-            rows, weights, predictors, without_baseline = map(np.hstack, zip(*folds, strict=True))
-            predictors = without_baseline if name == "calibration_slope" else predictors
-            measure = measure_named(self._reruns.family, name, problem.data.exposure.take(rows))
-            figures[number, whole] = measure(problem.data.y[rows], predictors[whole], weights[None])
+            figures[number, whole] = self._reruns.pooled(self._tests, repeat == number, name, whole)
         return _mean(figures)
 
     @cached_property
@@ -158,15 +145,19 @@ class ValidationFigures:
         final, design = self.selection.final, self.selection.design
         # A slope below 0 would turn every effect round, on the evidence that there is none.
         factor = max(0.0, float(np.nan_to_num(self.performance["corrected"]["calibration_slope"], nan=1.0)))
-        strata = design.exposure.strata
-        fixed = design.exposure.offset_in() + final.frozen.levels[0 if strata is None else strata]
-        scaled, refitted = (
-            factor * (final.linear_predictor - fixed) + fixed,
-            measure_named(final.family, "calibration_intercept", design.exposure),
-        )
-        offset = float(refitted(design.y, scaled[None], final.problem.data.weights)[0])
-        shrinkage = Shrinkage(factor, offset, smearing(design, lambda: design.family.mean(scaled + offset)))
-        return replace(final.frozen, shrinkage=shrinkage)
+        coef, data = factor * final.coef, final.problem.data
+        coef[0] += (factor - 1) * data.shift[-1]
+        if final.family.by_row:
+            offset = measure_fits(final.family, "calibration_intercept", data, np.zeros(1, int), coef[None])[0]
+        else:
+            strata, refitted = (
+                design.exposure.strata,
+                measure_named(final.family, "calibration_intercept", design.exposure),
+            )
+            fixed = design.exposure.offset_in() + final.frozen.levels[0 if strata is None else strata]
+            offset = refitted(design.y, factor * (final.linear_predictor[None] - fixed) + fixed, data.weights)[0]
+        coef[0] += offset
+        return replace(final.frozen, shrinkage=Shrinkage(factor, float(offset), final.smearing(coef)))
 
     @property
     def typical(self) -> float:
@@ -179,11 +170,8 @@ class ValidationFigures:
     @cached_property
     def deciding_rows(self) -> DecidingRows | None:
         """The few rows that decide the cross-validated error, if there are such."""
-        return (
-            deciding_rows(self.selection, self._reruns, self._tests)
-            if self.folds and not self.selection.options.learns_columns
-            else None
-        )
+        can_tell = self._tests.folds and not self.selection.options.learns_columns
+        return deciding_rows(self.selection, self._reruns, self._tests) if can_tell else None
 
     @cached_property
     def path(self) -> pd.DataFrame:
@@ -260,5 +248,13 @@ class ValidationFigures:
         batches = batched(self.selection.problem, min(self.resamples, _MOST_SHUFFLES))
         jobs = [partial(self._reruns.shuffle, own) for own in batches]
         found = Batch.joined(run_jobs(self.selection.problem, jobs, self.n_jobs)).arrays
-        columns = {"n_terms": found["n_terms"], self.measure: found["apparent"]}
+        if not found:
+            return pd.DataFrame(columns=["n_terms", self.measure, "terms", "nobs"])
+        # Fewer rows fit better by chance: a share of the deviance in proportion, and a ranking as the root.
+        chance = self.selection.problem.family.outcome.chance
+        scale = (found["nobs"] / self.selection.nobs) ** (0.5 if chance else 1)
+        columns = {
+            "n_terms": found["n_terms"],
+            self.measure: found["apparent"] + (found["apparent"] - chance) * (scale - 1),
+        }
         return pd.DataFrame(columns | {"terms": self._labelled(found["inside"]), "nobs": found["nobs"].astype(int)})

@@ -109,7 +109,8 @@ def _stability(validation: ValidationFigures) -> Iterator[Finding]:
 
 def _copies(validation: ValidationFigures) -> Iterator[Finding]:
     if validation.copies is not None:
-        rows, distinct = validation.selection.nobs, len(validation.copies)
+        census = validation.selection.design.rows.whole
+        rows, distinct = validation.selection.nobs, census.count if census else len(validation.copies)
         many = rows > 1.1 * distinct
         yield Finding(
             "copied_rows",

@@ -18,6 +18,7 @@ from stepwise_stats.families import Sample
 from stepwise_stats.features.design import Design
 from stepwise_stats.features.factors import ColumnRef, Factor
 from stepwise_stats.features.filling import MISSING_LEVEL
+from stepwise_stats.features.refusals import needs_memory
 from stepwise_stats.features.repeats import learning_rows
 from stepwise_stats.features.terms import Term
 from stepwise_stats.features.timing import periods_of
@@ -34,6 +35,8 @@ _SEPARATED = 1e-6
 
 def verify(selection: Selection, steps: Iterable[int] | None = None) -> pd.DataFrame:
     """`coefficient_gap` bounds the difference in any coefficient, in standard errors."""
+    if selection.design.rows.whole:
+        raise needs_memory("verify()", "The log itself is of all rows.")
     raw = _RawRows(selection.design)
     wanted = range(len(selection.rounds)) if steps is None else steps
     return pd.DataFrame([_compared(raw, selection.model(step), selection.steps.iloc[step]) for step in wanted])

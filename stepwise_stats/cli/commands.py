@@ -1,6 +1,7 @@
 """What each command does."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -16,6 +17,7 @@ from stepwise_stats.errors import StepwiseError, counted, listing
 from stepwise_stats.files.reading import existing
 from stepwise_stats.loading import Record, load
 from stepwise_stats.options import Options
+from stepwise_stats.record.fingerprint import is_of_partitions
 
 
 def demo(given: dict[str, Any]) -> None:
@@ -42,7 +44,7 @@ def run(given: dict[str, Any]) -> None:
         options["prepare"] = _imported(options["prepare"])
     checked = Options.of(options)
     outputs = Outputs.of(settings, inputs.paths)
-    data, holdouts = inputs.read(settings["formula"], checked)
+    data, holdouts = inputs.read(settings["formula"], checked, outputs.allow_partitions)
     result = api.stepwise(settings["formula"], data, **options, **({"holdout": holdouts} if holdouts else {}))
     print(result.summary().worded(as_typed))
     outputs.write(result, data, inputs, settings["formula"])
@@ -71,7 +73,9 @@ def replay(given: dict[str, Any]) -> None:
     resupplied = {"prepare": _imported(settings["prepare"])} if "prepare" in settings else {}
     _require_replayable(record, inputs, given | resupplied)
     outputs = Outputs.of(settings, inputs.paths)
-    data, holdouts = inputs.read(record.formula, Options.of(record.options | resupplied))
+    if is_of_partitions(record.fingerprint):
+        inputs.data.options = replace(inputs.data.options, partitioned=True)
+    data, holdouts = inputs.read(record.formula, Options.of(record.options | resupplied), False)
     if len(holdouts) == len(record.holdout_fingerprints) == 1:
         holdouts = dict(zip(record.holdout_fingerprints, holdouts.values(), strict=True))
     resupplied |= {"holdout": holdouts} if holdouts else {}

@@ -12,15 +12,18 @@ import pandas as pd
 from stepwise_stats.cli.flags import FILE_OPTIONS
 from stepwise_stats.cli.messages import as_typed, say
 from stepwise_stats.errors import StepwiseError
+from stepwise_stats.features.refusals import refusal_of_partitions
 from stepwise_stats.files.batches import Batch, read_batches
+from stepwise_stats.files.large import is_large
 from stepwise_stats.files.needed import NeededColumns
+from stepwise_stats.files.partitions import is_partitioned
 from stepwise_stats.files.reading import Reading, existing
 from stepwise_stats.files.settings import FileOptions
 from stepwise_stats.formula import split
 from stepwise_stats.messages import Name, Setting
 from stepwise_stats.options import Options
 
-_OWN_TO_A_FILE = ("sheet", "header", "skip_rows")
+_OWN_TO_A_FILE = ("sheet", "header", "skip_rows", "partitioned")
 
 
 @dataclass
@@ -50,6 +53,10 @@ class Source:
         for note in reading.notes:
             say(note)
         return frame
+
+    def partition_if_large(self) -> None:
+        if self.options.partitioned is None and is_large(self.path):
+            self.options = replace(self.options, partitioned=True)
 
     def batches(self, reading: Reading, whole: bool = False) -> Iterator[Batch]:
         with self._advising():
@@ -93,16 +100,27 @@ class Inputs:
     def paths(self) -> list[Path]:
         return [source.path for source in (self.data, *self.holdouts.values(), self.new_rows) if source]
 
-    def read(self, formula: str, options: Options) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
-        """The data and the holdouts."""
+    def read(self, formula: str, options: Options, may_partition: bool) -> tuple[Any, dict[str, Any]]:
+        """The data and the holdouts. A large file is read in partitions, if nothing that is asked rules that out."""
         needed = _needed(formula, options)
+        if may_partition and not refusal_of_partitions(options, "Surv(" in split(formula)[0][0]):
+            self.data.partition_if_large()
         data = self.data.read(needed)
+        for source in self.holdouts.values() if is_partitioned(data) else ():
+            source.partition_if_large()
         if self.new_rows:
             # Which of its columns matter is known only after the search; a broken file is known now.
-            reading = Reading(self.new_rows.options, replace(needed, dropped=needed.named, everything=False), data)
+            reading = Reading(
+                self.new_rows.options, replace(needed, dropped=needed.named, everything=False), example(data)
+            )
             next(self.new_rows.batches(reading))
         alike = NeededColumns(frozenset(filter(needed.uses, data.columns)), everything=False, dates_matter=False)
-        return data, {name: source.read(alike, data) for name, source in self.holdouts.items()}
+        return data, {name: source.read(alike, example(data)) for name, source in self.holdouts.items()}
+
+
+def example(data: Any) -> pd.DataFrame:
+    """What further files are read like."""
+    return data.partitions[0].compute() if is_partitioned(data) else data
 
 
 def new_rows(given: dict[str, Any], settings: dict[str, Any]) -> Source:
@@ -124,7 +142,7 @@ def _source(setting: str, given: Any, options: dict[str, Any]) -> Source:
     path = own.pop("path", None)
     if not isinstance(path, str | Path):
         raise StepwiseError(f"{setting} must name a file: its path in quotes, or a table with path and file options.")
-    return Source(existing(Path(path)), FileOptions.of(options | own), setting == "data")
+    return Source(existing(Path(path), or_folder=True), FileOptions.of(options | own), setting == "data")
 
 
 def _named(holdout: Any) -> dict[str, Any]:

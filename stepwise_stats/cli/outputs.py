@@ -12,7 +12,7 @@ import pandas as pd
 from stepwise_stats.assess.validation import check_settings
 from stepwise_stats.cli.config import is_template_file
 from stepwise_stats.cli.flags import RESAMPLING
-from stepwise_stats.cli.inputs import Inputs
+from stepwise_stats.cli.inputs import Inputs, example
 from stepwise_stats.cli.messages import say
 from stepwise_stats.cli.new_rows import destination, score_file
 from stepwise_stats.errors import StepwiseError, counted
@@ -50,6 +50,10 @@ class Outputs:
         outputs._check([*inputs, *(Path(settings[name]) for name in ("config", "record") if name in settings)])
         return outputs
 
+    @property
+    def allow_partitions(self) -> bool:
+        return not self.resampling.keys() & {"n_jobs", "challengers"}
+
     def _check(self, inputs: list[Path]) -> None:
         paths = [*(path for path, _ in self.reports), *filter(None, (self.record, self.predictions))]
         check_apart(paths, inputs, [template for _, template in self.reports])
@@ -67,7 +71,7 @@ class Outputs:
         if self.record:
             say(f"Wrote {result.save(self.record)}")
         if self.predictions and inputs and inputs.new_rows:
-            score_file(result._frozen, data, inputs.new_rows, self.predictions)
+            score_file(result._frozen, example(data), inputs.new_rows, self.predictions)
         validation = self._validation(result)
         if self.record and validation not in (None, "auto"):
             # Again, now with the corrected performance for monitoring to go by.

@@ -1,6 +1,6 @@
 """Bins and information values, learnt from the response. A fold needs only its own counts in each column's cells."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,11 +10,11 @@ import numpy as np
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.features.cells import Cells
 from stepwise_stats.features.columns import Column
-from stepwise_stats.features.evidence import Evidence
+from stepwise_stats.features.evaluation import Rows
 from stepwise_stats.features.factors import ColumnRef, Factor
 from stepwise_stats.features.merging import Problems, best_cuts
-from stepwise_stats.features.rows import RowSet
 from stepwise_stats.features.terms import Term, TermIndex
+from stepwise_stats.features.transform import Learnt, Transform
 from stepwise_stats.messages import Message, Setting
 from stepwise_stats.options import Options
 from stepwise_stats.scorecard_options import OTHERS, BinSettings
@@ -73,6 +73,15 @@ def _suited(factor: Factor, column: Column, given: Mapping[str, Any], sign: str,
     return replace(settings, trend=settings.trend if sign == "any" else sign, special=special)  # type: ignore[arg-type]
 
 
+class CellTotals(NamedTuple):
+    """Each is (lanes, columns, cells)."""
+
+    events: np.ndarray
+    others: np.ndarray
+    rows: np.ndarray | None
+    """Where the other two are no counts, but sampling weights."""
+
+
 class LearntBins(NamedTuple):
     bins: np.ndarray
     """Each cell's bin: (lanes, columns, cells)."""
@@ -81,6 +90,7 @@ class LearntBins(NamedTuple):
     information: np.ndarray
     """Each bin's part of the information value."""
     rate: np.ndarray
+    totals: CellTotals
 
     @property
     def iv(self) -> np.ndarray:
@@ -111,7 +121,7 @@ class Binning:
         terms: list[Term],
         columns: Mapping[ColumnRef, Column],
         with_gaps: Collection[ColumnRef],
-        rows: RowSet,
+        weights: Callable[[ColumnRef], np.ndarray | None],
         screens: bool,
     ) -> "Binning":
         """If it `screens`, the columns of other terms get bins too, for their information value alone."""
@@ -123,8 +133,19 @@ class Binning:
                 sources[key] = term.refs[0], BinSettings(trend="auto" if kind == "number" else "free")
             judged[term] = key
         place = {key: position for position, key in enumerate(sources)}
-        cells = [Cells.of(ref, columns[ref], ref in with_gaps, own, rows.weights) for ref, own in sources.values()]
+        cells = [Cells.of(ref, columns[ref], ref in with_gaps, own, weights(ref)) for ref, own in sources.values()]
+        if not cells:
+            raise StepwiseError(Message("{} finds no term of one column to judge.", Setting("min_iv")), "Leave it out.")
         return cls(cells, {f: place[f] for f in binned}, {t: place[key] for t, key in judged.items() if key in place})
+
+    def without_rows(self) -> "Binning":
+        return self.take(np.arange(0))
+
+    def take(self, rows: np.ndarray) -> "Binning":
+        return replace(self, cells=[replace(own, codes=own.codes[rows]) for own in self.cells])
+
+    def on(self, rows: Rows) -> "Binning":
+        return replace(self, cells=[own.on(rows.column(own.column)) for own in self.cells])
 
     @cached_property
     def _width(self) -> int:
@@ -152,17 +173,26 @@ class Binning:
         starts = np.arange(len(codes) + 1) * len(self.cells)
         return csc_array((np.ones(codes.size), codes.ravel(), starts), (self._width * len(self.cells), len(codes)))
 
-    def learn(self, y: np.ndarray, weights: np.ndarray | None, counts: np.ndarray | None) -> LearntBins:
+    def counted(self, y: np.ndarray, weights: np.ndarray | None, counts: np.ndarray | None) -> CellTotals:
         """All broadcast to (lanes, rows). `counts` are the repeats among the `weights`."""
         is_counted = weights is counts
         y, weights = np.atleast_2d(y), np.ones(1) if weights is None else weights
         events, others = np.split(self.totals(np.concatenate([y * weights, (1 - y) * weights])), 2)
+        repeats = np.ones((1, y.shape[1])) if counts is None else np.atleast_2d(counts)
+        return CellTotals(events, others, None if is_counted else self.totals(repeats))
+
+    def sizes(self, y: np.ndarray, counts: np.ndarray | None) -> np.ndarray:
+        """The rows and the events in each cell, without sampling weights: (2, columns, cells)."""
+        counts = np.ones(len(y)) if counts is None else counts
+        return self.totals(np.array([counts, counts * y]))
+
+    def learn(self, totals: CellTotals) -> LearntBins:
+        events, others, in_cells = totals
         bins = self._merge(events, others)
         places = (bins + self._width * np.arange(bins.size // self._width).reshape(*bins.shape[:2], 1)).ravel()
         events, others = (np.bincount(places, own.ravel(), bins.size).reshape(bins.shape) for own in (events, others))
         rows = events + others
-        if not is_counted:
-            in_cells = self.totals(np.ones((1, y.shape[1])) if counts is None else np.atleast_2d(counts))
+        if in_cells is not None:
             rows = np.bincount(places, np.broadcast_to(in_cells, bins.shape).ravel(), bins.size).reshape(bins.shape)
         last_merged = np.where(self._mergeable, bins, -1).max(axis=2, keepdims=True)
         lacking = np.maximum(_FEW_ROWS - rows, 0) * (np.arange(self._width) > last_merged)
@@ -174,7 +204,8 @@ class Binning:
             of_events, of_others = events / all_events + row, others / all_others + row
             woe = np.nan_to_num(np.log(of_others / of_events))
             woe[np.abs(woe) < 1e-12] = 0
-            return LearntBins(bins, woe, np.nan_to_num(of_others - of_events) * woe, events / (events + others))
+            information = np.nan_to_num(of_others - of_events) * woe
+            return LearntBins(bins, woe, information, events / (events + others), totals)
 
     def _merge(self, events: np.ndarray, others: np.ndarray) -> np.ndarray:
         """Each cell's bin. Labels are first put in the order of their event rates."""
@@ -215,14 +246,14 @@ class Binning:
             shapes += [(place, way, turn) for way in _DIRECTIONS[own.settings.trend] for turn in sorted(turns)]
         return np.array(shapes).T
 
-    def evidence(self, learnt: LearntBins, y: np.ndarray, counts: np.ndarray | None) -> dict[Factor, Evidence]:
-        """The bins of the first lane, for each factor that they replace. Rows are counted without sampling weights."""
-        counts, found = np.ones(len(y)) if counts is None else counts, {}
-        sizes = self.totals(np.array([counts, counts * y]))
+    def as_learnt(self, learnt: LearntBins, sizes: np.ndarray) -> dict[Factor, Learnt]:
+        """The bins of the first lane, for each factor that they replace."""
+        found, by_cell = {}, learnt.by_cell[0]
         for factor, place in self.replaced.items():
             own = self.cells[place]
             bins = learnt.bins[0, place, : own.count]
             figures = [np.bincount(bins, size[place, : own.count]) for size in sizes]
             figures += [array[0, place, : bins.max() + 1] for array in (learnt.rate, learnt.woe, learnt.information)]
-            found[factor] = own.merged(bins, np.array(figures))
+            transform = Transform(factor.label, own.merged(bins, np.array(figures)))
+            found[factor] = Learnt(transform, by_cell[place].take(own.codes)[:, None])
         return found

@@ -1,6 +1,5 @@
 """From a formula and a frame to a design. Rows are fixed first; only then does anything learn from them."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -9,36 +8,36 @@ import numpy as np
 import pandas as pd
 
 from stepwise_stats.errors import StepwiseError, counted
-from stepwise_stats.features.binning import Binning, LearntBins, binned_factors
+from stepwise_stats.features.binning import Binning, binned_factors
 from stepwise_stats.features.candidates import build_candidates, excluded_terms
-from stepwise_stats.features.coding import choose_subterms, code_term, count_columns
 from stepwise_stats.features.columns import Column, Table, snapshot
 from stepwise_stats.features.design import Design, Prepared
 from stepwise_stats.features.encoder import Encoder
 from stepwise_stats.features.evaluation import Rows
 from stepwise_stats.features.exposing import Exposing, choose_horizon, require_comparisons
 from stepwise_stats.features.factors import ColumnRef, Factor
-from stepwise_stats.features.matrix import assemble, check_size, recentre
+from stepwise_stats.features.offer import Offer, learn_given
+from stepwise_stats.features.partitioned import partitioned_design
 from stepwise_stats.features.preparing import Preparation
 from stepwise_stats.features.response import Response
 from stepwise_stats.features.rows import Gaps, RowSet, choose_rows
-from stepwise_stats.features.scope import Scope, read_columns, read_scope
+from stepwise_stats.features.scope import Scope, read_scope
 from stepwise_stats.features.setting_aside import is_fraction, named_holdouts, set_aside
-from stepwise_stats.features.terms import Term
-from stepwise_stats.features.transform import Learnt, Transform, learn, learn_in_order, require_defined
-from stepwise_stats.features.tree import Input
+from stepwise_stats.features.transform import Learnt, learn_in_order, require_defined
 from stepwise_stats.files.frames import as_frame
 from stepwise_stats.files.marks import number_marks
+from stepwise_stats.files.partitions import is_partitioned
 from stepwise_stats.formula import split
 from stepwise_stats.messages import Message, Setting
 from stepwise_stats.options import DATA_OPTIONS, WEIGHTS, Options
 from stepwise_stats.outcomes.exposure import Exposure
-from stepwise_stats.scorecard_options import Rating
 
 _OF_ROWS = ("model", "event", *WEIGHTS, "cluster", "time", "holdout", "seed")
 
 
 def build_design(formula: str, data: Any, options: Options, caller: Mapping[str, Any]) -> Design:
+    if is_partitioned(data):
+        return partitioned_design(formula, data, options, caller, build_design)
     frame = as_frame(data)
     if frame.empty:
         raise StepwiseError(f"The data has {counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}.")
@@ -77,16 +76,15 @@ def _design(
     """`fitted` says how often each row is left to fit on, if a fraction has been held out already."""
     table = Table(frame)
     scope = read_scope(formula, table, options, caller)
-    excluded = excluded_terms(scope.index, options)
-    terms = [term for term in scope.index.terms if term not in excluded]
-    outcome = {ref: table.read(ref) for factor in scope.given for ref in factor.refs}
-    columns, unfit = read_columns(scope, terms, table)
-    passed_over = {term: "" for term in terms if not unfit.keys().isdisjoint(term.factors)}
-    terms = [term for term in terms if term not in passed_over]
-    candidates = build_candidates(scope.index, excluded | passed_over, options)
-
-    factors = list(dict.fromkeys(factor for term in terms for factor in term.factors))
-    encoder, everything = Encoder(scope.namespace), outcome | columns
+    offer = Offer.of(formula, options, scope, excluded_terms(scope.index, options), table.read, {})
+    terms, factors, outcome, columns, everything = (
+        offer.terms,
+        offer.factors,
+        offer.outcome,
+        offer.columns,
+        offer.everything,
+    )
+    encoder = Encoder(scope.namespace)
     in_order = {
         factor: learnt
         for factor in (scope.response, *factors)
@@ -98,66 +96,35 @@ def _design(
     filled = {name for name, gaps in fillable.items() if gaps[rows.kept].any()}
     response, y = _response(scope, _take(outcome, rows), _kept(in_order, rows), rows, options, frame.attrs)
     options.check_model(response.family)
-    used_columns = list(table.kept)
-    offered = (factor for term in scope.index.terms for factor in term.factors)
-    named = {ref.column for factor in (*scope.written, *offered) for ref in factor.refs}.union(used_columns)
-    source = {name: table[name] for name in (*table.names, *used_columns) if name in named}
-    # A later edit to any other column shows against the matrix.
-    source |= {name: source[name].copy() for name in (*(ref.column for ref in outcome), *options.role_columns)}
+    used_columns, source = list(table.kept), offer.source(table)
     marks = {name: own for name, own in number_marks(frame).items() if name in source}
     gaps = {ref: own for ref, column in columns.items() if (own := column.gaps()) is not None}
     with_gaps = {ref for ref, own in gaps.items() if own[rows.kept].any()} if options.learns_columns else set()
     rows, y, holdouts = set_aside(source, columns, rows, y, response, options, marks, fitted)
     if options.sample_weights is not None and rows.precision is not None:
-        rows = replace(rows, precision=rows.precision / rows.precision.mean(), is_sample=True)
+        rows = rows.as_sample(rows.precision.mean())
 
     exposing, exposure = _exposure(scope, _take(outcome, rows), rows, response, y, options)
     used, ready, binning, learnt_bins = _take(columns, rows), _kept(in_order, rows), None, None
     if binned or options.min_iv is not None:
-        binning = Binning.of(binned, terms, used, with_gaps, rows, options.min_iv is not None)
-        if not binning.cells:
-            raise StepwiseError(Message("{} finds no term of one column to judge.", Setting("min_iv")), "Leave it out.")
-        learnt_bins = binning.learn(y, rows.weights, rows.counts)
-        ready |= _as_evidence(binning, learnt_bins, y, rows)
+        binning = Binning.of(binned, terms, used, with_gaps, lambda _: rows.weights, options.min_iv is not None)
+        learnt_bins = binning.learn(binning.counted(y, rows.weights, rows.counts))
+        ready |= binning.as_learnt(learnt_bins, binning.sizes(y, rows.counts))
     values, contrasts = encoder.learn(factors, used, ready, rows.count, rows.counts, filled)
-    width = _code_terms(encoder, scope, terms, contrasts, rows.count, len(source))
-    matrix = assemble(encoder, values, terms, y, np.zeros(width + 2))
-    shift = recentre(matrix, response.family.least_squares) if scope.intercept else np.zeros(width + 2)
-    design = Design(
-        formula=formula,
-        scope=scope,
-        response=response,
-        terms=terms,
-        candidates=candidates,
-        excluded=excluded,
-        left_out={factor.label: kind for factor, kind in unfit.items()},
+    return offer.design(
+        *(frame, response, y, encoder, values, contrasts, source),
         rows=rows,
-        encoder=encoder,
-        values=values,
-        matrix=matrix,
-        shift=shift,
-        y=y,
-        source=source,
         used_columns=used_columns,
-        all_columns={name: name for name in source} | dict(zip(table.names, frame.columns.tolist(), strict=True)),
-        given_columns=frozenset(table.names),
         table=table,
-        numbers_as_text=frozenset(ref for ref, column in everything.items() if column.from_text),
         gaps={ref: int(own.sum()) for ref, own in gaps.items()},
-        labels={str(name): str(label) for name, label in dict(frame.attrs.get("labels") or {}).items()},
         marks=marks,
         holdouts=holdouts,
         binning=binning,
         learnt_bins=learnt_bins,
-        rating=Rating.of(options),
         exposing=exposing,
         exposure=exposure,
         dates=table.dates() if options.time is None and not scope.duration else {},
     )
-    if len(set(design.names)) < len(design.names):
-        ((twice, _),) = Counter(design.names).most_common(1)
-        raise StepwiseError(f"Two coefficients would both be called {twice!r}. Rename a column or a level.")
-    return design
 
 
 def redesign(design: Design, before: Options, options: Options) -> Design:
@@ -169,20 +136,14 @@ def redesign(design: Design, before: Options, options: Options) -> Design:
         options.check_model(design.family)
         absent = {term: "" for term in design.scope.index.terms if term not in design.spans}
         return replace(design, candidates=build_candidates(design.scope.index, absent, options))
+    if design.partitioned is not None:
+        return build_design(design.formula, design.partitioned, options, design.scope.namespace.names())
     if design.prepared:
         return build_design(design.formula, design.prepared.frame, options, design.scope.namespace.names())
     frame = design.frame(rows=slice(None))
     frame.attrs = {"labels": design.labels, "events": {design.scope.response.refs[0].column: design.response.event}}
     frame.attrs["number_marks"] = design.marks
     return replace(build_design(design.formula, frame, options, design.scope.namespace.names()), dates=design.dates)
-
-
-def _as_evidence(binning: Binning, learnt: LearntBins, y: np.ndarray, rows: RowSet) -> dict[Factor, Learnt]:
-    by_cell, ready = learnt.by_cell[0], {}
-    for factor, node in binning.evidence(learnt, y, rows.counts).items():
-        place = binning.replaced[factor]
-        ready[factor] = Learnt(Transform(factor.label, node), by_cell[place].take(binning.cells[place].codes)[:, None])
-    return ready
 
 
 def _take(columns: Mapping[ColumnRef, Column], rows: RowSet) -> dict[ColumnRef, Column]:
@@ -240,48 +201,25 @@ def _response(
     options: Options,
     attributes: Mapping[Any, Any],
 ) -> tuple[Response, np.ndarray]:
-    factor, coded_one = scope.response, None
-    inputs = [Input(ref, columns[ref].kind) for ref in factor.refs]
-    if factor.is_column:
-        coded_one = (attributes.get("events") or {}).get(inputs[0].ref.column)
-        if inputs[0].kind == "date":
-            raise StepwiseError(f"The response {factor.label} holds dates. Turn them into a number, such as days.")
-    learnt = in_order.get(factor) or learn(factor, inputs, Rows.of_columns(columns, rows.count), None, scope.namespace)
+    factor = scope.response
+    coded_one = (attributes.get("events") or {}).get(factor.refs[0].column) if factor.is_column else None
+    learnt = in_order.get(factor) or learn_given(factor, scope, columns, rows.count)
     if scope.duration:
-        response = Response.learn_timed(learnt, _learnt(scope.duration, scope, columns, rows), options, coded_one)
+        response = Response.learn_timed(
+            learnt, learn_given(scope.duration, scope, columns, rows.count), options, coded_one
+        )
     else:
         response = Response.learn(learnt, options, coded_one)
     return response, response.coded(learnt.value)
-
-
-def _learnt(factor: Factor, scope: Scope, columns: Mapping[ColumnRef, Column], rows: RowSet) -> Learnt:
-    inputs = [Input(ref, columns[ref].kind) for ref in factor.refs]
-    if factor.is_column and inputs[0].kind == "date":
-        raise StepwiseError(f"{factor.label} holds dates or durations. Turn them into a number, such as days.")
-    return learn(factor, inputs, Rows.of_columns(columns, rows.count), None, scope.namespace)
 
 
 def _exposure(
     scope: Scope, columns: Mapping[ColumnRef, Column], rows: RowSet, response: Response, y: np.ndarray, options: Options
 ) -> tuple[Exposing, Exposure]:
     exposing = Exposing.learn(
-        scope.within("offset"), scope.within("strata"), lambda factor: _learnt(factor, scope, columns, rows)
+        scope.within("offset"), scope.within("strata"), lambda factor: learn_given(factor, scope, columns, rows.count)
     )
     exposure = exposing.of(Rows.of_columns(columns, rows.count), response)
     require_comparisons(exposure, y)
     horizon = None if exposure.time is None else choose_horizon(exposure.time, y, rows.counts, options.horizon)
     return replace(exposing, horizon=horizon), exposure._replace(horizon=horizon)
-
-
-def _code_terms(
-    encoder: Encoder, scope: Scope, terms: list[Term], contrasts: Mapping[Factor, Any], rows: int, data_columns: int
-) -> int:
-    """Give the encoder each term's coding, and return how many columns they have in all."""
-    subterms = choose_subterms(terms, scope.index, encoder.transforms, scope.intercept)
-    check_size({term: count_columns(term, subterms[term], encoder.transforms) for term in terms}, rows, data_columns)
-    marked = {ref for ref, fill in encoder.fills.items() if fill.indicator}
-    for term in terms:
-        refs = term.factors[0].refs if marked and len(term.factors) == 1 else ()
-        flagged = tuple(ref for ref in refs if ref in marked)
-        encoder.codings[term] = code_term(term, subterms[term], encoder.transforms, contrasts, flagged)
-    return sum(len(coding.names) for coding in encoder.codings.values())

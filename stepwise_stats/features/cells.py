@@ -1,6 +1,6 @@
 """A column cut into fine cells without a look at the response. Bins are then merges of these, in any fold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -37,10 +37,21 @@ class Cells:
     ) -> "Cells":
         """`has_gaps` asks for a cell of gaps, which may all lie in held-out rows."""
         node = Input(ref._replace(keeps_missing=has_gaps), column.kind)
-        codes, cuts, groups, mergeable = (_of_labels if column.kind == "label" else _of_numbers)(
-            column, settings, weights
-        )
-        return cls(node, settings, codes, cuts, groups, mergeable)
+        cut = (_of_labels if column.kind == "label" else _of_numbers)(column, settings, weights)
+        return cls(node, settings, np.empty(0, np.uint8), *cut).on(column)
+
+    def on(self, column: Column) -> "Cells":
+        """The same cells, holding these rows."""
+        if column.kind == "label":
+            owners = np.repeat(np.arange(len(self.groups)), [len(group) for group in self.groups])
+            places = column.values.among([level for group in self.groups for level in group])
+            return replace(self, codes=np.append(owners, len(self.groups))[places])
+        values = np.ascontiguousarray(column.values, float)
+        apart = _apart(values, [code for (code,) in self.groups], column.finite)
+        codes = _count_at_most(self.cuts, values).astype(np.min_scalar_type(len(self.cuts) + len(apart)), copy=False)
+        for cell, rows in enumerate(apart, start=len(self.cuts) + 1):
+            codes[rows] = cell
+        return replace(self, codes=codes)
 
     @property
     def count(self) -> int:
@@ -58,7 +69,11 @@ class Cells:
         return Evidence((self.column,), self.cuts, tuple(groups[own] for own in sorted(groups)), figures)
 
 
-_Cut = tuple[np.ndarray, np.ndarray, list[tuple[Any, ...]], int]
+_Cut = tuple[np.ndarray, list[tuple[Any, ...]], int]
+
+
+def _apart(values: np.ndarray, special: list[Any], are_finite: bool) -> list[np.ndarray]:
+    return [*(values == code for code in special), *([] if are_finite else [np.isnan(values)])]
 
 
 def _of_numbers(column: Column, settings: BinSettings, weights: np.ndarray | None) -> _Cut:
@@ -66,16 +81,13 @@ def _of_numbers(column: Column, settings: BinSettings, weights: np.ndarray | Non
     if words := [code for code in settings.special if isinstance(code, str)]:
         raise StepwiseError(Message("{} holds {!r}, but the column holds numbers.", Setting("special"), words[0]))
     special = list(dict.fromkeys(settings.special))
-    apart = [*(values == code for code in special), *([] if column.finite else [np.isnan(values)])]
+    apart = _apart(values, special, column.finite)
     rest: Any = ~np.logical_or.reduce(apart) if apart else slice(None)
     if settings.cuts is None:
         cuts = _fine_cuts(values[rest], None if weights is None else weights[rest], settings)
     else:
         cuts = np.array(settings.cuts, float)
-    codes = _count_at_most(cuts, values).astype(np.min_scalar_type(len(cuts) + len(apart)), copy=False)
-    for cell, rows in enumerate(apart, start=len(cuts) + 1):
-        codes[rows] = cell
-    return codes, cuts, [(code,) for code in special], 0 if settings.cuts is not None else len(cuts) + 1
+    return cuts, [(code,) for code in special], 0 if settings.cuts is not None else len(cuts) + 1
 
 
 def _count_at_most(cuts: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -137,8 +149,5 @@ def _of_labels(column: Column, settings: BinSettings, weights: np.ndarray | None
     ordinary = np.flatnonzero((sizes > 0) & (specials < 0))
     common = np.sort(ordinary[np.argsort(-sizes[ordinary], kind="stable")[:_MOST_LABELS]])
     members = [*common[:, None], *filter(len, [np.setdiff1d(ordinary, common)])]
-    cell = np.append(len(members) + specials, len(members) + len(special))
-    for place, own in enumerate(members):
-        cell[own] = place
     groups = [tuple(levels[level] for level in own) for own in members]
-    return cell[labels.codes], np.empty(0), groups + [(code,) for code in special], len(members)
+    return np.empty(0), groups + [(code,) for code in special], len(members)

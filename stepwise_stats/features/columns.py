@@ -89,6 +89,29 @@ class Table(Mapping[str, pd.Series]):
 
 
 @dataclass(frozen=True)
+class Moments:
+    """Of some numbers. Those of a column's parts add up."""
+
+    count: float
+    mean: float
+    squares: float = 0.0
+    """About the mean."""
+
+    @classmethod
+    @np.errstate(all="ignore")
+    def of(cls, values: np.ndarray, counts: np.ndarray | None = None) -> "Moments":
+        if not (count := len(values) if counts is None else counts.sum()):
+            return cls(0, 0.0)
+        mean = float(np.average(values, weights=counts))
+        return cls(count, mean, float(np.average((values - mean) ** 2, weights=counts) * count))
+
+    def __add__(self, other: "Moments") -> "Moments":
+        count, gap = self.count + other.count, other.mean - self.mean
+        share = other.count / (count or 1)
+        return Moments(count, self.mean + gap * share, self.squares + other.squares + gap * gap * self.count * share)
+
+
+@dataclass(frozen=True)
 class Column:
     kind: Kind
     values: Any

@@ -51,6 +51,11 @@ def find_copies(columns: Iterable[Any], counts: np.ndarray | None = None) -> np.
     return copies
 
 
+def repeats_are_copies(columns: Iterable[Any], counts: np.ndarray | None) -> bool:
+    """Whether a table of counts holds copies of cases, and not separate cases that coincide. A sample shows that."""
+    return counts is not None and find_copies(columns, counts) is not None
+
+
 def _stamp(coded: list[np.ndarray]) -> int | None:
     """The place of the only column that tells apart the rows which share a value of the finest one."""
     finest = max(coded, key=np.max)

@@ -1,7 +1,7 @@
 """The design: everything about the data that a search, its assessment and its documents need."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -22,12 +22,16 @@ from stepwise_stats.features.preparing import Preparation
 from stepwise_stats.features.response import Response
 from stepwise_stats.features.rows import RowSet
 from stepwise_stats.features.scope import Scope
+from stepwise_stats.features.sources import Source
+from stepwise_stats.features.tallies import Histogram, Tally
 from stepwise_stats.features.terms import Term
 from stepwise_stats.features.timing import Timeline, lone_date, periods_of
 from stepwise_stats.features.tree import Input
 from stepwise_stats.files.marks import NumberMarks
 from stepwise_stats.outcomes.exposure import Exposure
 from stepwise_stats.scorecard_options import Rating
+
+TRAINING = "training"
 
 
 class Prepared(NamedTuple):
@@ -84,6 +88,10 @@ class Design:
     dates: dict[str, pd.Series]
     """The data's columns of dates, with all their rows, where `time` was left open."""
     prepared: Prepared | None = None
+    partitioned: Any = None
+    """The Dask DataFrame that was given, if one was."""
+    partitions: dict[str, Source] = field(default_factory=dict)
+    """The training rows and each holdout, where they are too many for memory. The design then has a sample of them."""
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"table": {}}
@@ -102,6 +110,11 @@ class Design:
         """Whether that constant is a coefficient."""
         return self.scope.intercept and self.family.by_row
 
+    @property
+    def subtracts_offset(self) -> bool:
+        """Whether cross-products have the response less the offset, as least squares needs."""
+        return self.family.least_squares and self.exposure.offset is not None
+
     @cached_property
     def names(self) -> list[str]:
         """patsy's name of each column of the matrix but the response."""
@@ -119,6 +132,23 @@ class Design:
     def column(self, name: str) -> pd.Series:
         """A column as given, on the fitted rows."""
         return self.source[name].iloc[self.rows.kept]
+
+    def size_of(self, holdout: str) -> int:
+        return int(self.partitions[holdout].sizes.sum()) if holdout in self.partitions else len(self.holdouts[holdout])
+
+    def described(self, name: str) -> tuple[pd.Series, np.ndarray | None, np.ndarray | None]:
+        """A column, with how often each value occurs and how much of the population it stands for.
+
+        If the fitted rows are in partitions, it is a histogram of them all.
+        """
+        if self.rows.whole is None:
+            return self.column(name), self.rows.counts, self.rows.representing
+        values, counts, weights = self._histograms[name].points
+        return values, counts, weights / self.rows.weight_unit if self.rows.is_sample else counts
+
+    @cached_property
+    def _histograms(self) -> dict[str, Tally | Histogram]:
+        return self.partitions[TRAINING].histograms()
 
     def frame(self, columns: Iterable[str] | None = None, rows: Any = None) -> pd.DataFrame:
         """Columns as given, on the fitted rows unless `rows` has other positions."""

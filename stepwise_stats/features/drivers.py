@@ -100,6 +100,13 @@ class Drivers:
         """On the fitted rows."""
         return self._values[name].iloc[self._design.rows.kept] if name in self.nodes else self._design.column(name)
 
+    def described(self, name: str) -> tuple[pd.Series, np.ndarray | None, np.ndarray | None]:
+        """As `Design.described`."""
+        rows = self._design.rows
+        return (
+            (self.column(name), rows.counts, rows.representing) if name in self.nodes else self._design.described(name)
+        )
+
     def frame(self, names: list[str], rows: Any) -> pd.DataFrame:
         """`rows` are positions among all that were given."""
         frame = self._design.frame([name for name in names if name not in self.nodes], rows)

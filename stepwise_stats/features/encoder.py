@@ -55,22 +55,38 @@ class Encoder:
         """
         self.kinds = {ref: column.kind for ref, column in columns.items()}
         values, contrasts, rows = Values(count), {}, Rows.of_columns(columns, count)
-        for ref in dict.fromkeys(ref for factor in factors if fillable and factor not in ready for ref in factor.refs):
-            if not (ref.keeps_missing or ref.lag) and ref not in self.empty and ref.column in fillable:
-                gaps = np.zeros(count, bool) if (found := columns[ref].gaps()) is None else found
-                if gaps.all():
-                    self.empty.add(ref)
-                    continue
-                self.fills[ref], values.filled[ref] = Fill.learn(columns[ref], gaps, counts), gaps
+        for ref in self.to_fill([factor for factor in factors if factor not in ready], fillable):
+            if (gaps := self.learn_fill(ref, columns[ref], counts)) is not None:
+                values.filled[ref] = gaps
         for factor in factors:
-            if self.empty and not self.empty.isdisjoint(factor.refs):
-                learnt = Learnt(Transform(factor.label, Constant(0.0)), np.zeros((count, 1)))
-            else:
-                inputs = [self.input(ref) for ref in factor.refs]
-                learnt = ready.get(factor) or learn(factor, inputs, rows, counts, self.namespace)
-            self.transforms[factor], values.factors[factor] = with_levels(learnt, counts)
-            contrasts[factor] = learnt.contrast
+            learnt = self.learn_factor(factor, rows, counts, ready.get(factor))
+            values.factors[factor], contrasts[factor] = learnt
         return values, contrasts
+
+    def to_fill(self, factors: list[Factor], fillable: Collection[str]) -> list[ColumnRef]:
+        refs = dict.fromkeys(ref for factor in factors if fillable for ref in factor.refs)
+        return [
+            ref for ref in refs if ref.column in fillable and not (ref.keeps_missing or ref.lag or ref in self.empty)
+        ]
+
+    def learn_fill(self, ref: ColumnRef, column: Column, counts: np.ndarray | None) -> np.ndarray | None:
+        """Returns the gaps that it fills, unless the column is empty."""
+        gaps = np.zeros(len(column.values), bool) if (found := column.gaps()) is None else found
+        if gaps.all():
+            self.empty.add(ref)
+            return None
+        self.fills[ref] = Fill.learn(column, gaps, counts)
+        return gaps
+
+    def learn_factor(
+        self, factor: Factor, rows: Rows, counts: np.ndarray | None, learnt: Learnt | None = None
+    ) -> tuple[np.ndarray, Any]:
+        """Returns its values on these rows, and the contrast that it asks for. It may be `learnt` already."""
+        if self.empty and not self.empty.isdisjoint(factor.refs):
+            learnt = Learnt(Transform(factor.label, Constant(0.0)), np.zeros((rows.count, 1)))
+        learnt = learnt or learn(factor, [self.input(ref) for ref in factor.refs], rows, counts, self.namespace)
+        self.transforms[factor], values = with_levels(learnt, counts)
+        return values, learnt.contrast
 
     def input(self, ref: ColumnRef) -> Input:
         return Input(ref, self.kinds[ref], self.fills[ref].value if ref in self.fills else None)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from stepwise_stats.errors import StepwiseError
-from stepwise_stats.features.columns import Column, Table
+from stepwise_stats.features.columns import Column, Moments, Table
 from stepwise_stats.features.evidence import Evidence
 from stepwise_stats.features.factors import ColumnRef
 from stepwise_stats.features.labels import Labels, objects
@@ -32,6 +32,8 @@ class Rows:
         """The rows that each has hit so far. An extrapolated row is still scored."""
         self.unseen: dict[str, list[Any]] = {}
         """The new levels of each transform."""
+        self.moments: Mapping[Node, Moments] = {}
+        """The exact ones, where these rows are a histogram of more."""
 
     @classmethod
     def of_columns(cls, columns: Mapping[ColumnRef, Column], count: int) -> "Rows":
@@ -75,7 +77,9 @@ class Rows:
         return cls(1, reader)
 
     def take(self, positions: np.ndarray) -> "Rows":
-        return Rows(len(positions), lambda node: self.column(node).take(positions))
+        taken = Rows(len(positions), lambda node: self.column(node).take(positions))
+        taken.moments = self.moments
+        return taken
 
     def column(self, node: Input) -> Column:
         if node.ref not in self._columns:

@@ -24,7 +24,7 @@ _PERSON_NAME = re.compile(r"(^|[\W_]|first|last|sur|full|user)(name|e-?mail)$", 
 _MANY = 100
 
 
-def unfit_as(name: str, column: Column, swept_up: bool) -> Unfit | None:
+def unfit_as(name: str, column: Column, swept_up: bool, repeats: np.ndarray | None = None) -> Unfit | None:
     """A column that `.` has `swept_up` gets less benefit of the doubt than one that the formula names."""
     if column.kind == "date":
         return "date"
@@ -32,7 +32,7 @@ def unfit_as(name: str, column: Column, swept_up: bool) -> Unfit | None:
         return "identifier" if swept_up and _numbers_rows(name, column.values) else None
     if len(column.values.categories) < 5:
         return None
-    counts = np.bincount(column.values.codes + 1)[1:]
+    counts = np.bincount(column.values.codes + 1, repeats)[1:]
     distinct, rows = np.count_nonzero(counts), counts.sum()
     if not swept_up or distinct < 15:
         return "identifier" if distinct >= 5 and distinct > rows * (0.5 if distinct > 50 else 0.9) else None

@@ -16,6 +16,7 @@ import patsy
 
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.features import splines
+from stepwise_stats.features.columns import Moments
 from stepwise_stats.features.evaluation import Rows
 from stepwise_stats.features.factors import dotted_name
 from stepwise_stats.features.functions import Type
@@ -141,9 +142,11 @@ class Learner:
         values, node, self.learnt = self.value(node), x if x.type == "number" else node, True
         if len(given) > 3:
             raise TypeError("unknown keyword")
+        moments = self._rows.moments.get(x) or Moments.of(values)
         if given["center"]:
-            node = Call("subtract", (node, Constant(float(values.mean()))))
-        return Call("divide", (node, Constant(float(values.std(ddof=given["ddof"]))))) if given["rescale"] else node
+            node = Call("subtract", (node, Constant(float(moments.mean))))
+        spread = float(np.sqrt(np.divide(moments.squares, moments.count - given["ddof"])))
+        return Call("divide", (node, Constant(spread))) if given["rescale"] else node
 
     def _spline_learner(self, function: Any) -> Any:
         def learn(x: Node, *arguments: Node, **keywords: Node) -> Node:

@@ -12,6 +12,7 @@ from stepwise_stats.errors import StepwiseError, counted, listing
 from stepwise_stats.features.columns import Column, Positions, Table, read
 from stepwise_stats.features.factors import ColumnRef
 from stepwise_stats.features.labels import Labels
+from stepwise_stats.features.repeats import order_statistics
 from stepwise_stats.features.timing import periods_of
 from stepwise_stats.messages import Message, Setting
 from stepwise_stats.options import Options
@@ -23,7 +24,21 @@ _TAIL, _UNLIKELY = 0.1, 1e-3
 
 
 @dataclass(frozen=True)
+class Census:
+    """How many rows there are, in memory or not."""
+
+    total: int
+    count: int
+    nobs: int
+    lost: int
+    mean_among_lost: float | None = None
+    """Of the response, if the lost rows are not at hand."""
+
+
+@dataclass(frozen=True)
 class RowSet:
+    """Of partitioned data, it holds a sample. Only `census`, `missing` and `weightless` then count all rows."""
+
     total: int
     """Rows in the data as given."""
     kept: Positions
@@ -44,6 +59,13 @@ class RowSet:
     """Codes from 0 in the order of `time`."""
     is_sample: bool = False
     """Whether `precision` holds sampling weights."""
+    weight_unit: float = 1.0
+    """The mean of those as they were given."""
+    whole: Census | None = None
+
+    @property
+    def census(self) -> Census:
+        return self.whole or Census(self.total, self.count, self.nobs, len(self.lost))
 
     @property
     def positions(self) -> np.ndarray:
@@ -61,6 +83,10 @@ class RowSet:
     @property
     def nobs(self) -> int:
         return self.count if self.counts is None else int(self.counts.sum())
+
+    def as_sample(self, weight_unit: float) -> "RowSet":
+        assert self.precision is not None
+        return replace(self, precision=self.precision / weight_unit, is_sample=True, weight_unit=weight_unit)
 
     def with_counts(self, counts: np.ndarray) -> "RowSet":
         """The rows that still occur when each is counted this many times."""
@@ -98,14 +124,13 @@ def choose_rows(table: Table, costly: Gaps, fillable: Gaps, outcome: Column, opt
     if policy == "auto":
         usable = ~(_any(gaps, total) | weightless)
         sizes = usable if weights is None or options.freq_weights is None else np.where(usable, weights, 0)
-        policy = "flag" if fillable and _is_dear(_any(fillable, total), sizes, outcome) else "drop"
+        policy = "flag" if fillable and is_dear(_any(fillable, total), sizes, outcome) else "drop"
     if policy != "flag":
         gaps |= fillable
     incomplete = _any(gaps, total) & ~weightless
-    lacking = {name: int((mask & incomplete).sum()) for name, mask in gaps.items()}
-    missing = {name: rows for name, rows in sorted(lacking.items(), key=lambda item: -item[1]) if rows}
+    missing = worst_first({name: int((mask & incomplete).sum()) for name, mask in gaps.items()})
     count = total - int((incomplete | weightless).sum())
-    _check_enough(count, total, missing, options)
+    check_enough(count, total, missing, options)
     kept = slice(None) if count == total else np.flatnonzero(~(incomplete | weightless))
     weights = None if weights is None else weights[kept]
     precision, counts = (weights, None) if options.freq_weights is None else (None, weights)
@@ -122,19 +147,25 @@ def choose_rows(table: Table, costly: Gaps, fillable: Gaps, outcome: Column, opt
     )
 
 
-def _is_dear(dropped: np.ndarray, sizes: np.ndarray, outcome: Column) -> bool:
+def is_dear(dropped: np.ndarray, sizes: np.ndarray, outcome: Column) -> bool:
     """Whether these rows are many, or take more than chance would from one outcome or one tail of the response."""
     share = sizes[dropped].sum() / max(sizes.sum(), 1)
     if share > _MOST_DROPPED or not share or outcome.kind == "date":
         return bool(share > _MOST_DROPPED)
     used = sizes > 0
     y, sizes, dropped = getattr(outcome.values, "codes", outcome.values)[used].astype(float), sizes[used], dropped[used]
-    least, low, high, most = np.quantile(y, [0, _TAIL, 1 - _TAIL, 1], method="nearest")
+    least, low, high, most = order_statistics(
+        y, sizes, np.round(np.array([0, _TAIL, 1 - _TAIL, 1]) * (sizes.sum() - 1))
+    )
     tails = ((y < low) | (y == least), (y > high) | (y == most))
     counts = ((int(sizes[tail & dropped].sum()), int(sizes[tail].sum())) for tail in tails)
     return any(
         lost > _MOST_OF_A_TAIL * rows and special.bdtrc(lost - 1, rows, share) < _UNLIKELY for lost, rows in counts
     )
+
+
+def worst_first(lacking: Mapping[str, int]) -> dict[str, int]:
+    return {name: rows for name, rows in sorted(lacking.items(), key=lambda item: -item[1]) if rows}
 
 
 def _any(gaps: Gaps, total: int) -> np.ndarray:
@@ -165,7 +196,7 @@ def read_weights(table: Table, options: Options) -> np.ndarray | None:
     return weights.round() if option == "freq_weights" else weights
 
 
-def _check_enough(count: int, total: int, missing: dict[str, int], options: Options) -> None:
+def check_enough(count: int, total: int, missing: dict[str, int], options: Options) -> None:
     culprits = listing(f"{name} ({rows:,})" for name, rows in missing.items())
     if missing and options.missing == "raise":
         raise StepwiseError(

@@ -1,8 +1,10 @@
 """A formula read against a frame: the response, and the terms on offer."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.features.columns import Column, Table
@@ -115,15 +117,20 @@ def _response(left: list[str], resolver: Resolver, names: Mapping[str, Any]) -> 
     return duration, Factor.of_column(response.refs[0].column) if is_plain else response
 
 
-def read_columns(scope: Scope, terms: list[Term], table: Table) -> tuple[dict[ColumnRef, Column], dict[Factor, str]]:
-    """Read what these terms use. Also returns the columns that `.` swept up and leaves out, and why."""
+def read_columns(
+    scope: Scope, terms: list[Term], read: Callable[[ColumnRef], Column], repeats: Mapping[str, np.ndarray]
+) -> tuple[dict[ColumnRef, Column], dict[Factor, str]]:
+    """Read what these terms use. Also returns the columns that `.` swept up and leaves out, and why.
+
+    A column that is read as its distinct labels has their `repeats`.
+    """
     columns: dict[ColumnRef, Column] = {}
     unfit: dict[Factor, str] = {}
     for factor in dict.fromkeys(factor for term in terms for factor in term.factors):
-        found = {ref: columns.get(ref) or table.read(ref) for ref in factor.refs}
+        found = {ref: columns.get(ref) or read(ref) for ref in factor.refs}
         (ref, column), *_ = found.items()
         swept_up = factor not in scope.written
-        if not factor.is_column or not (kind := unfit_as(ref.column, column, swept_up)):
+        if not factor.is_column or not (kind := unfit_as(ref.column, column, swept_up, repeats.get(ref.column))):
             columns |= found
         elif swept_up:
             unfit[factor] = kind

@@ -26,8 +26,13 @@ def is_fraction(holdout: Any) -> bool:
 
 
 def named_holdouts(holdout: Any) -> dict[str, pd.DataFrame]:
-    given = holdout if isinstance(holdout, Mapping) else {"holdout": holdout}
-    return {str(name): as_frame(sample) for name, sample in given.items()}
+    return {name: as_frame(sample) for name, sample in by_name(holdout).items()}
+
+
+def by_name(holdout: Any) -> dict[str, Any]:
+    """The tables as they were given."""
+    given = {} if holdout is None or is_fraction(holdout) else holdout
+    return {str(name): table for name, table in given.items()} if isinstance(given, Mapping) else {"holdout": given}
 
 
 def set_aside(
@@ -56,20 +61,12 @@ def set_aside(
     else:
         plain = (getattr(column.values, "codes", column.values)[rows.kept] for column in columns.values())
         together = kept_together(find_copies(chain([y], plain), rows.counts), rows.clusters)
-        shares, rng = np.array([1 - holdout, holdout]), np.random.default_rng(options.seed)
-        fitted = split_rows(shares, rng, rows.count, rows.counts, response.family.outcome.strata(y), together)[0]
+        fitted = fitted_share(options, rows.count, rows.counts, response.family.outcome.strata(y), together)
     held = counts - fitted
-    if (
-        held.sum() < 2
-        or fitted.sum() < 2
-        or (not y[fitted > 0].any() if response.duration else np.ptp(y[fitted > 0]) == 0)
-    ):
-        raise StepwiseError(
-            Message(
-                "{} leaves too few of {} on one side. Change it.",
-                Setting("holdout", holdout),
-                counted(rows.nobs, "row"),
-            )
+    if rows.whole is None:
+        left = y[fitted > 0]
+        require_both_sides(
+            options, fitted.sum(), held.sum(), len(left) and (left.any() if response.duration else np.ptp(left))
         )
     positions = rows.positions[held > 0]
     index = next(iter(source.values())).index[positions]
@@ -77,6 +74,22 @@ def set_aside(
     if options.freq_weights is not None:
         sample[str(options.freq_weights)] = held[held > 0]
     return rows.with_counts(fitted), y[fitted > 0], {"holdout": sample}
+
+
+def fitted_share(
+    options: Options, count: int, counts: np.ndarray | None, strata: np.ndarray | None, together: np.ndarray | None
+) -> np.ndarray:
+    """How often each row is left to fit on."""
+    shares, rng = np.array([1 - options.holdout, options.holdout]), np.random.default_rng(options.seed)
+    return split_rows(shares, rng, count, counts, strata, together)[0]
+
+
+def require_both_sides(options: Options, fitted: float, held: float, varies: Any = True) -> None:
+    if min(fitted, held) < 2 or not varies:
+        rows = counted(fitted + held, "row")
+        raise StepwiseError(
+            Message("{} leaves too few of {} on one side. Change it.", Setting("holdout", options.holdout), rows)
+        )
 
 
 def _snapshot(name: str, sample: pd.DataFrame, source: Mapping[str, pd.Series]) -> pd.DataFrame:

@@ -6,6 +6,8 @@ from stepwise_stats.features.repeats import written_out
 
 # Past this many repeats, listing them one by one costs more than their exact balance is worth.
 _MOST_LISTED = 20_000_000
+STRETCH = 2**22
+"""So many rows are dealt at a time, which bounds the memory."""
 
 
 def split_rows(
@@ -23,6 +25,10 @@ def split_rows(
         return piles if counts is None else piles * counts
     if counts is not None and counts.sum() > _MOST_LISTED:
         return rng.multinomial(counts.astype(np.int64), shares).T
+    if counts is None and count > STRETCH:
+        stretches = (range(count)[start : start + STRETCH] for start in range(0, count, STRETCH))
+        own = ((len(rows), None, None if strata is None else strata[rows.start : rows.stop]) for rows in stretches)
+        return np.hstack([split_rows(shares, rng, *rows, None) for rows in own])
     rows = written_out(count, counts)
     rows = rows[rng.permutation(len(rows))]
     if strata is not None:

@@ -114,6 +114,11 @@ def learn(factor: Factor, inputs: list[Input], rows: Rows, counts: np.ndarray | 
     return learnt
 
 
+def sums_up_rows(factor: Factor, inputs: list[Input], rows: Rows, namespace: Namespace) -> bool:
+    """Whether it learns something from the rows, such as a mean or knots."""
+    return _learn(factor, inputs, rows, namespace)[1]
+
+
 def learn_in_order(factor: Factor, columns: Mapping[ColumnRef, Column], namespace: Namespace) -> Learnt | None:
     """Learn from all rows as given, if the factor's values change when their order does. Otherwise None."""
     if factor.is_column or not may_be_opaque(factor.code):

@@ -10,10 +10,10 @@ from pyarrow import parquet
 
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.files.cells import tidy
+from stepwise_stats.files.large import PARQUET
 from stepwise_stats.files.reading import Reading
 from stepwise_stats.messages import Message
 
-PARQUET = (".parquet", ".pq")
 _MOST_ROWS, _MOST_CELLS, _MOST_BYTES = 1 << 17, 1 << 21, 1 << 25
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from stepwise_stats.errors import StepwiseError
+from stepwise_stats.files.partitions import is_partitioned
 
 
 def as_frame(data: Any) -> pd.DataFrame:
@@ -26,6 +27,10 @@ def as_frame(data: Any) -> pd.DataFrame:
             f"The data must be a table, not text or a path. Read a file with read_table({str(data)[:80]!r})."
         )
     library, kind = type(data).__module__.partition(".")[0], type(data).__name__
+    if is_partitioned(data):
+        raise StepwiseError(
+            "This takes no Dask DataFrame. A search, its holdouts, replay() and predict() do.", "Pass data.compute()."
+        )
     if (library, kind) == ("polars", "LazyFrame"):
         raise StepwiseError("The data is a Polars LazyFrame. Pass data.collect().")
     if (library, kind) == ("polars", "DataFrame"):

@@ -18,6 +18,7 @@ from stepwise_stats.files import typed
 from stepwise_stats.files.cells import Grid, TextColumn, tidy
 from stepwise_stats.files.columns import Converter
 from stepwise_stats.files.delimited import SEPARATORS, Delimited
+from stepwise_stats.files.large import PARQUET, read_in_partitions
 from stepwise_stats.files.layout import find_table
 from stepwise_stats.files.marks import NumberMarks, number_marks, require_same_units
 from stepwise_stats.files.needed import NeededColumns
@@ -36,6 +37,7 @@ _ONLY_FOR = {
     "header": {"text", "workbook"},
     "skip_rows": {"text", "workbook"},
     "value_labels": {"SAS", "SPSS", "Stata"},
+    "partitioned": {"Parquet"},
 }
 
 
@@ -47,7 +49,7 @@ def read_table(
     Parameters
     ----------
     path : str or path
-        The file.
+        The file, or a folder of Parquet files.
     formula : str, optional
         The model that the table is for. Its names find the header row and the sheet, columns are spelt as
         it spells them, and doubts about columns that it does not use are no error. It is not evaluated.
@@ -56,6 +58,7 @@ def read_table(
     **options
         `sheet`, `encoding`, `sep`, `header`, `skip_rows`, `decimal`, `thousands`, `strip`, `na`, `text`,
         `label_case`, `date_order` and `value_labels`. An error names the one that a file needs.
+        With `partitioned=True`, or from a folder, Parquet gives a Dask DataFrame.
 
     Returns
     -------
@@ -80,13 +83,14 @@ def read_table(
     """
     if not isinstance(path, str | os.PathLike):
         raise StepwiseError(f"read_table takes the path of a file, not {type(path).__name__}.")
-    frame = Reading(FileOptions.of(options), NeededColumns.of(formula)).read(Path(path))
+    reading = Reading(FileOptions.of(options), NeededColumns.of(formula))
+    frame = reading.read(Path(path))
     if not quiet:
-        print(*frame.attrs["notes"], sep="\n", file=sys.stderr)
+        print(*reading.notes, sep="\n", file=sys.stderr)
     return frame
 
 
-def existing(path: Path) -> Path:
+def existing(path: Path, or_folder: bool = False) -> Path:
     """Check that there is a file to read, before any long work."""
     try:
         path = path.expanduser()
@@ -96,8 +100,10 @@ def existing(path: Path) -> Path:
         raise StepwiseError(f"Cannot read {path}: there is no such file. {alike}".strip()) from None
     except (OSError, ValueError, RuntimeError) as error:
         raise StepwiseError(f"Cannot read {str(path)[:200]}: {getattr(error, 'strerror', error)}.") from error
-    if is_folder:
-        raise StepwiseError(f"Cannot read {path}: it is a folder. Give a file.")
+    if is_folder and not (or_folder and any(own.suffix.lower() in PARQUET for own in path.rglob("*"))):
+        raise StepwiseError(
+            f"Cannot read {path}: it is a folder. Give a file{', or a folder of Parquet files' * or_folder}."
+        )
     return path
 
 
@@ -141,6 +147,10 @@ class Reading:
         return (self.encoding, self.sep, len(self.notes)) == ("utf-8", ",", 1)
 
     def read(self, path: Path) -> pd.DataFrame:
+        path = existing(path, or_folder=not self.only_needed and self.options.partitioned is not False)
+        if path.is_dir() or (self.options.partitioned and path.suffix.lower() in PARQUET):
+            self._refuse_options_not_for("Parquet")
+            return read_in_partitions(self, path)
         (frame,) = self.frames(path)
         frame.attrs["notes"] = list(map(str, self.notes))
         return frame

@@ -53,6 +53,9 @@ class FileOptions:
     )
     date_order: str | None = setting(None, ["dmy", "mdy"], "How to read a date such as 01/02/2024.")
     value_labels: bool = setting(True, switch, "Take SPSS and Stata columns whose codes have labels as factors.")
+    partitioned: bool | None = setting(
+        None, switch, "Read Parquet in partitions, with Dask, so that it may be larger than memory. A folder always is."
+    )
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "FileOptions":

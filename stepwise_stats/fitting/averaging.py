@@ -52,11 +52,15 @@ class Grid(NamedTuple):
     size: int
 
     @classmethod
-    def over(cls, of: Callable[[Predicted], np.ndarray], size: int) -> Figure:
-        mean, square = yield lambda rows: rows.means(values := of(rows), values**2)
-        # A power of two, and a centre in whole parts of it, are the same however the sums were rounded.
-        spread = 2 ** np.ceil(np.log2(np.maximum(square - mean**2, 1e-12 * square + 1e-300)) / 2 - _ODD)
-        return cls(np.round(4 * mean / spread + _ODD) * spread / 4, spread, size)
+    def over(cls, *axes: tuple[Callable[[Predicted], np.ndarray], int]) -> Figure:
+        """One for each function of the rows, with so many cells."""
+        means = yield lambda rows: rows.means(*(of(rows) ** power for of, _ in axes for power in (1, 2)))
+        grids = []
+        for mean, square, (_, size) in zip(means[::2], means[1::2], axes, strict=True):
+            # A power of two, and a centre in quarters of it, are the same however the sums were rounded.
+            spread = 2 ** np.ceil(np.log2(np.maximum(square - mean**2, 1e-12 * square + 1e-300)) / 2 - _ODD)
+            grids.append(cls(np.round(4 * mean / spread + _ODD) * spread / 4, spread, size))
+        return grids
 
     def cells(self, values: np.ndarray) -> np.ndarray:
         scaled = (values - self.centre[:, None]) / self.spread[:, None]

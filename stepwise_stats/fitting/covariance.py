@@ -1,5 +1,6 @@
 """How well coefficients are determined: classical covariances and variance inflation."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -37,6 +38,13 @@ class Curvature:
         )
         vars(part).update(information=self.information[which], root=self.root[which], diverging=self.diverging[which])
         return part
+
+    def apart(self) -> Iterator["Curvature"]:
+        """Each fit on its own and without padding, from one pass for all."""
+        for model, information in enumerate(self.information):
+            own = Curvature.of(self.family, self.data, self.fits.pick([model]))
+            vars(own)["information"] = information[None, : own.active.size, : own.active.size]
+            yield own
 
     @cached_property
     def information(self) -> np.ndarray:
@@ -96,16 +104,8 @@ class Curvature:
         return found
 
     def leverage(self) -> np.ndarray:
-        """The leverage of one copy of each row under least squares: (models, rows)."""
-        roots = self.root * self.active[:, :, None]
-
-        def of_block(block: Block) -> np.ndarray:
-            models = zip(self.columns, self.fits.lanes, roots, strict=True)
-            whites = (root.T @ block.columns(columns, lane) for columns, lane, root in models)
-            return np.array([np.einsum("kn,kn->n", white, white) for white in whites])
-
-        leverage = self.data.map(of_block, max(512, linalg.CACHED // self.active.shape[1]))
-        return leverage if self.data.precision is None else leverage * self.data.precision
+        """The leverage of one copy of each row at hand, under least squares: (models, rows)."""
+        return leverage_in(self.data.at_hand, self.columns, self.fits.lanes, self.root * self.active[:, :, None])
 
     def standardised(self, contrasts: np.ndarray) -> np.ndarray:
         """Contrasts of the same span whose classical covariance is the error variance times the identity."""
@@ -148,3 +148,12 @@ class Curvature:
                 logs = np.linalg.slogdet(rows @ rows.transpose(0, 2, 1))[1] + np.linalg.slogdet(own)[1]
                 inflation[models, places] = np.exp(logs / width)[:, None]
         return inflation
+
+
+def leverage_in(data: ModelData, columns: np.ndarray, lanes: np.ndarray, roots: np.ndarray) -> np.ndarray:
+    def of_block(block: Block) -> np.ndarray:
+        whites = (root.T @ block.columns(own, lane) for own, lane, root in zip(columns, lanes, roots, strict=True))
+        return np.array([np.einsum("kn,kn->n", white, white) for white in whites])
+
+    leverage = data.map(of_block, max(512, linalg.CACHED // columns.shape[1]))
+    return leverage if data.precision is None else leverage * data.precision

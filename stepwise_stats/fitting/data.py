@@ -14,6 +14,8 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import numpy as np
 
 from stepwise_stats.errors import StepwiseError
+from stepwise_stats.features.evaluation import Rows
+from stepwise_stats.features.holdout import Holdout
 from stepwise_stats.fitting import linalg
 from stepwise_stats.fitting.spans import Sums, add, one_thread, sum_over_rows
 from stepwise_stats.outcomes.exposure import Exposure
@@ -32,6 +34,13 @@ _BY_ROW = ("counts", "precision", "clusters", "responses", "periods", "own")
 
 def stacked(parts: list[np.ndarray]) -> np.ndarray:
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+class Part(NamedTuple):
+    start: int
+    """The position of its first row."""
+    rows: Rows
+    coded: Holdout
 
 
 class Block(NamedTuple):
@@ -104,8 +113,8 @@ class ModelData:
     exposure: Exposure = field(default_factory=Exposure)
     subtracts_offset: bool = False
     """Whether the cross-products have the response less the offset, as least squares needs."""
-    part: Any = None
-    """If these rows are one part of partitioned data: the `Part` that they were made from."""
+    part: Part | None = None
+    """If these rows are one part of partitioned data."""
     _kept: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
     is_partitioned: ClassVar[bool] = False
@@ -136,6 +145,12 @@ class ModelData:
         """These rows, which may repeat."""
         taken = {name: own.take(rows, axis=-1) for name in _BY_ROW if (own := getattr(self, name)) is not None}
         return replace(self, _matrix=self._matrix.T.take(rows, axis=1).T, exposure=self.exposure.take(rows), **taken)
+
+    def widened(self, columns: np.ndarray, shift: np.ndarray) -> "ModelData":
+        """With its columns at these places among those that `shift` is for, and zeros in the rest."""
+        matrix = np.zeros((self.rows, len(shift)), order="F")
+        matrix[:, [*columns, -1]] = self._matrix
+        return replace(self, _matrix=matrix, shift=shift)
 
     def whitened(self, lane: int, columns: np.ndarray, whitener: np.ndarray) -> "ModelData":
         """One lane, with `columns @ whitener` in place of the terms' columns."""
@@ -244,6 +259,14 @@ class ModelData:
         """The sum of the response in each lane, by rows and not by their weights."""
         y = self.y_of(ALL)
         return np.atleast_1d(y.sum(axis=-1) if self.counts is None else linalg.dots(y, self.counts))
+
+    @cached_property
+    def moments(self) -> np.ndarray:
+        """Each lane's weighted sums of the response, its square and the exponent of the offset: (3, lanes)."""
+        weights = np.ones((1, self.rows)) if self.weights is None else self.weights
+        with np.errstate(over="ignore"):
+            values = (y := self.y_of(ALL)), y**2, np.exp(self.exposure.offset_in())
+        return np.array([(own * weights).sum(axis=1) + np.zeros(self.lanes) for own in values])
 
     def total(self, key: str, of_rows: Callable[[np.ndarray, Any], Any]) -> np.ndarray:
         """Each lane's weighted sum of a function of the response and the offset."""

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from stepwise_stats.families import Family
-from stepwise_stats.fitting import linalg, newton
+from stepwise_stats.fitting import bounds, linalg, newton
 from stepwise_stats.fitting.compact import Compact
 from stepwise_stats.fitting.covariance import DIVERGING, Curvature
 from stepwise_stats.fitting.data import Block, ModelData
@@ -27,7 +27,11 @@ def separated(family: Family, data: ModelData, fits: Fits) -> np.ndarray:
     if not family.has_firth:
         return np.zeros(len(fits.lanes), bool)
     # Only a row whose weight has all but vanished can let a variance diverge.
-    found = (data.fold(partial(_least_weights, family, fits), np.minimum) * DIVERGING < 1) | (fits.deviance <= 0)
+    furthest = bounds.reach(data, fits.lanes, fits.coef)
+    least = family.weight(np.array([-furthest, furthest])).min(axis=0)
+    if not data.exposure.is_empty or (least * DIVERGING < 1).any():
+        least = data.fold(partial(_least_weights, family, fits), np.minimum)
+    found = (least * DIVERGING < 1) | (fits.deviance <= 0)
     suspects = np.flatnonzero(found)
     for some in fits.pick(suspects).chunks():
         found[suspects[some]] = Curvature.of(family, data, fits.pick(suspects[some])).diverging.any(axis=1)

@@ -15,7 +15,6 @@ from stepwise_stats.outcomes.exposure import Exposure
 from stepwise_stats.outcomes.measures import Measure
 
 SHARES_OF_DEVIANCE = ("r2", "deviance_explained")
-_AUC_CELLS = 2**12
 
 
 def measure_named(family: Family, name: str, exposure: Exposure) -> Measure:
@@ -70,11 +69,12 @@ def _observed_to_predicted(family: Family) -> Figure:
     return seen / np.where(predicted > 1e-100, predicted, np.nan)
 
 
-def _auc_by_histogram(family: Family) -> Figure:
-    grid = yield from Grid.over(lambda rows: rows.predictor, _AUC_CELLS)
+def auc_by_histogram(family: Family, cells_in_all: int = 2**19) -> Figure:
+    (grid,) = yield from Grid.over((lambda rows: rows.predictor, 0))
+    grid = grid._replace(size=(size := int(np.clip(cells_in_all // len(grid.centre), 2**12, 2**16))))
 
     def histograms(rows: Predicted) -> tuple[np.ndarray]:
-        cells, count = 2 * grid.cells(rows.predictor) + rows.y.astype(np.intp), 2 * _AUC_CELLS
+        cells, count = 2 * grid.cells(rows.predictor) + rows.y.astype(np.intp), 2 * size
         weights = [None] * len(cells) if rows.weights is None else np.broadcast_to(rows.weights, cells.shape)
         return (np.array([np.bincount(*own, count) for own in zip(cells, weights, strict=True)], float),)
 
@@ -87,7 +87,7 @@ def _auc_by_histogram(family: Family) -> Figure:
 FIGURES: dict[str, Callable[[Family], Figure]] = {
     "r2": _r2,
     "deviance_explained": _deviance_explained,
-    "auc": _auc_by_histogram,
+    "auc": auc_by_histogram,
     "log_loss": _log_loss,
     "brier": partial(_error, 2, 1),
     "rmse": partial(_error, 2, 0.5),

@@ -12,7 +12,8 @@ Satterthwaite's for one contrast, and those of the HTZ test for several (Pustejo
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -124,7 +125,8 @@ class _Batch:
 
     kind: str
     family: Family
-    data: ModelData
+    data: Any
+    """None on the way to partitions, each of which puts in its own."""
     lanes: np.ndarray
     used: np.ndarray
     coef: np.ndarray
@@ -215,6 +217,12 @@ def _sum(batch: _Batch) -> _Sums:
 
 
 def _over_rows(batch: _Batch, mix: np.ndarray | None = None) -> _Sums:
+    sums, pairs = batch.data.fold(partial(_over_part, replace(batch, data=None), mix))
+    return sums._replace(variance=sums.variance + _over_pairs(pairs))
+
+
+def _over_part(batch: _Batch, mix: np.ndarray | None, part: ModelData) -> tuple[_Sums, list[np.ndarray]]:
+    batch = replace(batch, data=part)
     count, tests, depth, _ = batch.directions.shape
     sums, pairs = _Sums.zeros((count, tests), depth), []
     size = batch.data.rows if batch.kind == "HAC" else max(1024, 2 * linalg.CACHED // (count * tests * depth))
@@ -246,8 +254,7 @@ def _over_rows(batch: _Batch, mix: np.ndarray | None = None) -> _Sums:
             whole = whole if batch.added is None else np.concatenate([whole, u], axis=2)
             pairs.append(a[:, :, :, None] * whole[:, :, None])
     sums.units[:] = batch.data.nobs[batch.lanes, None]
-    sums.variance[:] += _over_pairs(pairs)
-    return sums
+    return sums, pairs
 
 
 def _over_influence(batch: _Batch) -> _Sums:

@@ -32,6 +32,12 @@ class FittedModel:
     fit: Fits
     """As the search found it, by maximum likelihood."""
 
+    @classmethod
+    def at(cls, design: Design, problem: Problem, terms: list[Term], curvature: Curvature) -> "FittedModel":
+        model = cls(design, problem, terms, curvature.fits)
+        vars(model)["search_curvature"] = curvature
+        return model
+
     @cached_property
     def formula(self) -> str:
         return self.design.formula_of(self.terms)
@@ -205,8 +211,8 @@ class FittedModel:
 
     @cached_property
     def linear_predictor(self) -> np.ndarray:
-        """On the fitted rows, with any offset and baseline hazard: the link of the prediction."""
-        return self.predictor_on(self.problem.data, slice(None))
+        """On the fitted rows at hand, with any offset and baseline hazard: the link of the prediction."""
+        return self.predictor_on(self.problem.data.at_hand, slice(None))
 
     def predictor_on(self, data: ModelData, columns: Index) -> np.ndarray:
         """For any rows, which have these of the design's columns."""
@@ -231,9 +237,22 @@ class FittedModel:
     def fitted(self) -> np.ndarray:
         return self.problem.family.mean(self.linear_predictor)
 
+    def smearing(self, coef: np.ndarray) -> float:
+        """Duan's factor for these coefficients, if the response is a logarithm."""
+        if not (logarithm := self.design.response.logarithm):
+            return 1.0
+        family, is_precision = self.family, self.problem.options.weights is not None
+
+        def sums(part: ModelData) -> np.ndarray:
+            weights = np.ones(part.rows) if part.weights is None or is_precision else part.weights[0]
+            residuals = part.y - family.mean(part.predictor(coef[None])[0])
+            return np.array([weights @ np.exp(residuals * logarithm.scale), weights.sum()])
+
+        return float(np.divide(*self.problem.data.fold(sums)))
+
     @cached_property
     def frozen(self) -> FrozenModel:
-        frozen, baseline = freeze(self.design, self.columns, self.estimates, lambda: self.fitted), self._baseline
+        frozen, baseline = freeze(self.design, self.columns, self.estimates, self.smearing(self.coef)), self._baseline
         if baseline:
             baseline = replace(
                 baseline, reference=baseline.reference - self.coef[0] + self.coef @ self.design.shift[:-1]

@@ -1,6 +1,5 @@
 """Cutting a fitted model loose from its training data."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -12,8 +11,8 @@ from stepwise_stats.features.tree import Call, Input
 from stepwise_stats.model.frozen import FrozenModel
 
 
-def freeze(design: Design, columns: np.ndarray, estimates: np.ndarray, fitted: Callable[[], np.ndarray]) -> FrozenModel:
-    """`columns` are those of the design's matrix that have the `estimates`. `fitted` gives the fitted values."""
+def freeze(design: Design, columns: np.ndarray, estimates: np.ndarray, smearing: float) -> FrozenModel:
+    """`columns` are those of the design's matrix that have the `estimates`."""
     wanted = set(columns.tolist())
     products: dict[int, tuple[Part[Transform], ...]] = {0: ()}
     for term, span in design.spans.items():
@@ -26,20 +25,13 @@ def freeze(design: Design, columns: np.ndarray, estimates: np.ndarray, fitted: C
             products |= zip(span, own, strict=True)
     names = tuple(design.names[column] for column in columns)
     parts = tuple(products[column] for column in columns)
-    model = FrozenModel(design.family, design.response, names, parts, estimates, smearing(design, fitted))
+    model = FrozenModel(design.family, design.response, names, parts, estimates, smearing)
     return replace(
         model,
         rating=design.rating,
         prepare=design.prepared.preparation if design.prepared else None,
         exposing=design.exposing,
     )
-
-
-def smearing(design: Design, fitted: Callable[[], np.ndarray]) -> float:
-    """Duan's factor, if the response is a logarithm."""
-    if not (logarithm := design.response.logarithm):
-        return 1.0
-    return float(np.average(np.exp((design.y - fitted()) * logarithm.scale), weights=design.rows.representing))
 
 
 def _indicator(node: Input) -> Transform:

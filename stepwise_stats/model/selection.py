@@ -44,9 +44,9 @@ def select(
     notes = Notes(design, problem)
     rounds = list(search(problem, whole_log) if watch is None else watch(search(problem), notes))
     if rounds[0].verdict.stop[0] == Stop.UNFIT:
-        columns = int(problem.layout.columns_inside(problem.starts).sum())
+        columns, nobs = int(problem.layout.columns_inside(problem.starts).sum()), design.rows.census.nobs
         raise StepwiseError(
-            f"The starting model has {counted(columns, 'column')} and only {counted(design.rows.nobs, 'row')}, so it "
+            f"The starting model has {counted(columns, 'column')} and only {counted(nobs, 'row')}, so it "
             "fits perfectly and no term can be tested.",
             Message("Use {} from a smaller start, or fewer terms.", Setting("direction", "forward")),
         )
@@ -86,7 +86,13 @@ class Selection:
 
     @property
     def nobs(self) -> int:
-        return self.design.rows.nobs
+        return self.design.rows.census.nobs
+
+    @property
+    def mean(self) -> float:
+        """Of the response, weighted."""
+        data = self.problem.data
+        return float(data.moments[0, 0] / data.gram[0, 0, 0] + data.shift[-1])
 
     @cached_property
     def bins(self) -> pd.DataFrame:

@@ -18,6 +18,7 @@ from statsmodels.regression import linear_model
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.families import Sample
 from stepwise_stats.features.evaluation import Rows
+from stepwise_stats.features.refusals import needs_memory
 from stepwise_stats.files.frames import as_rows
 from stepwise_stats.fitting import linalg
 from stepwise_stats.messages import Message, Setting
@@ -28,6 +29,8 @@ from stepwise_stats.model.statsmodels_tests import OwnIntervals, RobustTests
 
 def as_statsmodels(model: FittedModel) -> Any:
     design, rows = model.design, model.design.rows
+    if rows.whole:
+        raise needs_memory("A statsmodels model", "Use coefficients, steps and predict(), which are of all rows.")
     if not len(model.columns):
         raise StepwiseError(
             "This model has neither terms nor an intercept, which statsmodels cannot hold.",

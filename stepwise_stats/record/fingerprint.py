@@ -10,6 +10,9 @@ import pandas as pd
 from stepwise_stats.errors import StepwiseError, listing
 from stepwise_stats.features.columns import Table, read
 from stepwise_stats.features.factors import ColumnRef
+from stepwise_stats.features.sources import Source
+
+_CHECKSUM = "sum:"
 
 
 class Fingerprint(TypedDict):
@@ -19,9 +22,23 @@ class Fingerprint(TypedDict):
 
 
 def fingerprint(columns: Mapping[str, pd.Series]) -> Fingerprint:
-    digests = {name: _digest(name, series) for name, series in columns.items()}
+    return _of_digests(
+        {name: _digest(name, series) for name, series in columns.items()}, len(next(iter(columns.values()), ()))
+    )
+
+
+def fingerprint_of_partitions(source: Source) -> Fingerprint:
+    digests = {name: f"{_CHECKSUM}{total % 2**64:016x}" for name, total in source.checksums.items()}
+    return _of_digests(digests, int(source.partitions.starts[-1]))
+
+
+def is_of_partitions(found: Fingerprint) -> bool:
+    return any(digest.startswith(_CHECKSUM) for digest in found["columns"].values())
+
+
+def _of_digests(digests: dict[str, str], rows: int) -> Fingerprint:
     whole = hashlib.sha256(repr(sorted(digests.items())).encode("utf-8", "surrogatepass")).hexdigest()
-    return {"rows": len(next(iter(columns.values()), ())), "sha256": whole, "columns": digests}
+    return {"rows": rows, "sha256": whole, "columns": digests}
 
 
 def _digest(name: str, series: pd.Series) -> str:
@@ -37,13 +54,21 @@ def _digest(name: str, series: pd.Series) -> str:
 
 def require_same(recorded: Fingerprint, frame: pd.DataFrame, what: str) -> None:
     table = Table(frame)
-    if absent := [name for name in recorded["columns"] if name not in table]:
+    found = fingerprint({name: table[name] for name in recorded["columns"] if name in table})
+    require_equal(recorded, found, what)
+
+
+def require_equal(recorded: Fingerprint, found: Fingerprint, what: str) -> None:
+    if absent := [name for name in recorded["columns"] if name not in found["columns"]]:
         raise StepwiseError(f"{what} lacks the column {listing(map(repr, absent))}, which the recorded run read.")
-    if len(frame) != recorded["rows"]:
+    if found["rows"] != recorded["rows"]:
         raise StepwiseError(
-            f"{what} has {len(frame):,} rows, but the recorded run had {recorded['rows']:,}. Give the same data."
+            f"{what} has {found['rows']:,} rows, but the recorded run had {recorded['rows']:,}. Give the same data."
         )
-    if changed := [name for name, digest in recorded["columns"].items() if _digest(name, table[name]) != digest]:
+    if is_of_partitions(recorded) != is_of_partitions(found):
+        kind = "a Dask DataFrame" if is_of_partitions(recorded) else "a table in memory"
+        raise StepwiseError(f"{what} was {kind} in the recorded run.", "Give it as one.")
+    if changed := [name for name, digest in recorded["columns"].items() if found["columns"][name] != digest]:
         raise StepwiseError(
             f"{what} has changed since the recorded run: the fingerprint differs in the column "
             f"{listing(map(repr, changed))}. Give the same values in the same row order."

@@ -15,12 +15,13 @@ from stepwise_stats.assess.validation import Validation
 from stepwise_stats.assess.yardstick import Yardstick
 from stepwise_stats.errors import StepwiseError, listing
 from stepwise_stats.features.columns import Table
+from stepwise_stats.features.design import TRAINING
 from stepwise_stats.features.labels import plain
 from stepwise_stats.features.setting_aside import is_fraction
 from stepwise_stats.model.fates import fate_table
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.record.contents import VERSION, Contents
-from stepwise_stats.record.fingerprint import Fingerprint, fingerprint
+from stepwise_stats.record.fingerprint import Fingerprint, fingerprint, fingerprint_of_partitions
 from stepwise_stats.version import __version__
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "patsy", "statsmodels")
@@ -79,6 +80,8 @@ def contents_of(assessment: Assessment, validation: Validation | None = None) ->
 
 
 def data_fingerprint(selection: Selection) -> Fingerprint:
+    if source := selection.design.partitions.get(TRAINING):
+        return fingerprint_of_partitions(source)
     if prepared := selection.design.prepared:
         return fingerprint(Table(prepared.frame))
     if changed := selection.design.changed_columns():
@@ -93,7 +96,12 @@ def holdout_fingerprints(selection: Selection) -> dict[str, Fingerprint]:
     """Of the tables that were given. A fraction of the data needs none."""
     design = selection.design
     frames = {} if is_fraction(selection.options.holdout) else (design.prepared or design).holdouts
-    return {name: fingerprint(Table(frame)) for name, frame in frames.items()}
+    return {
+        name: fingerprint_of_partitions(design.partitions[name])
+        if name in design.partitions
+        else fingerprint(Table(frame))
+        for name, frame in frames.items()
+    }
 
 
 def versions() -> dict[str, str]:

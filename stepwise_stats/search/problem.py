@@ -9,13 +9,15 @@ import numpy as np
 
 from stepwise_stats.errors import StepwiseError, counted, listing
 from stepwise_stats.families import Family
-from stepwise_stats.features.design import Design
+from stepwise_stats.features.design import TRAINING, Design
+from stepwise_stats.features.holdout import Coder
 from stepwise_stats.fitting import firth
 from stepwise_stats.fitting.data import ModelData
 from stepwise_stats.fitting.glm import GlmScorer, make_scorer
 from stepwise_stats.fitting.likelihood import is_perfect
 from stepwise_stats.fitting.null import null_model
 from stepwise_stats.fitting.ols import full_model
+from stepwise_stats.fitting.partitioned import PartitionedData
 from stepwise_stats.fitting.protocol import Fits, Layout, Scorer
 from stepwise_stats.fitting.reference import ReferenceScorer
 from stepwise_stats.messages import Message, Setting
@@ -51,20 +53,7 @@ class Problem:
     @classmethod
     def of(cls, design: Design, options: Options, data: ModelData | None = None) -> "Problem":
         """`data` lends its cross-products, if a problem with this design's matrix has been set up before."""
-        rows, candidates = design.rows, design.candidates
-        counts = None if rows.counts is None else rows.counts[None]
-        data = data or ModelData(
-            design.matrix,
-            design.shift,
-            counts,
-            rows.precision,
-            rows.clusters,
-            None,
-            _periods(design, options),
-            options.hac_lags,
-            exposure=design.exposure,
-            subtracts_offset=design.family.least_squares and design.exposure.offset is not None,
-        )
+        candidates, data = design.candidates, data or _data(design, options)
         owner = {term: position for position, candidate in enumerate(candidates) for term in candidate.terms}
         term_of = np.repeat(np.arange(-1, len(design.terms)), [1, *map(len, design.spans.values())])
         pairs = [(position, margin) for position, candidate in enumerate(candidates) for margin in candidate.margins]
@@ -150,6 +139,22 @@ class Problem:
         rss, rank = full_model(self.data, self.layout.intercept)
         spare = self.data.nobs - rank
         return rss / np.where(spare > 0, spare, np.nan)
+
+
+def _data(design: Design, options: Options) -> ModelData:
+    rows = design.rows
+    data = ModelData(
+        design.matrix,
+        design.shift,
+        None if rows.counts is None else rows.counts[None],
+        rows.precision,
+        rows.clusters,
+        periods=_periods(design, options),
+        hac_lags=options.hac_lags,
+        exposure=design.exposure,
+        subtracts_offset=design.subtracts_offset,
+    )
+    return PartitionedData.of(design, TRAINING, Coder.of(design, options, design.terms), data) if rows.whole else data
 
 
 def _signs(design: Design, options: Options) -> np.ndarray:

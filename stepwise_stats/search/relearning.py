@@ -45,9 +45,14 @@ class Relearning:
         return cls(binning, products, values, judged, options.min_iv or 0, hierarchy)
 
     def take(self, rows: np.ndarray) -> "Relearning":
-        cells = [replace(own, codes=own.codes[rows]) for own in self.binning.cells]
         values = {factor: value[rows] for factor, value in self.values.items()}
-        return replace(self, binning=replace(self.binning, cells=cells), values=values)
+        return replace(self, binning=self.binning.take(rows), values=values)
+
+    def _on(self, data: ModelData) -> "Relearning":
+        """For these rows, if they are one part of many."""
+        if data.part is None:
+            return self
+        return replace(self, binning=self.binning.on(data.part.rows), values=data.part.coded.values.factors)
 
     def barred(self, learnt: LearntBins) -> np.ndarray:
         """The candidates that each lane screens out: (lanes, candidates). An interaction goes with its margins."""
@@ -73,10 +78,15 @@ class Relearning:
 
     def applied(self, data: ModelData) -> tuple[ModelData, np.ndarray]:
         """The data with each lane's own columns, and what each lane screens out."""
-        learnt = self.binning.learn(data.y_of(ALL), data.weights, data.counts)
-        if not self.products:
-            return data, self.barred(learnt)
-        own, by_cell = np.empty((data.lanes, data.width + 1, data.rows)), learnt.by_cell
+        sent = self.take(np.arange(0)) if data.is_partitioned else self
+        totals = data.fold(lambda part: sent._on(part).binning.counted(part.y_of(ALL), part.weights, part.counts))
+        by_cell = (learnt := self.binning.learn(totals)).by_cell
+        if self.products:
+            data = self.charged(data.derived(lambda part: sent._on(part)._with_own_columns(part, by_cell)), learnt)
+        return data, self.barred(learnt)
+
+    def _with_own_columns(self, data: ModelData, by_cell: np.ndarray) -> ModelData:
+        own = np.empty((data.lanes, data.width + 1, data.rows))
         own[:, -1] = data.y_of(ALL)
         for column in range(data.width):
             if column not in self.products:
@@ -93,4 +103,4 @@ class Relearning:
                 data.shift[column],
                 out=own[:, column],
             )
-        return self.charged(replace(data, own=own), learnt), self.barred(learnt)
+        return replace(data, own=own)

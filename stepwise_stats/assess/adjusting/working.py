@@ -4,7 +4,7 @@ Any other family is least squares too near the final model, on its working respo
 """
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -51,6 +51,13 @@ def _with_same_quadratic(family: Family, data: ModelData, fit: Fits) -> ModelDat
     return ModelData(matrix, data.shift)
 
 
+def _working_rows(family: Family, coef: np.ndarray, data: ModelData) -> ModelData:
+    predictor = data.predictor(coef[None])
+    weight = np.maximum(family.weight(predictor[0]), _LEAST_WEIGHT)
+    response = predictor - data.exposure.offset_in() + family.score(data.y, predictor) / weight
+    return replace(data, precision=weight if data.precision is None else weight * data.precision, responses=response)
+
+
 class WorkingProblem:
     def __init__(self, model: FittedModel) -> None:
         self.model, self.original, family = model, model.problem.data, model.family
@@ -58,11 +65,7 @@ class WorkingProblem:
         if not family.by_row:
             self.data = _with_same_quadratic(family, data, model.fit)
         elif not family.least_squares:
-            predictor = data.predictor(model.coef[None])
-            weight = np.maximum(family.weight(predictor[0]), _LEAST_WEIGHT)
-            response = predictor - data.exposure.offset_in() + family.score(data.y, predictor) / weight
-            precision = weight if data.precision is None else weight * data.precision
-            self.data = replace(data, precision=precision, responses=response)
+            self.data = data.derived(partial(_working_rows, family, model.coef))
         (self.full_deviance,), (self.rank,) = full_model(self.data, model.design.intercept)
 
     @cached_property

@@ -130,10 +130,10 @@ def deciles(run: Run, canvas: Canvas, ax: Axes) -> None:
 
 
 def observed(run: Run, canvas: Canvas, ax: Axes) -> None:
-    scored = run.performance.samples.scored[TRAINING]
+    scored = run.performance.samples.at_hand[TRAINING]
     _scatter(ax, canvas, scored.prediction, scored.y)
     _diagonal(ax)
-    _label(ax, "Each fitted row", "Predicted", "Observed")
+    _label(ax, "A sample of the fitted rows" if run.data.at_hand else "Each fitted row", "Predicted", "Observed")
 
 
 def residuals(run: Run, canvas: Canvas, ax: Axes) -> None:
@@ -147,7 +147,7 @@ def residuals(run: Run, canvas: Canvas, ax: Axes) -> None:
 
 
 def binned_residuals(run: Run, canvas: Canvas, ax: Axes) -> None:
-    scored = run.performance.samples.scored[TRAINING]
+    scored = run.performance.samples.at_hand[TRAINING]
     weights = np.ones(len(scored.y)) if scored.weights is None else scored.weights
     # Equal predictions share a bin, or the order of the rows would show as a pattern.
     edges = np.quantile(scored.prediction, np.linspace(0, 1, int(np.clip(len(weights) ** 0.5, 2, 40)) + 1)[1:-1])

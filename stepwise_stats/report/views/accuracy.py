@@ -46,7 +46,7 @@ class Accuracy:
     @cached_property
     def thresholds(self) -> list[dict[str, Any]]:
         """The reader's; or else round ones among the middle of the predictions."""
-        low, high = np.quantile(self.scored.prediction, [0.15, 0.98])
+        low, high = self.scored.quantiles(self.scored.prediction, [0.15, 0.98])
         inside = _ROUND[(low <= _ROUND) & (high >= _ROUND)]
         nearest = np.argsort(np.abs(np.log(inside / self.scored.mean(self.scored.y))))[:_MOST_THRESHOLDS]
         cuts = self._content.thresholds or inside[nearest].tolist() or [float(f"{(low + high) / 2:.2g}")]
@@ -54,5 +54,5 @@ class Accuracy:
 
     @property
     def decision_curve(self) -> pd.DataFrame:
-        top = min(0.95, max([np.quantile(self.scored.prediction, 0.99), *self._content.thresholds]))
+        top = min(0.95, max([float(self.scored.quantiles(self.scored.prediction, 0.99)), *self._content.thresholds]))
         return by_threshold(self.scored, np.linspace(0, top, 81)[1:])

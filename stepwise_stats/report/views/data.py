@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from stepwise_stats.assess.data_findings import outcome_among_lost
-from stepwise_stats.assess.rates import mean_exposure, observed_level
+from stepwise_stats.assess.rates import observed_level
 from stepwise_stats.features.evidence import Evidence
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.report import numbers
@@ -22,25 +22,30 @@ class Data:
     def __init__(self, selection: Selection, names: Names) -> None:
         design, rows = selection.design, selection.design.rows
         self._selection, self._names = selection, names
-        self.given, self.used, self.distinct = rows.total, rows.nobs, rows.count
-        self.lost, self.weightless = len(rows.lost), rows.weightless
+        self.given, self.used, self.distinct = rows.census.total, rows.census.nobs, rows.census.count
+        self.lost, self.weightless = rows.census.lost, rows.weightless
+        self.is_partitioned, self.at_hand = bool(design.partitions), rows.whole and rows.count
+        """Whether some rows were read in partitions; and if the fitted ones were, how many are in their sample."""
         self.lost_to = [(names.column(name), count) for name, count in rows.missing.items()]
         split = isinstance(selection.options.holdout, float | np.floating)
-        self.held_out = len(design.holdouts["holdout"]) if split else 0
+        self.held_out = design.size_of("holdout") if split else 0
         self._outcome = outcome = design.family.outcome
-        self.plain_mean = float(np.average(design.y, weights=rows.weights))
-        level = observed_level(outcome, design.y, design.exposure, rows.weights)
-        self.mean = level * mean_exposure(outcome, design.exposure, rows.weights)
+        data, self.plain_mean = selection.problem.data, selection.mean
+        shifted, square, exposure = data.moments[:, 0] / data.gram[0, 0, 0]
+        self.mean = (
+            observed_level(outcome, design.y, design.exposure, rows.weights) if outcome.is_timed else selection.mean
+        )
         """For times to an event, the Kaplan-Meier risk by the horizon."""
         self.has_rates = outcome.has_rates and design.exposure.offset is not None
+        level = self.mean / (exposure if self.has_rates else 1)
         self.per = 10 ** max(2, math.ceil(-math.log10(level))) if self.has_rates and 0 < level < 0.5 else 1
         """The units of exposure that a rate is given for."""
         self.level = level * self.per
-        self.events = round(np.average(design.y, weights=rows.counts) * self.used)
+        self.events = round(data.events[0])
         self.is_sample = rows.is_sample
         self.lost_to_lags = bool(rows.missing) and rows.missing.keys() <= names.lagged.keys()
         """Whether rows were lost only for want of earlier ones."""
-        self.sd = standard_deviation(design.y, rows.weights) / math.sqrt(1 - 1 / max(self.used, 2))
+        self.sd = math.sqrt(max(square - shifted**2, 0) / (1 - 1 / max(self.used, 2)))
         self.unit = names.unit(design.response.label)
         self.change_unit = numbers.of_change(self.unit)
         logarithm = design.response.logarithm if design.family.least_squares else None
@@ -90,7 +95,7 @@ class Data:
 
     def spreads(self, coefficients: Iterable[str]) -> np.ndarray:
         """The standard deviation of the column of each."""
-        design, data = self._selection.design, self._selection.problem.data
+        design, data = self._selection.design, self._selection.problem.data.at_hand
         columns = (data.columns(np.array([design.names.index(name)]))[0] for name in coefficients)
         return np.array([standard_deviation(values, design.rows.counts) for values in columns])
 

@@ -162,7 +162,7 @@ class Baseline:
     """The fitted rows, whole and by outcome, and each holdout. All but counts follow any sampling weights."""
 
     def __init__(self, samples: Samples, names: Names, data: Data) -> None:
-        design, training, self._data = samples.selection.design, samples.scored[TRAINING], data
+        design, training, self._data = samples.selection.design, samples.at_hand[TRAINING], data
         self._most = None if names.content.detail == "full" else _MOST_LEVELS
 
         def part(label: str, frame: pd.DataFrame, y: np.ndarray, scored: Scored) -> _Part:
@@ -180,7 +180,7 @@ class Baseline:
                     whole._replace(label=label, counts=training.counts * (design.y == y), by_outcome=True)
                 )
         for name, held in samples.holdouts.items():
-            self._parts.append(part(sample_label(name), held.frame, held.y, samples.scored[name]))
+            self._parts.append(part(sample_label(name), held.frame, held.y, samples.at_hand[name]))
         self.heads = [(part.label, int(part.counts.sum())) for part in self._parts]
 
     @property

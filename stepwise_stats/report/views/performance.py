@@ -11,8 +11,6 @@ from stepwise_stats.assess.drift import quantile_edges
 from stepwise_stats.assess.rates import observed_level
 from stepwise_stats.assess.samples import TRAINING, Samples
 from stepwise_stats.assess.serial import timeline_of
-from stepwise_stats.features.columns import Table
-from stepwise_stats.features.rows import read_weights
 from stepwise_stats.outcomes.measures import on_grid
 from stepwise_stats.report import numbers
 from stepwise_stats.report.views import times
@@ -50,13 +48,12 @@ class Performance:
         scored, design = self.samples.scored[name], self._selection.design
         means = [scored.mean(values) if len(values) else np.nan for values in (scored.y, scored.prediction)]
         weights, (offset, time, *_), has_rates = scored.row_weights, scored.exposure, design.family.outcome.has_rates
-        if name == TRAINING and design.rows.is_sample:  # The fit has them scaled to a mean of 1.
-            weights = np.asarray(read_weights(Table(design.frame()), self._selection.options))
+        weights = weights * (design.rows.weight_unit if name == TRAINING else 1)
         return {
             "label": sample_label(name),
-            "rows": len(scored.y),
+            "rows": int(scored.distinct.sum()),
             "weight": float(weights.sum()),
-            "events": int(np.count_nonzero(scored.response)),
+            "events": int(scored.distinct @ (scored.response != 0)),
             "weighted_events": float(weights @ scored.response),
             "follow_up": np.nan if time is None else float(weights @ time),
             "exposure": float(weights @ np.exp(offset)) if has_rates and offset is not None else np.nan,

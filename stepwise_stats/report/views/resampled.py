@@ -117,6 +117,7 @@ class Resampled:
         forced = sum(row["forced"] for row in self.inclusion)
         return {
             "shuffles": len(table),
+            "rows": float(table["nobs"].max()),
             "found_any": float((table["n_terms"] > forced).mean()),
             "mean_terms": float(table["n_terms"].mean()),
             "mean": float(table[measure].mean()),

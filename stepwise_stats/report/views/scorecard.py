@@ -91,7 +91,7 @@ class Card:
         rates, evidence = {}, own.evidence
         for name, held in self._samples.holdouts.items():
             places = evidence.positions(self._selection.design.rows_of(held.frame).value(evidence.column)) + 1
-            weights = self._samples.scored[name].row_weights
+            weights = self._samples.at_hand[name].row_weights
             events, total = (np.bincount(places, weights * v, len(own.names) + 1)[1:] for v in (held.y, 1))
             rates[sample_label(name)] = events / np.where(total > 0, total, np.nan)
         return rates

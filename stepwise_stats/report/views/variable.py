@@ -69,10 +69,10 @@ class Variable:
 
     def _read(self) -> tuple[Any, np.ndarray]:
         """The values that are present, and how often each counts."""
-        design = self.names.design
-        values = read(self.names.drivers.column(self.name), self.ref, self.kind).values  # type: ignore[arg-type]
+        column, counts, representing = self.names.drivers.described(self.name)
+        values = read(column, self.ref, self.kind).values  # type: ignore[arg-type]
         present = ~np.asarray(pd.isna(values))
-        counts = design.rows.representing if self.describes else design.rows.counts
+        counts = representing if self.describes else counts
         if self.describes and self.codes:
             present &= ~np.isin(values, self.codes)
         return values[present], (np.ones(len(values)) if counts is None else counts)[present]
@@ -88,7 +88,7 @@ class Variable:
     def shares(self) -> dict[Any, float]:
         """Each level's share of the rows, in reading order."""
         values, counts = self._read()
-        sizes = np.bincount(values.codes, counts, len(values.categories)) / self.names.design.rows.nobs
+        sizes = np.bincount(values.codes, counts, len(values.categories)) / self.names.design.rows.census.nobs
         levels = values.categories.tolist()
         return {levels[place]: sizes[place] for place in reading_order(levels) if sizes[place]}
 
@@ -144,7 +144,7 @@ class Variable:
             share = abs((value == self.spread[0]) - self.spread["top_share"])
         else:
             return None
-        return round(share * self.names.design.rows.nobs)
+        return round(share * self.names.design.rows.census.nobs)
 
     def binned(self, bins: Evidence) -> list[Bin]:
         """The bins that hold rows. A stretch with one value in it goes by that value."""
