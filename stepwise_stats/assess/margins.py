@@ -228,7 +228,7 @@ class Driver:
         own = design.matrix[:, self._alone.model.columns[self._alone.places]]
         own = own - weights @ own
         weighted = own * weights[:, None]
-        scale = np.sqrt(np.einsum("ij,ij->j", weighted, own)).clip(1e-300)
+        scale = np.sqrt(np.einsum("ij,ij->j", weighted, own)).clip(1e-150)
         inverse = np.linalg.pinv(weighted.T @ own / np.outer(scale, scale)) / np.outer(scale, scale)
         carried: dict[Term, Any] = {}
         for column, estimate in zip(final.columns, final.estimates, strict=True):
