@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from workloads import best_time, logged, simulate
+from workloads import best_time, formula_of, logged, simulate
 
 import stepwise_stats as ss
+from stepwise_stats.families import family_named
 
 ROWS, COLUMNS = 10_000, 20
 PLAIN = "y ~ " + " + ".join(f"x{i}" for i in range(COLUMNS))
@@ -89,6 +90,13 @@ def main(words: list[str]) -> None:
             if not words or any(word in f"{label}, {name}" for word in words):
                 small, large = (follow_up_time(work, data) for data in sizes)
                 print(f"| {label}, {name} | {small:.2g} | {large:.2g} | |", flush=True)
+    for model in ("probit", "poisson", "negbin", "gamma", "cox"):
+        title = f"{family_named(model).label}, forward"
+        if not words or any(word in title for word in words):
+            search = partial(logged, model=model, direction="forward")
+            sizes = [simulate(model, rows, COLUMNS) for rows in (ROWS, 10 * ROWS)]
+            small, large = (best_time(partial(search, formula_of(data), data), 0.5)[0] for data in sizes)
+            print(f"| {title} | {small:.2g} | {large:.2g} | |", flush=True)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ warnings.simplefilter("ignore")
 _RESPONSES: dict[str, Callable[[np.random.Generator, np.ndarray], np.ndarray]] = {
     "ols": lambda rng, signal: signal + rng.normal(size=len(signal)) + 10,
     "logit": lambda rng, signal: signal + rng.logistic(size=len(signal)) > 0.7,
+    "probit": lambda rng, signal: signal / 2 + rng.normal(size=len(signal)) > 0.4,
     "poisson": lambda rng, signal: rng.poisson(np.exp(signal / 2)),
     "negbin": lambda rng, signal: rng.poisson(rng.gamma(2, np.exp(signal / 2))),
     "gamma": lambda rng, signal: rng.gamma(2, 500 * np.exp(signal / 2)),
