@@ -32,6 +32,8 @@ class Cox(Family):
     name, label, outcome, ratio = "cox", "Cox", SURVIVAL, "Hazard ratio"
     mean_sql = "1 - EXP(-EXP(LEAST(GREATEST(z, -700), 6)))"
     canonical = separable = True
+    # An event that another row at risk outranks costs at least 2 ln 2.
+    separated_deviance = 0.1
     by_row = False
     # The intercept is no parameter.
     further_parameters = -1
@@ -116,12 +118,15 @@ class Cox(Family):
         model, params = self.statsmodels(sample._replace(exog=sample.exog @ axes)), np.zeros(axes.shape[1])
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore")
-            llf = model.loglike(params)
+            llf, hessian = model.loglike(params), model.hessian(params)
             for _ in range(60):
                 gradient = model.score(params)
-                step = np.linalg.lstsq(-model.hessian(params), gradient, rcond=1e-15)[0]
+                step = np.linalg.lstsq(-hessian, gradient, rcond=1e-15)[0]
                 while not (reached := model.loglike(params + step)) > llf - 1e-9:
                     step /= 2
+                # Under complete separation statsmodels' sums underflow, just short of the limit.
+                if not np.isfinite(reached + (hessian := model.hessian(params + step))).all():
+                    break
                 params, llf = params + step, reached
                 if gradient @ step < 1e-10:
                     break

@@ -202,3 +202,10 @@ def test_a_record_whose_baseline_does_not_fit_its_model_is_damaged(tmp_path):
         path.write_text(json.dumps(saved | {"scoring": scoring}), encoding="utf-8")
         with pytest.raises(ss.StepwiseError, match="damaged"):
             ss.load(path)
+
+
+def test_a_cox_model_that_puts_every_pair_in_order_reaches_its_limit():
+    data = pd.DataFrame({"x": np.arange(20.0), "status": 1})
+    result = ss.stepwise("Surv(time, status) ~ x", data.assign(time=(-data.x).rank()))
+    assert result.steps["llf"].iloc[-1] == 0 and result.verify()["agrees"].all()
+    assert "separation" in set(result.findings["code"])
