@@ -33,6 +33,7 @@ IN_WORDS = {
     "Take it out of one": lambda case: without(case, "exclude"),
     "Keep it in one of them": lambda case: without(case, "signs"),
     "Take them out of the group": lambda case: without(case, "groups"),
+    "Lower it": lambda case: given(case, min_terms=1),
     "Choose another": lambda case: given(case, choose="bic"),
 }
 

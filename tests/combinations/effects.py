@@ -53,7 +53,7 @@ def holds_sign(result, signs):
 
 def has_scale(result, scale, data):
     log_odds = result.predict(data, kind="link")
-    expected = scale["points"] - scale["pdo"] * np.log2(50 * np.exp(log_odds))
+    expected = scale["points"] - scale["pdo"] * (np.log2(50) + log_odds / np.log(2))
     return result.predict(data, kind="points").to_numpy() == pytest.approx(expected.to_numpy(), nan_ok=True)
 
 
