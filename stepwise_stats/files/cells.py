@@ -145,10 +145,10 @@ class Cells(Mapping[str, int]):
 
     def spread(self, meanings: Mapping[str, Any] | None = None) -> Any:
         """Each row's cell, or what that means, in the type that pandas gives to such values. Other rows are missing."""
+        has_gaps = self.total() < len(self.codes)
         if len(self) and not meanings:
-            return pd.array(self.text, _LABELS).take(self.codes, allow_fill=True)
-        gap = [np.nan] * (self.total() < len(self.codes))
-        values = pd.Series([*((meanings or {}).get(cell, cell) for cell in self), *gap])
+            return pd.array(self.text, _LABELS).take(self.codes, allow_fill=has_gaps)
+        values = pd.Series([*((meanings or {}).get(cell, cell) for cell in self), *[np.nan] * has_gaps])
         has_gaps_in_booleans = values.dtype == object and pd.api.types.infer_dtype(values) == "boolean"
         return (values.astype("boolean") if has_gaps_in_booleans else values).array.take(self.codes)
 

@@ -44,13 +44,13 @@ class Converter:
         with warnings.catch_warnings():
             alone = [own for _, own in side_by_side(self._alone, columns)] if are_long else [*map(self._alone, columns)]
         found = [values for values, _ in alone]
-        for _, own in alone:
+        for own in filter(None, (own for _, own in alone)):
             self.remarks.extend(own.remarks)
             self.found_marks.update(own.found_marks)
         in_use = {mark for values in found if isinstance(values, dict) and len(values) == 1 for mark in values} - {".,"}
         converted = {}
         for column, values in zip(columns, found, strict=True):
-            if isinstance(values, dict):
+            if isinstance(values, numbers.Readings):
                 if [*values] == [","] and not self.options.decimal_mark:
                     self._note(column, "Read with decimal commas: {columns}.")
                 if dates.may_be_serial_numbers(column.name, next(iter(values.values()))):
@@ -61,10 +61,12 @@ class Converter:
             converted[column.name] = values
         return converted
 
-    def _alone(self, column: TextColumn) -> tuple[Any, "Converter"]:
+    def _alone(self, column: TextColumn) -> tuple[Any, "Converter | None"]:
         """What a column shows by itself. Its remarks are kept apart, so that their order does not depend on threads."""
+        if found := self._plain(column):
+            return found, None
         own = replace(self, found_marks={}, remarks=[])
-        return own._plain(column) or own._or_as_written(own._other, column), own
+        return own._or_as_written(own._other, column), own
 
     def _settled(self, column: TextColumn, found: numbers.Readings, in_use: set[str]) -> np.ndarray:
         known = self.training_marks.get(column.name, {}).get("decimal", "")
@@ -75,7 +77,7 @@ class Converter:
         if mark != ".," or column.text.null_count < len(values):
             self._require_as_before(column, set(mark))
         # A column with no comma shows nothing about a later 1,234.
-        if mark == "," or (mark == "." and has_commas(column.text[:1000])):
+        if mark == "," or (mark == "." and not found.is_bare and has_commas(column.text[:1000])):
             self.found_marks.setdefault(column.name, {})["decimal"] = mark
         return values
 
@@ -110,17 +112,17 @@ class Converter:
                 raise
             return column.cells.without(self.options.na).spread()
 
-    def _plain(self, column: TextColumn) -> numbers.Readings:
+    def _plain(self, column: TextColumn) -> numbers.Readings | None:
         if column.name in self.as_text or self._known_labels(column) is not None:
-            return {}
+            return None
         if not column.has_few_cells():
             return numbers.readings(column.text, self.options)
         cells = column.cells
         gap = pa.nulls(cells.total() < len(column.rows), pa.string())
         found = numbers.readings(pa.concat_arrays([cells.text, gap]), self.options)
         if found and self._are_codes(column, cells.without([*MISSING, *self.options.na])):
-            return {}
-        return {mark: values.take(cells.codes) for mark, values in found.items()}
+            return None
+        return numbers.Readings({mark: values.take(cells.codes) for mark, values in found.items()})
 
     def _are_codes(self, column: TextColumn, cells: Cells) -> bool:
         return column.name not in self.like and not self.options.decimal_mark and marks.only_spell_numbers(cells)
@@ -169,7 +171,7 @@ class Converter:
                     self._note(column, note, listing(map(repr, unit)))
                 # Nobody writes $1,200 for little more than a dollar.
                 is_grouped = "." in readings and {"$", "£", "Ł"} & {*unit} and any("," in cell for cell in cells)
-                return {".": readings["."]} if is_grouped else readings
+                return numbers.Readings({".": readings["."]}) if is_grouped else readings
         if are_codes:
             note = "Kept as labels, which numbers would merge or spoil: {columns}. For numbers, give {}."
             self._note(column, note, Setting("decimal", "."))

@@ -55,7 +55,8 @@ class Delimited:
         """Every row: the top, and then each part."""
         records, done = self._top(self.sep)
         top, rows = Grid.of(records), len(records)
-        widest, usual = top.fields[-TOP_ROWS // 2 :].max(initial=0), int(np.median(top.fields)) if rows else 1
+        widest = int(top.fields[-TOP_ROWS // 2 :].max(initial=1))
+        usual = int(np.median(top.fields)) if rows else 1
         _refuse_swallowed_rows(top, self.sep, usual)
         yield top
         parts = self._parts(done, max(_PART_BYTES, widest * _PART_BYTES_A_COLUMN))
@@ -157,7 +158,7 @@ def _even_rows(sep: str, width: int, part: _Part) -> Grid | None:
         )
     except pa.ArrowInvalid:
         return None
-    is_open = (table.columns[-1][-1].as_py() or "").endswith(("\n", "\r"))
+    is_open = (table.column(width - 1)[-1].as_py() or "").endswith(("\n", "\r"))
     return None if is_open else Grid(table, np.arange(1, len(table) + 1), np.full(len(table), width))
 
 

@@ -13,9 +13,6 @@ from stepwise_stats.files.cells import MISSING, TextColumn, blanked, has_commas,
 from stepwise_stats.files.settings import FileOptions
 from stepwise_stats.messages import Message, Setting
 
-Readings = dict[str, np.ndarray]
-"""A column's values under each decimal mark that fits all of its cells, or under ".," if both give the same."""
-
 _SWAP_MARKS = bytes.maketrans(b".,", b",.")
 _GAP = "[, '’\xa0\u2009\u202f]"
 _WHOLE = rf"(?:\d+|[1-9]\d{{0,2}}(?:{_GAP}\d{{2,3}})*{_GAP}\d{{3}})"
@@ -25,13 +22,20 @@ _PROBE = 16
 _TO_FLOAT, _TO_INTEGER = pc.CastOptions(pa.float64()), pc.CastOptions(pa.int64())
 
 
+class Readings(dict[str, np.ndarray]):
+    """A column's values under each decimal mark that fits all of its cells, or under ".," if both give the same."""
+
+    is_bare = False
+    """Whether the cells are known to hold no thousands marks."""
+
+
 def is_number(cell: str, marks: str = ".,") -> bool:
     return bool(("." in marks and _NUMBER.match(cell)) or ("," in marks and _NUMBER.match(cell.translate(_SWAP_MARKS))))
 
 
 def readings(text: Any, options: FileOptions) -> Readings:
     """No reading means that the column is not all numbers."""
-    found, marks = {}, options.decimal_mark or ".,"
+    found, marks = Readings(), options.decimal_mark or ".,"
 
     def fitting(top: Any) -> list[str]:
         lines = "".join(f"{cell}\n" for cell in top.to_pylist() if cell)
@@ -41,13 +45,15 @@ def readings(text: Any, options: FileOptions) -> Readings:
     bare = fitting(text[:_PROBE])
     for mark in bare or fitting(_bare(text[:_PROBE], options)):
         values = _cast(_with_points(text, mark)) if bare else None
+        found.is_bare |= mark == "." and values is not None
         if values is None:
             values = _ungrouped(_with_points(_bare(text, options), mark))
         elif values.dtype.kind == "i":
-            return {marks: values}
+            return Readings({marks: values})
         if values is not None:
             found[mark] = values
-    return {marks: found["."]} if len(found) == 2 and np.array_equal(found["."], found[","], equal_nan=True) else found
+    are_alike = len(found) == 2 and np.array_equal(found["."], found[","], equal_nan=True)
+    return Readings({marks: found["."]}) if are_alike else found
 
 
 def settle(column: TextColumn, found: Readings, in_use: set[str], sep: str | None) -> np.ndarray:
