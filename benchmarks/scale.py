@@ -1,6 +1,11 @@
-"""Time and memory on large data: python benchmarks/scale.py. It needs about 16 GB."""
+"""Time and memory on large data: python benchmarks/scale.py [PEER]. It needs about 16 GB.
+
+PEER is the Python of another checkout, such as commit 05fec0a. With it, the script compares the two instead, from the
+data to the validated report, in CPU time on one thread.
+"""
 
 import math
+import os
 import subprocess
 import sys
 import tempfile
@@ -27,6 +32,25 @@ try:
 except ss.StepwiseError as error:
     print(f"Under a memory cap, refused in {time.perf_counter() - start:.2f} s: {error}")
 """
+TO_A_REPORT = """
+import tempfile, time
+from workloads import logged, simulate
+data = simulate({model!r}, {rows}, 50)
+start = time.process_time()
+with tempfile.TemporaryDirectory() as folder:
+    logged("y ~ .", data, direction="forward").report(folder + "/report.html")
+print(time.process_time() - start)
+"""
+
+
+def beside(peer: str) -> None:
+    print("| Data | Ours (s) | Peer (s) | Ratio |\n|---|--:|--:|--:|")
+    run = partial(subprocess.check_output, cwd=Path(__file__).parent, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"})
+    for model, rows in (("ols", 10_000_000), ("logit", 2_000_000)):
+        code = TO_A_REPORT.format(model=model, rows=rows)
+        # With -E, no PYTHONPATH can hand the peer this version.
+        ours, theirs = float(run([sys.executable, "-c", code])), float(run([peer, "-E", "-c", code]))
+        print(f"| {model} {rows:,} × {COLUMNS} | {ours:.0f} | {theirs:.0f} | {theirs / ours:.1f} |", flush=True)
 
 
 def cox_growth() -> None:
@@ -60,4 +84,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    beside(sys.argv[1]) if sys.argv[1:] else main()

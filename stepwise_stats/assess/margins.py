@@ -88,7 +88,7 @@ class _Columns:
         others = [name for name in self.frozen.data_columns if name != self.name]
         if np.ndim(value) == 0 and held.keys() >= set(others):
             rows = rows[:1]
-        frame = self._table.frame(others, self.model.design.rows.positions[rows])
+        frame = self._table.frame(others, self.model.design.rows.positions[rows] if others else slice(len(rows)))
         for name, own in (held | {self.name: value}).items():
             frame[name] = own
         with warnings.catch_warnings():
@@ -171,12 +171,17 @@ class Driver:
     def raised(self, step: float, held: dict[str, Any]) -> Margin | None:
         """From each row's own value, where that keeps it within the range of the data."""
         rows = self._near(held, self.raisable(step))
-        return self._compared(self.cells.values[rows], self.cells.values[rows] + step, rows, held)
+        return self._compared(before := self.cells.values[rows], before + step, rows, held)
 
     def raisable(self, step: float) -> np.ndarray:
         """Which rows could be higher by so much."""
         raised = self.cells.values + step
-        return self._allowing(self.cells.holding(raised)) & (raised <= np.nanmax(self.cells.values) + step * 1e-9)
+        in_range = raised <= self._highest + step * 1e-9
+        return in_range & self._allowing(self.cells.holding(raised)) if self._barriers else in_range
+
+    @cached_property
+    def _highest(self) -> float:
+        return np.nanmax(self.cells.values)
 
     def _near(self, held: dict[str, Any], allowed: np.ndarray) -> np.ndarray:
         for name, value in held.items():
@@ -242,7 +247,7 @@ class Driver:
         allowed = np.array([self._allowing(cell) for cell in range(first, last + 1)])
         for width in range(len(allowed), 0, -1):
             runs = [allowed[start : start + width].all(axis=0) for start in range(len(allowed) - width + 1)]
-            start = int(np.argmax([run.sum() for run in runs]))
+            start = int(np.argmax([np.count_nonzero(run) for run in runs]))
             if runs[start].mean() >= _FEWEST_ON_A_CURVE:
                 break
         inside = cells.values[(cells.codes >= first + start) & (cells.codes < first + start + width)]

@@ -14,8 +14,11 @@ import pandas as pd
 from stepwise_stats.features.columns import read
 from stepwise_stats.features.design import Design
 from stepwise_stats.features.drivers import Drivers
+from stepwise_stats.features.repeats import order_statistics
 
 _EXPECTED, _MOST_GROUPS, _ROWS_IN_A_PAIR = 5, 10, 10
+# Rows that usually settle a question which the rest could not reopen.
+_GLANCE = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +43,10 @@ class Cells:
         numbers = values.astype(float) if kind == "number" else pd.Series(values).rank().to_numpy()
         known = ~np.isnan(numbers)
         groups = int(np.clip((design.rows.nobs / _ROWS_IN_A_PAIR) ** 0.5, 2, _MOST_GROUPS))
-        edges, position = np.unique(numbers[known], return_inverse=True)
-        if len(edges) > groups:
-            below = np.bincount(position, None if design.rows.counts is None else design.rows.counts[known]).cumsum()
-            edges = np.unique([*edges[below.searchsorted(below[-1] * np.arange(1, groups) / groups)], edges[-1]])
+        present, counts = numbers[known], None if design.rows.counts is None else design.rows.counts[known]
+        if len(np.unique(present[:_GLANCE])) > groups or len(edges := np.unique(present)) > groups:
+            places = (len(present) if counts is None else counts.sum()) * np.arange(1, groups + 1) / groups
+            edges = np.unique(order_statistics(present, counts, np.ceil(places) - 1))
         return cls(numbers, None, edges[:-1])
 
     @property
@@ -58,7 +61,12 @@ class Cells:
         """The cell of a level, of a number or of each of many numbers."""
         if self.levels is not None:
             return self.count - 1 if pd.isna(value) else self.levels.index(value)
-        return np.where(np.isnan(value), self.count - 1, self.edges.searchsorted(value))
+        below = sum((np.greater(value, edge) for edge in self.edges), np.zeros(np.shape(value), np.uint8))
+        return np.where(np.isnan(value), np.uint8(self.count - 1), below)
+
+    @cached_property
+    def occupied(self) -> np.ndarray:
+        return np.flatnonzero(np.bincount(self.codes))
 
 
 class Overlap:
@@ -69,11 +77,17 @@ class Overlap:
     def barriers(self, name: str) -> dict[str, np.ndarray]:
         """For each other column that rules something out, the pairs that it bars: (cells of `name`, its cells)."""
         own, found = self.cells[name], {}
+        step = 1 + len(own.values) // _GLANCE
         for partner, other in self.cells.items():
-            if partner != name:
-                pairs = own.codes.astype(np.intp) * other.count + other.codes
-                seen = np.bincount(pairs, self._counts, own.count * other.count).reshape(own.count, -1)
+            if partner != name and not self._crossed(own, other, step)[np.ix_(own.occupied, other.occupied)].all():
+                seen = self._crossed(own, other, 1)
                 barred = (seen == 0) & (np.outer(seen.sum(axis=1), seen.sum(axis=0)) >= _EXPECTED * seen.sum())
                 if barred.any():
                     found[partner] = barred
         return found
+
+    def _crossed(self, one: Cells, other: Cells, step: int) -> np.ndarray:
+        """The size of each pair of cells, in every `step`th row."""
+        pairs = one.codes[::step].astype(np.intp) * other.count + other.codes[::step]
+        counts = None if self._counts is None else self._counts[::step]
+        return np.bincount(pairs, counts, one.count * other.count).reshape(one.count, -1)

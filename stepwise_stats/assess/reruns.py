@@ -85,7 +85,12 @@ class Reruns:
         """Harrell's optimism is each model's figure on its resample less that on the data."""
         problem = self.resampler.problem
         data, names = problem.data, problem.family.outcome.measures
-        usable, training = self._training(data.with_counts(self.resampler.bootstrap_counts(numbers, given)), numbers)
+        drawn = data.with_counts(counts := self.resampler.bootstrap_counts(numbers, given))
+        reads_all = optimism_of or problem.options.learns_columns or problem.folds
+        if self.resampler.by_position and len(counts) == 1 and not (reads_all or problem.family.least_squares):
+            # A resample lacks over a third of the rows, and each of its fits would pass over them.
+            drawn = drawn.take(np.flatnonzero(counts))
+        usable, training = self._training(drawn, numbers)
         if not len(usable):
             return Batch()
         if optimism_of is None:

@@ -63,7 +63,9 @@ def lanes_at_once(problem: Problem) -> int:
         return FOLDS
     shadows = 1 + _inner_folds(problem)
     per_row = max(4, data.width // 6) if problem.options.bins or problem.options.prepare is not None else 4
-    return int(np.clip(linalg.MODEST // (shadows * max(per_row * data.rows, 4 * data.width**2)), 1, 250))
+    # Least squares reads the rows once for all lanes, which is worth as much room again as the rows take.
+    room = max(linalg.MODEST, min(data.width, 4 * FOLDS) * data.rows * problem.family.least_squares)
+    return int(np.clip(room // (shadows * max(per_row * data.rows, 4 * data.width**2)), 1, 250))
 
 
 def _inner_folds(problem: Problem) -> int:
@@ -81,7 +83,7 @@ class Resampler:
     """Whether the table has too many rows to need exact balance. It is then drawn from as partitions are."""
 
     @property
-    def _by_position(self) -> bool:
+    def by_position(self) -> bool:
         is_plain = self.problem.data.counts is None and self.units is None and self.periods is None
         return self.is_long and is_plain and self.problem.family.by_row
 
@@ -158,7 +160,7 @@ class Resampler:
     def bootstrap_counts(self, numbers: range, given: np.ndarray | None) -> np.ndarray:
         """`given` holds the row positions of just these resamples."""
         data = self.problem.data
-        if self._by_position and given is None:
+        if self.by_position and given is None:
             return draws.redrawn(self.seed, numbers, range(data.rows), None)
         counts = np.empty((len(numbers), data.rows))
         for lane, number in enumerate(numbers):
@@ -186,7 +188,7 @@ class Resampler:
         strata = self.problem.family.outcome.strata(data.y)
         parts = {
             repeat: draws.dealt(self.seed, repeat, folds, range(data.rows), None)
-            if self._by_position
+            if self.by_position
             else split_rows(
                 np.full(folds, 1 / folds),
                 np.random.default_rng([self.seed, draws.CROSS_VALIDATION, repeat]),

@@ -24,8 +24,10 @@ def evenly_spaced(counts: np.ndarray, most: float) -> np.ndarray:
     return _rows_at(counts, np.linspace(0, total - 1, int(min(total, most))).round())
 
 
-def order_statistics(values: np.ndarray, counts: np.ndarray, places: Any) -> np.ndarray:
+def order_statistics(values: np.ndarray, counts: np.ndarray | None, places: Any) -> np.ndarray:
     """The values at these places, from 0, among all copies in ascending order."""
+    if counts is None or (counts == 1).all():
+        return np.sort(values)[np.asarray(places).astype(int)]
     order = np.argsort(values)
     return values[order[_rows_at(counts[order], places)]]
 

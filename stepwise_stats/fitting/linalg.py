@@ -50,14 +50,14 @@ def cross_products(matrix: np.ndarray, weights: np.ndarray | None) -> np.ndarray
 def _weighed_alike(weights: np.ndarray) -> list[np.ndarray]:
     """The rows of each pattern of weights across the lanes, if there are few patterns, as there are for folds."""
     groups: list[np.ndarray] = []
-    left = np.arange(weights.shape[1])
-    while len(left) and len(weights) > 1 and weights.shape[1] >= 1000:
-        is_alike = (weights[:, left] == weights[:, left[:1]]).all(axis=0)
-        if is_alike.mean() < 0.02 or len(groups) > len(weights):
+    left = np.ones(weights.shape[1], bool)
+    while left.any() and len(weights) > 1 and weights.shape[1] >= 1000:
+        group = np.flatnonzero((weights == weights[:, [left.argmax()]]).all(axis=0))
+        if len(group) < 0.02 * np.count_nonzero(left) or len(groups) > len(weights):
             break
-        groups.append(left[is_alike])
-        left = left[~is_alike]
-    return [] if len(left) else groups
+        groups.append(group)
+        left[group] = False
+    return [] if left.any() else groups
 
 
 def upper_factor(matrices: np.ndarray) -> np.ndarray:

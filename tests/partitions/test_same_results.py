@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import stepwise_stats as ss
+from stepwise_stats.assess import reruns
 from tests.partitions.tables import partitioned, simulated
 
 DATA = simulated()
@@ -82,3 +83,12 @@ def test_validation_draws_the_same_rows_and_gives_the_same_figures(case, method)
     assert_same(ours.performance.T, theirs.performance.T, 1e-7)
     assert_same(ours.path, theirs.path, 2e-4 if ours.measure == "auc" else 1e-8)
     np.testing.assert_allclose(*(result.predict(DATA, "response", shrink=True) for result in results), 1e-7, 1e-7)
+
+
+def test_a_long_table_whose_resamples_run_one_at_a_time_gives_the_same_figures(monkeypatch):
+    result = ss.stepwise(f"bad ~ {PLAIN}", DATA, sample_weights="w")
+    together = result.validate(3)
+    monkeypatch.setattr(reruns, "lanes_at_once", lambda problem: 1)
+    apart = result.validate(3)
+    assert apart is not together and apart.selections.equals(together.selections)
+    assert_same(apart.coefficients, together.coefficients, 1e-8)

@@ -28,8 +28,6 @@ def percentiles(values: np.ndarray, counts: np.ndarray, ranks: tuple[int, ...], 
     """As if each value were written out as often as it counts. If `weighted`, the counts are sampling weights."""
     if weighted:
         return order_statistics(values, counts, np.array(ranks) / 100 * counts.sum() * (1 - 1e-9))
-    if (counts == 1).all():
-        return np.percentile(values, ranks)
     places = np.array(ranks) / 100 * (counts.sum() - 1)
     low, high = order_statistics(values, counts, [np.floor(places), np.ceil(places)])
     return low + (high - low) * (places % 1)
