@@ -10,7 +10,6 @@ from stepwise_stats.cli.flags import FILE_OPTIONS, RESAMPLING, SEARCH_OPTIONS
 from stepwise_stats.errors import StepwiseError
 from stepwise_stats.features.trust import require_safe
 from stepwise_stats.files.reading import existing
-from stepwise_stats.messages import Message
 from stepwise_stats.settings import accepting, anything, is_switch, list_of, require_known, table_of
 
 _SECTIONS = {
@@ -41,7 +40,7 @@ def with_config(given: dict[str, Any], unused: Sequence[str] = ()) -> dict[str, 
     except (tomllib.TOMLDecodeError, UnicodeError, OSError) as error:
         raise StepwiseError(f"Cannot read {path} as TOML in UTF-8: {error}.") from error
     except StepwiseError as error:
-        raise StepwiseError(Message("In {}: {}", path, error.message)) from error
+        raise StepwiseError(f"In {path}: {error}") from error
     settings = {name: value for name, value in settings.items() if name not in unused}
     if not given.get("trust"):
         _refuse_code({name: value for name, value in settings.items() if name not in given}, path)
