@@ -1,5 +1,5 @@
 site_name: stepwise_stats
-site_description: Stepwise selection for OLS and Logit models, with the document that explains the choice
+site_description: Stepwise selection for regression models, with the document that explains the choice
 theme:
   name: readthedocs
   highlightjs: false
@@ -35,6 +35,7 @@ nav:
       - Counts, amounts, shares and times: models.md
       - Bins, points and grades: bins.md
       - Time and lags: time.md
+      - Data larger than memory: large-data.md
       - Methods: methods.md
       - Tests, robust errors and separation: inference.md
       - Coming from other tools: other-tools.md

@@ -1,10 +1,6 @@
-"""A design for rows that do not fit in memory. It learns from all of them, and holds a sample.
+"""A design for rows that do not fit in memory. It learns from all of them, and holds a sample."""
 
-Whatever reads one column is learnt from that column's tally or histogram, which stands in for the rows.
-"""
-
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -13,28 +9,28 @@ import numpy as np
 import pandas as pd
 
 from stepwise_stats.errors import StepwiseError
-from stepwise_stats.features.binning import Binning, LearntBins, binned_factors
+from stepwise_stats.features.binning import binned_factors
 from stepwise_stats.features.candidates import excluded_terms
-from stepwise_stats.features.columns import Column, Moments, Table, read
+from stepwise_stats.features.columns import Column, Table, read
 from stepwise_stats.features.copies import repeats_are_copies
 from stepwise_stats.features.design import TRAINING, Design
 from stepwise_stats.features.encoder import Encoder
 from stepwise_stats.features.evaluation import Rows
 from stepwise_stats.features.exposing import Exposing
 from stepwise_stats.features.factors import ColumnRef, Factor
-from stepwise_stats.features.offer import Offer, learn_given
+from stepwise_stats.features.offer import Offer
 from stepwise_stats.features.refusals import needs_memory, refusal_of_partitions
 from stepwise_stats.features.response import Response
-from stepwise_stats.features.rows import Census, RowSet, check_enough, choose_rows, is_dear, read_weights, worst_first
+from stepwise_stats.features.rows import Census, RowSet, check_enough, choose_rows, read_weights, worst_first
 from stepwise_stats.features.scope import read_scope
 from stepwise_stats.features.setting_aside import by_name, fitted_share, is_fraction, require_both_sides, set_aside
 from stepwise_stats.features.sources import Sieve, Source, State, packed
+from stepwise_stats.features.stand_ins import StandIns, counting_roughly, key_of
 from stepwise_stats.features.survey import Counted, Key, Survey
-from stepwise_stats.features.tallies import MOST_LABELS, Histogram, Points, Tally, holds_numbers
-from stepwise_stats.features.transform import Learnt, Transform, learn_in_order, sums_up_rows
+from stepwise_stats.features.tallies import holds_numbers
+from stepwise_stats.features.transform import learn_in_order
 from stepwise_stats.features.tree import Input
 from stepwise_stats.files.partitions import empty_like, is_partitioned, joined
-from stepwise_stats.messages import Message
 from stepwise_stats.options import Options
 
 
@@ -97,8 +93,14 @@ class _Builder:
         self.binned = binned_factors(self.scope.index, offer.terms, offer.columns, self.options)
         self.sieve = self._sieve()
         self.counted = Counted.of(survey, self.sieve, self._wanted)
-        self.policy = self._policy() if self.options.missing == "auto" else self.options.missing
-        self.states = list(State)[: 1 + (self.policy == "flag")]
+        self.policy, self.states = self.options.missing, [State.COMPLETE]
+        if self.policy == "auto":
+            self.policy = "flag" if self.sieve.fillable and self._stand_ins.dropping_is_dear() else "drop"
+        self.states += [State.FILLABLE] * (self.policy == "flag")
+
+    @property
+    def _stand_ins(self) -> StandIns:
+        return StandIns(self.offer, self.encoder, self.counted, self.states)
 
     def _sieve(self) -> Sieve:
         def with_gaps(factors: list[Factor]) -> list[ColumnRef]:
@@ -115,40 +117,19 @@ class _Builder:
                 (costly if self.encoder.kinds[ref] == "date" else fillable).append(ref.column)
         return Sieve(costly, fillable, replace(self.options, holdout=None))
 
-    def _key(self, *refs: ColumnRef) -> Key | None:
-        """The tally that stands in for these, if they are of one column and no dates."""
-        names, kinds = {ref.column for ref in refs}, {self.offer.everything[ref].kind for ref in refs}
-        return (refs[0].column, "label" in kinds) if len(names) == 1 and "date" not in kinds else None
-
     @cached_property
     def _wanted(self) -> dict[Key, State]:
         """A number that is taken as it stands has nothing to learn."""
         offer, head = self.offer, Table(self.survey.head)
         learning = [f for f in offer.factors if not (f.is_column and holds_numbers(head[f.refs[0].column]))]
-        keys = [self._key(*factor.refs) for factor in (*learning, *self.scope.given)]
+        keys = [key_of(offer, *factor.refs) for factor in (*learning, *self.scope.given)]
         keys += [
-            self._key(ref) for ref in offer.columns if self.options.learns_columns or ref.column in self.sieve.fillable
+            key_of(offer, ref)
+            for ref in offer.columns
+            if self.options.learns_columns or ref.column in self.sieve.fillable
         ]
-        outcome = [self._key(*self.scope.response.refs), self._key(self.scope.response.refs[0])]
+        outcome = [key_of(offer, *self.scope.response.refs), key_of(offer, self.scope.response.refs[0])]
         return dict.fromkeys(filter(None, keys), State.FILLABLE) | dict.fromkeys(filter(None, outcome), State.LOST)
-
-    def _tally(self, key: Key, states: list[State] | None = None) -> Tally | Histogram:
-        found = self.counted.tally(key, states or self.states)
-        if isinstance(found, Tally) and found.is_cut:
-            raise StepwiseError(f"Column {key[0]!r} has over {MOST_LABELS:,} labels.", "Merge them, or leave it out.")
-        return found
-
-    def _columns(self, points: Points, *refs: ColumnRef) -> dict[ColumnRef, Column]:
-        return {ref: read(points.values, ref, self.offer.everything[ref].kind) for ref in refs}
-
-    def _policy(self) -> str:
-        ref = self.scope.response.refs[0]
-        if not self.sieve.fillable or not (key := self._key(ref)):
-            return "drop"
-        parts = [self._tally(key, [state]).points for state in (State.COMPLETE, State.FILLABLE)]
-        both = Points(joined([own.values for own in parts]), *np.hstack([own[1:] for own in parts]))
-        dropped = np.arange(len(both.counts)) >= len(parts[0].counts)
-        return "flag" if is_dear(dropped, both.counts, self._columns(both, ref)[ref]) else "drop"
 
     def design(self, names: pd.DataFrame) -> Design:
         offer, options, frame = self.offer, self.options, joined(self.counted.sample)
@@ -158,20 +139,16 @@ class _Builder:
         rows = self._rows_of_sample(table, columns, census)
         kept = {ref: column.take(rows.kept) for ref, column in columns.items()}
         self._refuse_dependence_on_other_rows(kept, rows.count)
-        with _counting_roughly():
-            response = Response.learn(self._given(self.scope.response, kept, rows.count), options, None)
-            exposing = Exposing.learn(self.scope.within("offset"), [], lambda own: self._given(own, kept, rows.count))
+        learn = partial(self._stand_ins.given, sample=kept, count=rows.count)
+        with counting_roughly():
+            response = Response.learn(learn(self.scope.response), options, None)
+            exposing = Exposing.learn(self.scope.within("offset"), [], learn)
         options.check_model(response.family)
-        census = replace(census, mean_among_lost=self._mean_among_lost(response))
+        census = replace(census, mean_among_lost=self._stand_ins.mean_among_lost(response))
         filled = {name for name in self.sieve.fillable if self.counted.gaps[name][self.states].any()}
-        with_gaps = {ref for ref in offer.columns if options.learns_columns and self._has_gaps(ref)}
         y = response.of(Rows.of_columns(kept, rows.count))
-        sources = self._sources(
-            response,
-            repeats_are_copies(
-                [y, *(getattr(c.values, "codes", c.values) for r, c in kept.items() if r in offer.columns)], rows.counts
-            ),
-        )
+        offered = (getattr(own.values, "codes", own.values) for ref, own in kept.items() if ref in offer.columns)
+        sources = self._sources(response, repeats_are_copies([y, *offered], rows.counts))
         sizes, (nobs, weight) = sources[TRAINING].sizes, self.counted.sums[:, self.states].sum(axis=1)
         rows = replace(rows, whole=replace(census, count=int(sizes.sum()), nobs=int(nobs)))
         source = {name: table[name] for name in table}
@@ -181,8 +158,10 @@ class _Builder:
         if options.sample_weights is not None and rows.precision is not None:
             rows = rows.as_sample(weight / nobs)
         fitted = Rows.of_frame(frame.iloc[rows.kept])
-        binning, learnt_bins, ready = self._bins(sources[TRAINING], response, fitted, with_gaps, rows.weight_unit)
-        contrasts = self._learn(sources[TRAINING], frame.iloc[rows.kept], filled, ready)
+        binning, learnt_bins, ready = self._stand_ins.bins(
+            self.binned, sources[TRAINING], response, fitted, rows.weight_unit
+        )
+        contrasts = self._stand_ins.learn(sources[TRAINING], frame.iloc[rows.kept], filled, ready)
         values = self.encoder.evaluate(fitted, offer.terms)
         require_all_coded(fitted)
         return offer.design(
@@ -220,42 +199,6 @@ class _Builder:
             if learn_in_order(factor, columns, self.scope.namespace):
                 raise needs_memory(f"{factor.label} depends on the order of the rows, and", "Compute it as a column.")
 
-    def _given(self, factor: Factor, sample: Mapping[ColumnRef, Column], count: int) -> Learnt:
-        """With every value that occurs, and the common ones about as often as they do."""
-        if key := self._key(*factor.refs):
-            points = self._tally(key).points
-            copies = np.repeat(
-                np.arange(len(points.counts)), np.ceil(points.counts * min(1, 1e6 / points.counts.sum())).astype(int)
-            )
-            sample, count = {r: c.take(copies) for r, c in self._columns(points, *factor.refs).items()}, len(copies)
-        learnt = learn_given(factor, self.scope, sample, count)
-        if learnt.transform.only_for is not None or (
-            not factor.is_column
-            and sums_up_rows(
-                factor,
-                [Input(r, sample[r].kind) for r in factor.refs],
-                Rows.of_columns(sample, count),
-                self.scope.namespace,
-            )
-        ):
-            raise needs_memory(f"{factor.label} depends on the other rows, and", "Compute it as a column.")
-        return learnt
-
-    def _mean_among_lost(self, response: Response) -> float:
-        refs = self.scope.response.refs
-        if not (key := self._key(*refs)):
-            return np.nan
-        points = self._tally(key, list(State)[len(self.states) : State.WEIGHTLESS]).points
-        try:
-            y = response.of(Rows.of_columns(self._columns(points, *refs), len(points.counts)))
-        except StepwiseError:  # Dropped rows may hold values that the response cannot take.
-            return np.nan
-        weights = points.weights * ~np.isnan(y)
-        return float(np.nan_to_num(y) @ weights / weights.sum()) if weights.any() else np.nan
-
-    def _has_gaps(self, ref: ColumnRef) -> bool:
-        return bool((key := self._key(ref)) and self._tally(key).points.values.isna().any())
-
     def _sources(self, response: Response, rows_stay_whole: bool) -> dict[str, Source]:
         """The fitted rows, and any share that is held out. From here on, only the fitted rows are counted."""
         sizes = np.array(self.counted.sizes)[:, self.states].sum(axis=1)
@@ -280,62 +223,6 @@ class _Builder:
             for name, side in zip((TRAINING, "holdout"), sides, strict=True)
         }
 
-    def _bins(
-        self, source: Source, response: Response, sample: Rows, with_gaps: set[ColumnRef], unit: float
-    ) -> tuple[Binning | None, LearntBins | None, dict[Factor, Learnt]]:
-        """The cells are cut on histograms, and then counted exactly."""
-        if not self.options.learns_columns:
-            return None, None, {}
-        points = {ref: self._tally(key).points for ref in self.offer.columns if (key := self._key(ref))}
-        columns = self.offer.columns | {ref: self._columns(own, ref)[ref] for ref, own in points.items()}
-        weights = {ref: own.weights / unit for ref, own in points.items()}
-        screens = self.options.min_iv is not None
-        binning = Binning.of(self.binned, self.offer.terms, columns, with_gaps, weights.get, screens).without_rows()
-        totals, sizes = source.fold(partial(_in_cells, binning, response, self.sieve.options, unit))
-        binning = binning.on(sample)
-        return binning, (learnt := binning.learn(totals)), binning.as_learnt(learnt, sizes)
-
-    def _learn(
-        self, source: Source, sample: pd.DataFrame, filled: set[str], ready: Mapping[Factor, Learnt]
-    ) -> dict[Factor, Any]:
-        """Teach the encoder every factor, and return the contrasts that they ask for."""
-        encoder, contrasts, at_hand = self.encoder, {}, Rows.of_frame(sample)
-        for ref in encoder.to_fill([factor for factor in self.offer.factors if factor not in ready], filled):
-            points = self._tally(self._key(ref) or ("", False)).points
-            encoder.learn_fill(ref, self._columns(points, ref)[ref], points.counts)
-        for factor in self.offer.factors:
-            rows, counts, key = at_hand, None, self._key(*factor.refs)
-            is_number = factor.is_column and encoder.kinds[factor.refs[0]] == "number"
-            if key and not is_number and factor not in ready:
-                rows, counts = self._stand_in(self._tally(key), factor)
-            with _counting_roughly():
-                contrasts[factor] = encoder.learn_factor(factor, rows, counts, ready.get(factor))[1]
-                inputs = [encoder.input(ref) for ref in factor.refs]
-                is_rough = (
-                    not key
-                    and encoder.empty.isdisjoint(factor.refs)
-                    and sums_up_rows(factor, inputs, rows, encoder.namespace)
-                )
-            if is_rough or encoder.transforms[factor].only_for is not None:
-                raise needs_memory(f"{factor.label} depends on the other rows, and", "Compute it as a column.")
-        shapes = {f: encoder.transforms[f] for f in self.offer.factors if not self._key(*f.refs)}
-        # Of the levels that several columns make, the sample may lack some.
-        if unsure := {f: own for f, own in shapes.items() if own.levels not in (None, (False, True))}:
-            found = source.fold(partial(_of_each_level, list(unsure.values())), lambda one, other: other | one)
-            rows = Rows.of_frame(joined([sample, *found.values()]))
-            contrasts |= {factor: encoder.learn_factor(factor, rows, None)[1] for factor in unsure}
-        return contrasts
-
-    def _stand_in(self, tally: Tally | Histogram, factor: Factor) -> tuple[Rows, np.ndarray]:
-        points = tally.points if isinstance(tally, Tally) and factor.is_column else tally.written_out
-        rows = Rows.of_columns(self._columns(points, *factor.refs), len(points.counts))
-        if isinstance(tally, Histogram):
-            inputs = (
-                node for node in map(self.encoder.input, factor.refs) if node.fill is not None or not tally.sums[0, -1]
-            )
-            rows.moments = {node: tally.moments + Moments(tally.sums[0, -1], node.fill or 0.0) for node in inputs}
-        return rows, points.counts
-
 
 def require_all_coded(rows: Rows) -> None:
     """What a sample or a histogram lacked shows only once every row is coded."""
@@ -348,38 +235,8 @@ def require_all_coded(rows: Rows) -> None:
         )
 
 
-@contextmanager
-def _counting_roughly() -> Iterator[None]:
-    try:
-        yield
-    except StepwiseError as error:
-        note = "Any rows that this counts are those of a sample or a histogram of the data."
-        raise StepwiseError(error.cause, Message("{} {}", error.advice, note) if error.advice else note) from None
-
-
-def _of_each_level(transforms: list[Transform], frame: pd.DataFrame, start: int) -> dict[Any, pd.DataFrame]:
-    """A row for each level that the transforms have yet to see."""
-    rows = Rows.of_frame(frame)
-    found: dict[Any, int] = {}
-    for transform in transforms:
-        if len(unseen := np.flatnonzero(transform(rows) < 0)):
-            levels = np.asarray(transform.value(rows.take(unseen))).ravel()
-            found |= {(transform.label, level): row for level, row in zip(levels, unseen, strict=True)}
-    return {level: frame.iloc[[row]] for level, row in found.items()}
-
-
 def _strata_and_counts(
     response: Response | None, options: Options, frame: pd.DataFrame, start: int
 ) -> tuple[list[Any], list[Any]]:
     strata = [response.of(Rows.of_frame(frame)) > 0] if response else []
     return strata, [] if options.freq_weights is None else [read_weights(Table(frame), options)]
-
-
-def _in_cells(
-    binning: Binning, response: Response, options: Options, unit: float, frame: pd.DataFrame, start: int
-) -> tuple[Any, np.ndarray]:
-    rows, weights = Rows.of_frame(frame), read_weights(Table(frame), options)
-    binning, y = binning.on(rows), response.of(rows)
-    counts = None if options.freq_weights is None else weights
-    weights = weights if weights is None or counts is not None else weights / unit
-    return binning.counted(y, weights, counts), binning.sizes(y, counts)

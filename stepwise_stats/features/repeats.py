@@ -13,9 +13,9 @@ def written_out(count: int, counts: np.ndarray | None) -> np.ndarray:
     return np.arange(count) if counts is None else np.repeat(np.arange(count), counts.astype(int))
 
 
-def learning_rows(counts: np.ndarray) -> np.ndarray:
+def learning_rows(counts: np.ndarray, most: int = _MOST_REPEATS) -> np.ndarray:
     """The row of each copy that a transform learns from."""
-    return written_out(len(counts), np.ceil(counts * min(1, _MOST_REPEATS / counts.sum())))
+    return written_out(len(counts), np.ceil(counts * min(1, most / counts.sum())))
 
 
 def evenly_spaced(counts: np.ndarray, most: float) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from stepwise_stats.features.splitting import STRETCH
 from stepwise_stats.model.selection import Selection
 
 # Format 1 held only the options that were given, so the defaults of its day are written in.
@@ -34,6 +35,7 @@ def corrections(version: int, selection: Selection) -> list[str]:
     applies = {
         ROBUST_TESTS: has_earlier_tests(version, selection),
         "copies of a row now stay together in folds and holdouts": splits,
+        "millions of rows are now dealt stretch by stretch": splits and design.rows.total > STRETCH,
         "a level that a fold lacks is now scored as the average one": options.cv is not None,
         "lags are now taken before rows are dropped": any(transform.follows_order for transform in transforms),
         "a gap in a column that had none is no longer filled": bool(design.holdouts) and options.missing == "flag",
