@@ -15,7 +15,10 @@ _NUMPY_MATHS = {name for name, value in vars(np).items() if isinstance(value, np
     *("where", "clip", "round", "digitize", "nan_to_num", "isin", "pi", "e", "inf"),
     *("mean", "median", "std", "min", "max", "quantile", "percentile"),
 }
-_FUNCTIONS = {*patsy.builtins.__all__, "abs", "lag", "diff", *SPECIALS, *(f"np.{name}" for name in _NUMPY_MATHS)}
+_FUNCTIONS = {
+    *(*patsy.builtins.__all__, "abs", "lag", "diff", "pd.cut", "pd.qcut", *SPECIALS),
+    *(f"np.{name}" for name in _NUMPY_MATHS),
+}
 _CONTRASTS = {"Treatment", "Sum", "Poly", "Helmert", "Diff", "ContrastMatrix"}
 _HARMLESS = (
     *(ast.Expression, ast.Constant, ast.List, ast.Tuple, ast.keyword, ast.Load),
