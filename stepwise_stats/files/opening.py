@@ -13,13 +13,11 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
-import chardetng_py
-
 from stepwise_stats.errors import StepwiseError, listing
 from stepwise_stats.messages import Message, Setting
 
-# What the web means by these names. Python's codecs of the same name lack characters that Windows writes.
-_WINDOWS_CODECS = {"Shift_JIS": "cp932", "EUC-KR": "cp949", "Big5": "cp950"}
+# What Windows saves. Left unrestricted, the detector takes a few accents for some rarer code page.
+_ENCODINGS = ["utf-8", "cp932", "gb18030", "cp949", "big5hkscs", *(f"cp{page}" for page in range(1250, 1258))]
 _MOST_IN_MEMORY = 1 << 28
 
 
@@ -43,17 +41,24 @@ def _rest_of(file: Any) -> Iterator[bytes]:
     return iter(partial(file.read, 1 << 18), b"")
 
 
+def _guessed(text: bytes) -> str:
+    import chardet
+
+    found = chardet.detect_all(text, ignore_threshold=True, include_encodings=_ENCODINGS, compat_names=False)
+    # A few accents fit many code pages about as well, and the Western one is by far the commonest.
+    return max(found, key=lambda own: own["confidence"] + 0.01 * (own["encoding"] == "cp1252"))["encoding"] or "utf-8"
+
+
 @contextmanager
 def as_utf8(file: IO[bytes], given: str | None, notes: list[str | Message]) -> Iterator[tuple[IO[bytes], str]]:
     """The text in UTF-8, and the encoding that it came in."""
     top, is_ascii = next(blocks(file)), all(map(bytes.isascii, blocks(file)))
     file.seek(0)
-    # Only lines beyond ASCII tell anything, and the detector reads a few megabytes a second.
-    sample = b"" if is_ascii else b"".join(islice((line for line in file if not line.isascii()), 300))
-    # By its own rules, the detector leaves a byte-order mark to its caller.
+    # Only cells beyond ASCII tell anything, and figures or repeats among them mislead the detector.
+    lines = b"" if is_ascii else b"".join(islice((line for line in file if not line.isascii()), 300))
+    cells = [*dict.fromkeys(cell for cell in re.split(rb'[,;"\t\r\n]', lines) if not cell.isascii())]
     known = given or ("utf-16" if top.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else None)
-    encoding = known or chardetng_py.detect(sample, allow_utf8=True)
-    encoding = _WINDOWS_CODECS.get(encoding, encoding)
+    encoding = known or ("utf-8" if is_ascii else _guessed(b" ".join(cells).removeprefix(codecs.BOM_UTF8)))
     other = Setting("encoding", "cp1250" if encoding.endswith("1252") else "cp1252")
     unreadable = partial(Message, "It cannot be read as {} ({}). Name its encoding, as in {other}.", other=other)
     if not known and top[:1000].rstrip(b"\0").count(0) > 1:
@@ -74,8 +79,7 @@ def as_utf8(file: IO[bytes], given: str | None, notes: list[str | Message]) -> I
         except UnicodeError as error:
             raise StepwiseError(unreadable(encoding, error)) from error
         if not known and encoding != "utf-8":
-            cells = dict.fromkeys(re.split(r'[,;|"\t\r\n]', sample.decode(encoding)))
-            accented = listing([repr(cell[:30]) for cell in cells if not cell.isascii()][:3])
+            accented = listing([repr(cell.decode(encoding)[:30]) for cell in cells[:3]])
             guess = "The encoding is a guess, and gives {}. If that is wrong, name it, as in {}."
             notes.append(Message(guess, accented, other))
         yield file, encoding

@@ -118,6 +118,8 @@ def test_floats_come_back_to_the_last_bit(tmp_path):
         ("gb18030", ["北京市的中心", "上海市的港口"]),
         ("cp949", ["서울특별시", "부산광역시"]),
         ("cp1252", ["café", "thé"]),
+        ("cp1252", ["Genève", "Liège"]),
+        ("cp1254", ["İstanbul", "Eskişehir"]),
         ("cp932", ["男性", "女性"]),
         ("cp932", ["①男性", "②女性"]),
         ("cp1250", ["Łódź", "Kraków"]),
