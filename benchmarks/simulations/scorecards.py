@@ -95,6 +95,9 @@ def noise_entering(scale: float) -> Iterator[Row]:
     results = [ss.stepwise("y ~ x0", noise(seed, 2000, 1, 20), bins=True) for seed in range(10 * runs)]
     warned = ["merged_noise" in {*own.findings["code"]} for own in results if own.selected]
     yield Row("`merged_noise` says so: 20 labels, AIC", len(warned), 0.9, 1, float(np.mean(warned)))
+    tables = (noise(seed, *shape) for seed in range(5 * runs) for shape in [(500, 10), (2000, 10, 60)])
+    warned = ["evidence_merged_away" in {*ss.stepwise("y ~ .", own, bins=True).findings["code"]} for own in tables]
+    yield Row("`evidence_merged_away` on noise", len(warned), 0, 0.02, float(np.mean(warned)))
 
 
 def one_in_twenty(seed: int, columns: int) -> pd.DataFrame:

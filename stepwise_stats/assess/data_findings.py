@@ -54,8 +54,15 @@ def rows_lost(selection: Selection) -> Iterator[Finding]:
                 else Message("mean of {}", Name(design.response.label))
             )
             style, among_kept = ".1%" if design.response.events else ".4g", selection.mean
+            some = " that have it" * any(ref.shown() in rows.missing for ref in design.scope.response.refs)
             fact = Message(
-                "{} The {} is {:{s}} in those and {:{s}} in the rest.", fact, what, among_lost, among_kept, s=style
+                "{} The {} is {:{s}} in those{} and {:{s}} in the rest.",
+                fact,
+                what,
+                among_lost,
+                some,
+                among_kept,
+                s=style,
             )
         fillable = rows.policy == "drop" and any(rows.missing.keys() & t.columns for t in design.terms)
         advice = Message("{} keeps rows that lack only candidates.", Setting("missing", "flag")) if fillable else ""
@@ -138,7 +145,10 @@ def suspect_numbers(selection: Selection) -> Iterator[Finding]:
                 suspects[code].append(term.label)
     words = {
         "id_column": ("Offered as slopes, but they look like row numbers or identifiers", "Exclude them if so."),
-        "integer_codes": ("Fitted as slopes, with only a few values", "Wrap any code for categories in C()."),
+        "integer_codes": (
+            "Fitted as slopes, with only a few values",
+            "Wrap any code for categories in C(); after a dot, write - x + C(x).",
+        ),
     }
     for code, (fact, advice) in words.items():
         if labels := suspects[code]:

@@ -143,13 +143,15 @@ def _aliasing(selection: Selection) -> Iterator[Finding]:
         if causes := {term: note.detail for term, note in notes if note.status == "not estimable"}:
             terms = joined(Message("{} ({})", Name(term), cause) for term, cause in causes.items())
             yield Finding("aliased", "caution", Message("Not estimable: {}.", terms))
+    flat = [term.label for term, bins in selection.design.evidence.items() if not bins.woe.any()]
     if dropped := selection.final.aliased:
+        why = (
+            "The bins of {} do not differ" if set(dropped) <= set(flat) else "The other columns of the model explain {}"
+        )
         yield Finding(
             "aliased_columns",
             "caution",
-            Message(
-                "The other columns of the model explain {}, so no coefficient is given.", joined(map(Name, dropped))
-            ),
+            Message(why + ", so no coefficient is given.", joined(map(Name, dropped))),
         )
 
 
@@ -215,6 +217,7 @@ _OTHERS = (
     data_findings.sample_size,
     serial.uneven_periods,
     traps.merged_noise,
+    traps.evidence_merged_away,
     family_findings.no_overdispersion,
     family_findings.excess_zeros,
     family_findings.changing_hazards,

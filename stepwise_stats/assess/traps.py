@@ -15,6 +15,7 @@ from stepwise_stats.model.selection import Selection
 
 _FEWEST_ROWS, _PROBED, _QUICK_CELLS = 30, 1000, 200_000
 _TOO_CLOSE, _TOO_ORDERLY, _LARGE_GROUP = 1e-6, 1e-4, 20
+_BY_CHANCE = 1e-3
 
 
 def weights_follow_outcome(selection: Selection) -> Iterator[Finding]:
@@ -130,20 +131,57 @@ def encodes_response(selection: Selection, quick: bool = False) -> Iterator[Find
         )
 
 
+def _variance(selection: Selection) -> float:
+    """Of the events for each unit of weight, if nothing predicts them."""
+    rows = selection.design.rows
+    weights = np.ones(rows.count) if rows.weights is None else rows.weights
+    return np.average((selection.design.y - selection.mean) ** 2 * (weights if rows.is_sample else 1), weights=weights)
+
+
+def _deviance(cells: np.ndarray, events: np.ndarray, others: np.ndarray) -> float:
+    """Of a rate for each of the groups that `cells` puts these counts in."""
+    sides = np.array([np.bincount(cells, own) for own in (events, others)])
+    return 2 * (special.entr(sides).sum() - special.entr(sides.sum(axis=0)).sum())
+
+
+def evidence_merged_away(selection: Selection) -> Iterator[Finding]:
+    """A rare label is merged however it fares, and so is a number that runs against its trend."""
+    design, binning = selection.design, selection.design.binning
+    if binning is None or (learnt := design.learnt_bins) is None or design.rows.clusters is not None:
+        return
+    scale, names = selection.mean * (1 - selection.mean) / _variance(selection), []
+    for term, place in binning.judged.items():
+        if term.factors[0] in binning.replaced or learnt.iv[0, place] < (selection.options.min_iv or 0):
+            bins, sides = learnt.bins[0, place], [own[0, place] for own in learnt.totals[:2]]
+            none, merged, fine = (scale * _deviance(own, *sides) for own in (0 * bins, bins, np.arange(len(bins))))
+            df = np.count_nonzero(sum(sides)) - learnt.filled[0, place]
+            is_clear = df > 0 and special.chdtrc(df, merged - fine) < _BY_CHANCE / len(binning.cells)
+            names += [term.label] * bool(is_clear and merged - fine - df > 2 * (none - merged))
+    if names:
+        yield Finding(
+            "evidence_merged_away",
+            "caution",
+            Message(
+                "The bins of {} hide most of what the values tell of the outcome, because a telling group is too small "
+                "for a bin, or the event rate runs against the trend.",
+                joined(map(Name, names)),
+            ),
+            Message("In {}, give a lower min_share or another trend; and check any sign.", Setting("bins")),
+        )
+
+
 def merged_noise(selection: Selection) -> Iterator[Finding]:
     """Merging many labels by their rates gains far more than the bins are charged, so AIC lets such noise in."""
     design, binning = selection.design, selection.design.binning
     if binning is None or design.learnt_bins is None:
         return
-    weights = np.ones(design.rows.count) if design.rows.weights is None else design.rows.weights
     rate, names, (events, others, _) = selection.mean, [], design.learnt_bins.totals
-    spread = (design.y - rate) ** 2 * weights * (weights if design.rows.is_sample else 1)
     for term in selection.final.terms:
         if (bins := design.evidence.get(term)) and bins.column.kind == "label":
             place = binning.replaced[term.factors[0]]
             rows = (events + others)[0, place]
             excess = events[0, place] - rate * rows
-            pearson = (excess[rows > 0] ** 2 / rows[rows > 0]).sum() * weights.sum() / spread.sum()
+            pearson = (excess[rows > 0] ** 2 / rows[rows > 0]).sum() / _variance(selection)
             labels = np.count_nonzero(rows)
             names += [term.label] * bool(
                 labels > max(len(bins.labels), 6) and special.chdtrc(labels - 1, pearson) > 0.05

@@ -276,7 +276,8 @@ class _ColumnLifter(ast.NodeTransformer):
                     )
                 raise StepwiseError(
                     f"{self.text!r} calls {dotted}, which is not defined. NumPy's functions are written "
-                    "np.log(x); factors C(x); splines bs(x, df=4); powers I(x**2)."
+                    "np.log(x); factors C(x); splines bs(x, df=4); natural ones, such as R's ns and rcs, "
+                    "cr(x, df=3, constraints='center'); powers I(x**2); strata(g)."
                 )
             self.free_names[dotted] = None
         return None

@@ -173,6 +173,17 @@ def test_a_bin_with_one_outcome_has_finite_evidence_of_the_right_sign_and_an_emp
     assert 0 < woe["(missing)"] < 4 and woe["= -1"] == 0
 
 
+def test_bins_that_hide_a_rare_flag_or_a_trend_against_its_sign_are_a_finding():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({name: rng.normal(size=3000) for name in ("x", "noise")})
+    frame["flag"] = np.where(rng.random(3000) < 0.02, "yes", "no")
+    frame["y"] = frame.x + 4 * (frame.flag == "yes") + rng.logistic(size=3000) > 2
+    hidden = ss.stepwise("y ~ .", frame, bins=True, signs={"x": "-"})
+    assert "bins of x and flag hide" in message(hidden.findings, "evidence_merged_away")
+    shown = ss.stepwise("y ~ .", frame, bins={"flag": {"min_share": 0.01}, "*": True})
+    assert "flag" in shown.selected and "evidence_merged_away" not in set(shown.findings["code"])
+
+
 def test_many_labels_that_enter_on_their_merging_alone_are_a_finding():
     frame = drawn(0, values=20, rows=3000).assign(x=lambda own: "L" + own.x.astype(str))
     frame["noise"] = np.random.default_rng(0).permutation(frame.x.to_numpy())

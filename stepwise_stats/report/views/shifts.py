@@ -50,7 +50,8 @@ class Shift:
                 shown = [numbers.percent(end, digits) for end in ends.ravel()]
             else:
                 shown = numbers.alike(ends.ravel(), digits + 2)
-            if len(set(shown[1::2])) == len(ends):
+            # A bin that stops just short of a tied score ends where that one does.
+            if len(set(zip(shown[::2], shown[1::2], strict=True))) == len(ends):
                 break
         labels = []
         for (start, stop), low, high in zip(np.isnan(ends), shown[::2], shown[1::2], strict=True):
