@@ -77,7 +77,8 @@
   place.flush()
   block(width: 100%, above: 1.6em, breakable: false, body)
 }
-#let writing-line(mark) = block(width: 100%, height: 2em, above: 0pt, below: 0pt, breakable: false,
+#let tied = block.with(width: 100%, above: 1.25em, below: 1em, sticky: true)
+#let writing-line(mark, sticky: false) = block(width: 100%, height: 2em, above: 0pt, below: 0pt, breakable: false, sticky: sticky,
   stroke: (bottom: 0.4pt + house.rule), place(bottom, mark))
 #let head(level, number, body) = heading(level: level, if number == "" { body } else [#number#sym.space.en#body])
 

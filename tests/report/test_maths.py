@@ -63,6 +63,14 @@ def test_a_long_equation_breaks_across_lines():
     assert max(len("".join(piece.itertext()).strip()) for piece in in_word(body).xpath("//m:oMath")) <= 56
 
 
+def test_a_sign_stays_with_its_number():
+    body = math("z = " + " - ".join(rf"0.25 \times {math_text(f'driver{i}')}" for i in range(30)), block=True)
+    _, *lines, _footer = in_pdf(body).splitlines()
+    assert len(lines) > 2 and all(line.strip().startswith("−") for line in lines)
+    for pieces in (list(in_html(body).iter("math")), in_word(body).xpath("//m:oMath")):
+        assert {"".join(piece.itertext())[0] for piece in pieces[1:]} == {"−"}
+
+
 @pytest.mark.parametrize("source", [r"\frac{1}", "x^", r"\nonsense", r"\begin{matrix} a & b \end{matrix}"])
 def test_a_formula_that_cannot_be_set_is_refused(source):
     with pytest.raises(StepwiseError, match="Cannot set the formula"):

@@ -195,3 +195,11 @@ def test_the_contents_stay_on_page_one_if_they_fit(paragraphs, page):
     pages = [page.extract_text() for page in read_pdf(pdf.write(document(body))).pages]
     assert ["CONTENTS" in text.replace(" ", "") for text in pages] == [page == 0, page == 1]
     assert "Text" not in pages[0]
+
+
+def test_lines_to_write_on_share_a_page_with_their_table():
+    table = "<table><tbody><tr><td>Worksheet</td></tr></tbody></table>"
+    tasks = (f"<p>{'Words to fill the page. ' * 5 * n}</p>{table}{'<hr>' * 8}<p>Next{n}</p>" for n in range(1, 13))
+    pages = read_pdf(pdf.write(document("".join(tasks)))).pages
+    assert len(pages) > 3
+    assert all(lines_of(page)[0][0] > TOP - 25 for page in pages)  # No ruled line stands above a page's first text.

@@ -6,6 +6,7 @@ from html import escape
 from stepwise_stats.report.writers.tree import TOKENS, Node
 
 _BREAKS = ("=", "≈", "+", "−")
+_LEADING_SIGN = {"form": "infix", "lspace": "0em", "rspace": "0.25em"}
 _LONGEST_NAME = 28
 """A longer one is set as ordinary text, which wraps."""
 _ACCENTS = {"^": "\u0302", "¯": "\u0304", "―": "\u0304", "~": "\u0303", "˙": "\u0307", "→": "\u20d7"}
@@ -15,7 +16,8 @@ _SCRIPTS = {"msub": "b", "msup": "t", "msubsup": "bt", "munder": "b", "mover": "
 def pieces(formula: Node, length: int) -> Iterator[Node | str]:
     """The formula as shorter ones, of `length` characters where it allows, and the plain text between them.
 
-    Browsers and LibreOffice never break a line inside a formula.
+    Browsers and LibreOffice never break a line inside a formula, and Typst does so after a sign. Here a sign begins
+    the next piece, so that it stays with its number.
     """
     terms: list[list[Node]] = [[]]
     for part in formula.elements:
@@ -31,13 +33,17 @@ def pieces(formula: Node, length: int) -> Iterator[Node | str]:
             continue
         (between,) = term
         size = sum(len(part.text) for part in [*held, between, *terms[position + 1]])
-        if between.tag == "break" and held and terms[position + 1] and size <= length:
+        if between.tag == "break" and held and terms[position + 1] and size < length:
             held += between.elements
             continue
         if held:
             yield Node("math", formula.attributes, [*held])
-        yield f" {between.text}\u00a0" if between.tag == "break" else f"\u2009{between.text}"
-        held = []
+        if between.tag == "break" and terms[position + 1]:
+            yield " "
+            held = [Node("mo", _LEADING_SIGN, [between.text])]
+        else:
+            yield f" {between.text}\u00a0" if between.tag == "break" else f"\u2009{between.text}"
+            held = []
     if held:
         yield Node("math", formula.attributes, [*held])
 
@@ -61,6 +67,8 @@ def as_typst(node: Node, string: Callable[[str], str]) -> str:
         return f"h({_ems(node)}em)"
     if node.tag == "mo" and node.text == "×":  # As an operator, it would let a line break within a product.
         return f'[#h(0.22em)#math.class("normal", symbol({text}))#h(0.22em)]'
+    if node.attributes == _LEADING_SIGN:  # No line breaks after an opening, and a minus after it is a prefix.
+        return f'[#math.class("opening", symbol({text}))#h(0.25em)]'
     if node.tag in TOKENS:
         if len(node.text) == 1 and (node.tag == "mo" or _is_italic(node)):
             return f"[#symbol({text})]"
@@ -87,6 +95,8 @@ def as_omml(node: Node) -> str:
         return "".join(map(as_omml, node.elements[:-1])) + _run(f"\u2009{node.elements[-1].text}", plain=True)
     if node.tag == "mspace":
         return _run("\u2003" if _ems(node) >= 1 else "\u2009", plain=True)
+    if node.attributes == _LEADING_SIGN:
+        return _run(f"{node.text}\u00a0", plain=True)
     if node.tag in TOKENS:
         if node.tag == "mo" and node.text[:1].isalpha():
             return _run(f"\u2009{node.text}\u2009", plain=True)

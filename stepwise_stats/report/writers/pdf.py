@@ -27,8 +27,8 @@ _TABLE_PT = 9.2
 _MOST_REVISIONS = 20
 _SHORT_LISTING, _SHORT_FACTS = 30, 600
 """Up to these lines, and these characters, each stays on one page."""
-_FORMULA_LINE = 10_000
-"""Typst breaks the lines of a formula itself."""
+_FORMULA_LINE = 0
+"""Each term is a piece, since Typst would end a line with the next one's sign."""
 _WRAPPERS = {"strong": "strong", "em": "emph", "code": "mono", "sub": "sub", "sup": "super"}
 _WRAPPERS |= {"h1": "title", "header": "masthead"}
 _SIDES = {False: "left", True: "right"}
@@ -131,8 +131,10 @@ class _Walker:
         """Most of the source, kept from one attempt to the next."""
         self.rigid = list(filter(self.is_rigid, document.body.find_all()))
         self.places = {id(node): place for place, node in enumerate(self.rigid)}
-        flow = pairwise(gaps.flow(document.body))
+        flow = list(pairwise(gaps.flow(document.body)))
         self.contents_at_turn = any(one.has("turn") and other.tag == "nav" for one, other in flow)
+        self.before_lines = {id(one) for one, other in flow if other.tag == "hr" and not other.attributes}
+        """What is followed by a line to write on, and shares its page."""
         self.holder: int | None = None
 
     def mark(self) -> str:
@@ -158,6 +160,10 @@ class _Walker:
         return could and id(node) not in self.released
 
     def element(self, node: Node) -> str:
+        expression = self._held(node)
+        return f"tied({expression})" if node.tag in ("table", "pre") and id(node) in self.before_lines else expression
+
+    def _held(self, node: Node) -> str:
         if self.holder is not None or not self.is_rigid(node):
             return self.expression(node)
         self.holder = self.places[id(node)]
@@ -175,11 +181,13 @@ class _Walker:
             case "hr" if node.has("page"):
                 return f"[#pagebreak(weak: true)#between({gaps.FORCED})]"
             case "hr":
-                return f"writing-line([{self.mark()}])"
+                return f"writing-line([{self.mark()}], sticky: {_switch(id(node) in self.before_lines)})"
             case "a":
                 return f"link(label({_string(node.attributes['href'][1:])}), {self.content(node)})"
             case "p":
-                return f"paragraph({self.content(node)}, sticky: {_switch(node.is_tied)})"
+                return (
+                    f"paragraph({self.content(node)}, sticky: {_switch(node.is_tied or id(node) in self.before_lines)})"
+                )
             case "details":
                 return self.content(unfolded(node))
             case "summary":
