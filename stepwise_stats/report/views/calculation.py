@@ -1,6 +1,6 @@
 """Calculations that a student can repeat: the printed inputs carry enough digits to give the printed answers."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from stepwise_stats.features.evidence import Evidence
+from stepwise_stats.features.transform import Transform
 from stepwise_stats.features.tree import Input, Spline
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.report import numbers
@@ -26,6 +27,10 @@ _MOST_ADDENDS = 16
 def _in_full(value: float, decimals: int) -> str:
     """A huge number keeps its digits, or differences could not be worked from it."""
     return numbers.plain(value, 14) if abs(value) >= 1e15 else numbers.fixed(value, decimals)
+
+
+def _reads(transform: Transform) -> set[str]:
+    return {node.ref.shown() for node in transform.inputs}
 
 
 class HandCalculation:
@@ -170,14 +175,14 @@ class Lesson:
 
     @property
     def to_read(self) -> dict[str, Any] | None:
-        """A coefficient whose column can change while the others stay: a number's for choice, or else a level's."""
+        """A coefficient whose column can change while the others stay: one outside any interaction for choice, and
+        a number's before a level's."""
         final, found = self._final, []
-        uses = Counter(column for term in final.terms for column in {r.shown() for f in term.factors for r in f.refs})
-        for name, parts, diverges in zip(final.names, final.frozen.columns, final.diverging, strict=True):
+        columns = zip(final.names, final.column_terms, final.frozen.columns, final.diverging, strict=True)
+        for name, term, parts, diverges in columns:
             if len(parts) != 1 or diverges or isinstance(parts[0].factor.tree, Evidence):
                 continue
             transform, coding = parts[0].factor, np.asarray(parts[0].column)
-            columns = {node.ref.shown() for node in transform.inputs}
             others = [own[0].column for own in final.frozen.columns if len(own) == 1 and own[0].factor is transform]
             has_reference = (
                 bool(transform.levels)
@@ -186,10 +191,37 @@ class Lesson:
                 and np.sum(others) == len(others)
             )
             is_number = not transform.levels and transform.width == 1 and transform.tree.type != "truth"
-            if (has_reference or is_number) and all(uses[column] == 1 for column in columns):
+            if (has_reference or is_number) and (held := self._held(term, transform)) is not None:
                 column = transform.tree.ref.shown() if isinstance(transform.tree, Input) else ""
-                found.append({"name": name, "is_level": has_reference, "column": column})
-        return min(found, key=lambda one: (one["is_level"], not one["column"]), default=None)
+                found.append({"name": name, "is_level": has_reference, "column": column, "held": held})
+
+        def awkwardness(one: dict[str, Any]) -> tuple[int, ...]:
+            # A reference level is in the data, and a number's zero may be far outside it.
+            zeros = sum(not own["is_level"] for own in one["held"])
+            return zeros, len(one["held"]), one["is_level"], not one["column"]
+
+        return min(found, key=awkwardness, default=None)
+
+    def _held(self, term: str, transform: Transform) -> list[dict[str, Any]] | None:
+        """The values of other factors at which this term's interactions vanish. None if it still cannot move alone."""
+        partners: dict[Transform, list[Any]] = defaultdict(list)
+        for other, parts in zip(self._final.column_terms, self._final.frozen.columns, strict=True):
+            sharing = [part.factor for part in parts if _reads(part.factor) & _reads(transform)]
+            if other == term or not sharing:
+                continue
+            if sharing != [transform]:
+                return None
+            for part in parts:
+                if part.factor is not transform:
+                    partners[part.factor].append(part.column)
+        held = []
+        for partner, codings in partners.items():
+            zeros = [partner.levels[i] for i in np.flatnonzero(~np.any(codings, axis=0))] if partner.levels else [0]
+            if not zeros or isinstance(partner.tree, Evidence) or (partner.width > 1 and not partner.levels):
+                return None
+            column = partner.inputs[0].ref.column
+            held.append({"term": partner.label, "column": column, "is_level": bool(partner.levels), "value": zeros[0]})
+        return held
 
     @staticmethod
     def worked(round_: RoundTable) -> Move | None:

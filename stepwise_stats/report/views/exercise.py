@@ -15,8 +15,10 @@ from stepwise_stats.assess.rivals import ExerciseModels
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.report import numbers
 from stepwise_stats.report.views.calculation import HandCalculation
+from stepwise_stats.report.views.levels import named_references
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.report.views.path import Move, Path, RoundTable
+from stepwise_stats.report.views.provenance import formula_lines
 from stepwise_stats.report.views.rule import Rule
 from stepwise_stats.search.notes import Note
 
@@ -48,7 +50,7 @@ class Exercise:
         rounds = [own.round for own in (self.first, self.second) if own] + [r for own in self.searches for r in own]
         pairs = [(round_.stay, move) for round_ in rounds for move in round_.moves]
         self.calculation = HandCalculation(selection, path, rule, pairs)
-        self._rule = rule
+        self._rule, self._design, self._names = rule, selection.design, names
         sizes = [terms for terms, _ in self.models]
         self.free = [term for term in sizes[-1] if term not in sizes[0]] if sizes else []
         """The terms that can move, if the whole search is set."""
@@ -116,6 +118,8 @@ class Exercise:
             "constant": calculation.constant,
             "critical": self._critical_values() if self.has_thresholds else [],
             "free": self.free,
+            "python": formula_lines(self._design.formula),
+            "references": named_references(self._design, self._design.terms, self._names),
             "first": table(self.first),
             "second": table(self.second),
             "models": [inputs(move) | {"terms": terms} for terms, move in self.models],

@@ -12,7 +12,7 @@ from stepwise_stats.features.evidence import Evidence
 from stepwise_stats.model.fitted import FittedModel
 from stepwise_stats.report.views.bins import trend
 from stepwise_stats.report.views.intervals import LEVEL, Intervals
-from stepwise_stats.report.views.levels import reading_order
+from stepwise_stats.report.views.levels import named_references, reading_order
 from stepwise_stats.report.views.names import Names
 from stepwise_stats.report.views.rule import Rule
 from stepwise_stats.report.views.series import IN_TIME
@@ -102,15 +102,7 @@ class Final:
     @property
     def references(self) -> list[str]:
         """The level that each factor's coefficients are measured from."""
-        encoder, found = self._model.design.encoder, []
-        for term in self._model.terms:
-            factor, *others = term.factors
-            levels, products = encoder.transforms[factor].levels, encoder.codings[term].products
-            if levels and not others:
-                unused = np.flatnonzero(~np.array([parts[0].column for parts in products]).any(axis=0))
-                column = factor.refs[0].column
-                found += [f"{self._names.term(term.label)}: {self._names.level(column, levels[i])}" for i in unused[:1]]
-        return found
+        return named_references(self._model.design, self._model.terms, self._names)
 
     @cached_property
     def terms(self) -> list[dict[str, Any]]:

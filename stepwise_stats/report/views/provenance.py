@@ -1,7 +1,7 @@
 """What someone needs in order to repeat a run: the call, the data's fingerprint and the versions."""
 
 import pprint
-import textwrap
+import re
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,8 @@ from stepwise_stats.record.writing import Call, data_fingerprint, holdout_finger
 
 # Code that wraps on the page would not run once copied.
 _WIDTH = 78
+_TERM = re.compile(r"(?=.)(?:`[^`]*`|[^+~])*[+~]?\s*", re.DOTALL)
+_WORD = re.compile(r"(?=.)(?:`[^`]*`|[\w.`])*[^\w.`]*", re.DOTALL)
 
 
 class Provenance:
@@ -65,9 +67,19 @@ def _keywords(options: dict[str, Any]) -> list[str]:
     return [f"{name}={_literal(value)}" for name, value in options.items()]
 
 
+def formula_lines(formula: str) -> list[str]:
+    """Lines that join up to the formula. They end between terms, or in a very long term after a name."""
+    room, lines = _WIDTH - 8, [""]
+    for term in _TERM.findall(formula):
+        for word in _WORD.findall(term) if len(term) > room else [term]:
+            if lines[-1] and len(lines[-1] + word) > room:
+                lines.append("")
+            lines[-1] += word
+    return [line[start : start + room] for line in lines for start in range(0, len(line), room)]
+
+
 def _wrapped(formula: str) -> str:
-    pieces = textwrap.wrap(formula, _WIDTH - 8, drop_whitespace=False, replace_whitespace=False, expand_tabs=False)
-    return "\n    ".join(map(_literal, pieces))
+    return "\n    ".join(map(_literal, formula_lines(formula)))
 
 
 def _literal(value: Any) -> str:

@@ -3,17 +3,18 @@
 import ast
 import json
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
 from stepwise_stats.errors import listing
+from stepwise_stats.features.design import Design
 from stepwise_stats.features.factors import Factor, placeholder
 from stepwise_stats.features.terms import Term
 from stepwise_stats.model.selection import Selection
+from stepwise_stats.report.views.levels import reference_levels
 
-_FUNCTIONS = {"C": "factor", "I": "I"} | {
-    f"np.{name}": name for name in ("log", "log2", "log10", "log1p", "sqrt", "exp", "abs")
-}
+_FUNCTIONS = {"I": "I"} | {f"np.{name}": name for name in ("log", "log2", "log10", "log1p", "sqrt", "exp", "abs")}
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "^", ast.Lt: "<", ast.LtE: "<="}
 _OPERATORS |= {ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
 _RESERVED = {"if", "else", "repeat", "while", "function", "for", "in", "next", "break"}
@@ -36,6 +37,8 @@ class Translation:
     searches: bool = False
     """Whether R can repeat the search itself, rather than refit its steps."""
     columns: list[str] = field(default_factory=list)
+    relevelled: dict[str, str] = field(default_factory=dict)
+    """Each column of categories, to the code that gives it our reference level."""
     response: str = ""
     formulas: dict[str, list[str]] = field(default_factory=dict)
     """The terms of the right sides "lower", "upper" and "start"."""
@@ -53,7 +56,8 @@ def translate(selection: Selection) -> Translation:
     if unfit:
         return Translation(f"the run uses {listing(unfit)}")
     try:
-        spelt = {term: ":".join(map(_factor, term.factors)) for term in design.terms}
+        factors, relevelled = _with_references(design)
+        spelt = {term: ":".join(factors[factor] for factor in term.factors) for term in design.terms}
         response = _factor(design.scope.response)
         duration = design.scope.duration and _factor(design.scope.duration)
         offsets = [f"offset({_factor(factor)})" for factor in design.scope.within("offset")]
@@ -80,10 +84,38 @@ def translate(selection: Selection) -> Translation:
     return Translation(
         searches=searches,
         columns=[_literal(column) for column in dict.fromkeys(columns)],
+        relevelled=relevelled,
         response=response,
         formulas={name: right_side(terms) for name, terms in sides.items()},
         steps=[right_side(selection.model(step).terms) for step in range(len(selection.rounds))],
     )
+
+
+def _with_references(design: Design) -> tuple[dict[Factor, str], dict[str, str]]:
+    """The code of each factor, and of the columns to relevel first. R's data may have its levels in any order."""
+    spelt = {factor: _factor(factor) for term in design.terms for factor in term.factors}
+    readers = Counter(ref.column for ref in (*design.given_refs, *(ref for factor in spelt for ref in factor.refs)))
+    relevelled = {}
+    for factor, level in reference_levels(design, design.terms).items():
+        if level is False:
+            continue
+        # To relevel(), a number is a position.
+        reference = _literal(level) if isinstance(level, str) else f"as.character({_literal(level)})"
+        relevel = "relevel(factor({}, ordered = FALSE), ref = {})".format
+        column = _name(factor.refs[0].column)
+        if spelt[factor] in (column, f"factor({column})") and readers[factor.refs[0].column] == 1:
+            relevelled[f"data${column}"] = relevel(f"data${column}", reference)
+        else:
+            inner = re.sub(r"^factor\((.*)\)$", r"\1", spelt[factor])
+            spelt[factor] = relevel(inner, reference)
+    return spelt, relevelled
+
+
+def _is_treatment(argument: ast.AST) -> bool:
+    """Whether this argument of C() at most chooses the reference level."""
+    if isinstance(argument, ast.keyword):
+        return argument.arg == "levels" or _is_treatment(argument.value)
+    return ast.unparse(argument).partition("(")[0] == "Treatment"
 
 
 def _literal(value: Any) -> str:
@@ -104,6 +136,8 @@ def _factor(factor: Factor) -> str:
                 return columns[name]
             case ast.Constant(int() | float() | str() as value):
                 return _literal(value)
+            case ast.Call(ast.Name("C"), [argument, *more], named) if all(map(_is_treatment, [*more, *named])):
+                return f"factor({spell(argument)})"
             case ast.Call(function, [argument], []) if ast.unparse(function) in _FUNCTIONS:
                 return f"{_FUNCTIONS[ast.unparse(function)]}({spell(argument)})"
             case ast.BinOp(left, sign, right) | ast.Compare(left, [sign], [right]) if type(sign) in _OPERATORS:
