@@ -10,7 +10,6 @@ from scipy import special
 from stepwise_stats.assess.finding import Finding
 from stepwise_stats.assess.hazards import OVERALL, HazardChecks
 from stepwise_stats.families.negbin import MOST_THETA
-from stepwise_stats.families.poisson import Counts
 from stepwise_stats.features.response import is_logarithm
 from stepwise_stats.fitting.covariance import leverage_in
 from stepwise_stats.fitting.data import ModelData
@@ -103,7 +102,7 @@ def no_overdispersion(selection: Selection) -> Iterator[Finding]:
 
 def excess_zeros(selection: Selection) -> Iterator[Finding]:
     final, family = selection.final, selection.final.family
-    if not isinstance(family, Counts):
+    if family.chance_of_zero is None:
         return
 
     def of_rows(part: ModelData, predictor: np.ndarray) -> tuple[np.ndarray, ...]:

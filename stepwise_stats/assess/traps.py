@@ -58,7 +58,7 @@ def encoded_columns(selection: Selection, quick: bool = False) -> list[str]:
 
 
 def _has_ties(column: pd.Series) -> bool:
-    probe = np.sort(np.asarray(column.array[:_PROBED], float) if column.dtype.kind in "fiu" else [])
+    probe = np.sort(column.iloc[:_PROBED].to_numpy(float, na_value=np.nan) if column.dtype.kind in "fiu" else [])
     return bool(np.count_nonzero(probe[1:] == probe[:-1]) > len(probe) / 50)
 
 

@@ -92,6 +92,8 @@ class Family(ABC):
     """Whether the dispersion is a parameter. Tests are then F and t, and not chi-square and z."""
     assumes_dispersion = False
     """Whether it is taken to be 1, though the data may say otherwise."""
+    chance_of_zero: Any = None
+    """Of a count, from the predictors."""
     further_parameters = 0
     """What AIC and BIC count beyond the coefficients."""
     separable = False

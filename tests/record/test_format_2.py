@@ -19,7 +19,7 @@ def test_every_member_opens_as_it_was_saved(name):
     assert saved.pop("format") and saved["version"] == 2 and saved.pop("scoring") and saved.pop("training")
     for member, value in saved.items():
         if isinstance(value, dict) and "index" in value:
-            table = getattr(record, member).astype(object).replace({np.inf: "inf", -np.inf: "-inf"})
+            table = getattr(record, member).replace({np.inf: "inf", -np.inf: "-inf"}).astype(object)
             cells = {title: column["values"] for title, column in value["columns"].items()}
             assert table.where(table.notna(), None).to_dict("list") == cells
         else:
