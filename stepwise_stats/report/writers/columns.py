@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from functools import lru_cache
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import numpy as np
 
@@ -20,6 +20,7 @@ _MOST_SPARE = 15
 """What a column may gain beyond its text. With more, the eye loses the row on its way across."""
 _FEW_ROWS, _FEWEST_ROWS = 10, 3
 """A table of few rows stays on one page. A longer one leaves at least the fewest on each."""
+_FEW_LEVELS = 6
 _LONG_NOTE = 36
 
 
@@ -56,16 +57,25 @@ def ties(table: Node) -> list[bool]:
     """For each row of the body, whether it must share a page with the next. The last is tied to the table's notes."""
     rows = table.rows("tbody")
     whole = len(rows) <= _FEW_ROWS and len(table.text) < 1500
-    tied = []
+    tied, levels = [], _short_runs_of_levels(rows)
     for place, (row, following) in enumerate(pairwise([*rows, Node("tr")])):
         at_an_end = place < _FEWEST_ROWS - 1 or place >= len(rows) - _FEWEST_ROWS
         # Nor is the first or the last row of a group left alone.
         neighbours = rows[max(place - 1, 0) : place] + rows[place + 2 : place + 3]
         in_group = not following.has("group") and any(other.has("group") for other in neighbours)
-        wanted = whole or at_an_end or in_group or row.has("group") or following.has("remark")
+        wanted = (
+            whole or at_an_end or in_group or row.has("group") or following.has("remark") or id(following) in levels
+        )
         # Rows that are whole paragraphs might not fit a page together.
         tied.append(wanted and len(row.text + following.text) < 900)
     return tied
+
+
+def _short_runs_of_levels(rows: list[Node]) -> set[int]:
+    """The ids of the indented rows, where they are few enough to stay with the row that they fall under."""
+    grouped = groupby(rows, lambda row: any(cell.has("indent") for cell in row.elements[:1]))
+    runs = (list(run) for indented, run in grouped if indented)
+    return {id(row) for run in runs if len(run) <= _FEW_LEVELS for row in run}
 
 
 def with_notes_below(table: Node) -> Node:

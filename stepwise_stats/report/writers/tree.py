@@ -138,11 +138,19 @@ class _Parser(HTMLParser):
         if parent.tag == "pre":
             parent.children.append(data)
         elif CHILDREN[parent.tag] == INLINE or parent.tag in TOKENS:
-            parent.children.append(re.sub(r"[ \t\r\n]+", " ", data))
+            parent.children.append(_without_second_stop(parent, re.sub(r"[ \t\r\n]+", " ", data)))
         elif data.strip():
             raise StepwiseError(
                 f"The template has the text {data.strip()[:40]!r} directly in <{parent.tag}>. Put it in <p>."
             )
+
+
+def _without_second_stop(parent: Node, text: str) -> str:
+    """A name that ends in a question mark, or a stop of its own, also ends its sentence."""
+    last = parent.children[-1] if parent.children else ""
+    if isinstance(last, Node) and last.tag in ("em", "strong") and last.text.endswith(("?", "!", ".")):
+        text = re.sub(r"^\.(?= |$)", "", text)
+    return text if parent.tag == "code" else re.sub(r"(?<=\w[?!])\.(?= |$)", "", text)
 
 
 def _trim(node: Node) -> None:
