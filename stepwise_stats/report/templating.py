@@ -40,6 +40,11 @@ def _provided(text: str) -> Markup:
     )
 
 
+def _sentence(text: str) -> str:
+    """With a full stop, unless it has its own end, so that more can follow."""
+    return text + "." * bool(text and not re.search(r"[.?!…。؟][\"'”’)]*$", text))
+
+
 def _continued(items: Iterable[str], separator: str) -> str:
     """A list in code, over lines that each end in the separator, so that it runs when copied."""
     lines = [""]
@@ -75,6 +80,7 @@ FILTERS: dict[str, Any] = {
     "named": _named,
     "isolated": _isolated,
     "provided": _provided,
+    "sentence": _sentence,
     "in_sentence": in_sentence,
     "upper_first": lambda text: text[:1].upper() + text[1:],
     "continued": _continued,

@@ -57,8 +57,8 @@ def importance(run: Run, canvas: Canvas) -> None:
         return canvas.say(_NONE)
     labels = [run.names.column(name) for name, _ in shown]
     (ax,) = canvas.panels(0.35 + (0.21 if max(map(len, labels)) <= 40 else 0.3) * len(shown))
-    leading = len(run.groups_of_leading)
-    colours = [canvas.accent if place < leading else FAINT for place in range(len(shown))]
+    leading = {groups.variable.name for groups in run.groups_of_leading}
+    colours = [canvas.accent if name in leading else FAINT for name, _ in shown]
     _bars(
         ax,
         labels,

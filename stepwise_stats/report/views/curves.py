@@ -33,6 +33,11 @@ class Curve:
         inside = np.unique(values[(values >= low) & (values <= high)])
         return cls(variable, driver, inside if len(inside) > 1 else np.unique([low, high]), among, per)
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether so many rows share one value that it is not cut at the percentiles."""
+        return bool(self.variable.at(5) >= self.variable.at(95))
+
     @cached_property
     def levels(self) -> np.ndarray:
         """The average prediction and its classical limits: (3, values)."""

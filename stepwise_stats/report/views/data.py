@@ -87,10 +87,8 @@ class Data:
 
     @cached_property
     def beside(self) -> dict[str, Variable]:
-        """The columns of the follow-up, the offsets and the strata."""
-        design = self._selection.design
-        transforms = [*filter(None, [design.response.duration]), *design.exposing.transforms]
-        inputs = (node for transform in transforms for node in transform.inputs)
+        """The columns of the offsets and the strata."""
+        inputs = (node for transform in self._selection.design.exposing.transforms for node in transform.inputs)
         return {n.ref.column: Variable(n.ref.column, self._names, n.ref, n.kind, None) for n in inputs}
 
     def spreads(self, coefficients: Iterable[str]) -> np.ndarray:

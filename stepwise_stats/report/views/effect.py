@@ -50,7 +50,7 @@ class Effect:
     differs: str
     """"reversed", "weaker" or "stronger" than the unadjusted effect, or nothing if the two agree."""
     through: str
-    """The term that does most to make them differ."""
+    """The term that accounts for most of the gap between them, if one does."""
     curve: Curve | None
     """If the column's curve bends back, so that no one comparison tells it."""
 

@@ -156,9 +156,9 @@ class Effects:
         compare = {"label": self._of_levels, "number": self._of_number}.get(variable.kind, lambda _: [])
         comparisons = self._of_bins(variable, driver.bins) if driver.bins else compare(variable)
         if not driver.bins and variable.fill and variable.fill.indicator:
-            comparisons.append(
-                Comparison("missing vs the median", partial(driver.between, variable.fill.value, np.nan))
-            )
+            is_code = variable.name in self._names.content.levels or variable.spread.get("binary")
+            words = f"missing vs {variable.show(variable.fill.value) if is_code else 'the median'}"
+            comparisons.append(Comparison(words, partial(driver.between, variable.fill.value, np.nan)))
         margins = []
         for comparison in (comparison for comparison in comparisons if only in ("", comparison.words)):
             if (margin := comparison.margin(held)) and margin.contrast.any():
@@ -198,7 +198,7 @@ class Effects:
             label=self._names.column(variable.name),
             comparison=comparison.words,
             sides=comparison.sides,
-            two_valued=variable.kind != "label" or len(variable.levels) == 2,
+            two_valued=not driver.bins and (variable.kind != "label" or len(variable.levels) == 2),
             estimate=ends[0],
             low=ends[1],
             high=ends[2],
@@ -246,7 +246,8 @@ class Effects:
             "weaker": alone.pvalue < LEVEL and abs(change) < abs(alone.estimate) / 2,
             "stronger": clear and abs(change) > 2 * abs(alone.estimate),
         }
-        return next(((word, self._names.term(term.label)) for word, holds in verdicts.items() if holds), ("", ""))
+        through = self._names.term(term.label) if margin.shares[term] / gap > 0.5 else ""
+        return next(((word, through) for word, holds in verdicts.items() if holds), ("", ""))
 
     def _of_levels(self, variable: Variable) -> list[Comparison]:
         levels, driver = variable.levels, self._drivers[variable.name]

@@ -97,6 +97,17 @@ class Equation:
                 addends[place] = Addend(1.0, (Part(transform, values - shift),))
         return addends
 
+    @property
+    def rebased(self) -> list[str]:
+        """The categories that are measured from another level than in the model's coefficients."""
+        given = self._final.frozen.addends
+        pairs = zip(self._addends[len(self._addends) - len(given) :], given, strict=True)
+        return [
+            self._label(own)
+            for own, other in pairs
+            if _plain(own) and not np.array_equal(own.parts[0].column, other.parts[0].column)
+        ]
+
     @cached_property
     def _digits(self) -> dict[str, int]:
         """By transform. A large number that the intercept cancels, such as a year, needs more."""
@@ -140,7 +151,9 @@ class Equation:
     def _text(self, part: Part[Transform], digits: int, in_product: bool) -> str:
         transform, tree = part.factor, part.factor.tree
         if transform.levels:
-            values = ((transform.levels[place], part.column[place].item()) for place in reading_order(transform.levels))
+            values = [(transform.levels[place], part.column[place].item()) for place in reading_order(transform.levels)]
+            if isinstance(tree, Input) and tree.fill not in (None, MISSING_LEVEL):
+                values += [(MISSING_LEVEL, value) for level, value in values if level == tree.fill]
             text = "; ".join(f"{self._level(transform, level)}:\u00a0{numbers.plain(v, digits)}" for level, v in values)
             text = text if isinstance(tree, Input | Bins) else f"by {tree.text(self._name)}, {text}"
             return f"({text})" if in_product else text

@@ -4,7 +4,7 @@ from stepwise_stats.features.transform import Transform
 from stepwise_stats.features.tree import Call, Input, Node, operand_text
 from stepwise_stats.model.frozen import FrozenModel
 from stepwise_stats.report import numbers
-from stepwise_stats.report.views.names import Names
+from stepwise_stats.report.views.names import Names, censoring
 
 
 class Given:
@@ -26,8 +26,7 @@ class Given:
                     self.exposure = f"exp({self.offset})"
         self.strata = list(map(self._label, exposing.strata))
         self.stratum_names = [", ".join(map(self._level, exposing.strata, places)) for places in exposing.combinations]
-        self.time = self._label(duration) if duration else ""
-        self.time_unit = names.unit(duration.label) if duration else ""
+        self.time, self.time_unit = self._timed_by(duration) if duration else ("", "")
         self.horizon = exposing.horizon
         self.by_horizon = self.by(self.horizon) if duration and self.horizon is not None else ""
 
@@ -46,6 +45,14 @@ class Given:
     @property
     def time_label(self) -> str:
         return self.time + f" ({self.time_unit})" * bool(self.time_unit)
+
+    def _timed_by(self, duration: Transform) -> tuple[str, str]:
+        """The name and the unit of the model's time. Censoring keeps a column's unit, and other arithmetic may not."""
+        names, name, unit = self._names, self._label(duration), ""
+        if censored := censoring(duration.tree):
+            column, limit = censored
+            name, unit = f"{names.column(column)}, censored at {numbers.plain(limit, 7)}", names.unit(column)
+        return names.labels.get(duration.label, name), names.unit(duration.label) or unit
 
     def _name(self, node: Node) -> str | None:
         return node.ref.shown(self._names.column) if isinstance(node, Input) else None

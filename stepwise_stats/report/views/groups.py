@@ -155,6 +155,7 @@ class _Part(NamedTuple):
     weights: np.ndarray | None
     """Any sampling weights."""
     y: np.ndarray
+    time: Any
     by_outcome: bool = False
 
 
@@ -166,7 +167,8 @@ class Baseline:
         self._most = None if names.content.detail == "full" else _MOST_LEVELS
 
         def part(label: str, frame: pd.DataFrame, y: np.ndarray, scored: Scored) -> _Part:
-            return _Part(label, frame, scored.counts, scored.row_weights if data.is_sample else None, y)
+            weights = scored.row_weights if data.is_sample else None
+            return _Part(label, frame, scored.counts, weights, y, scored.exposure.time)
 
         whole = part(sample_label(TRAINING) if design.holdouts else "All", design.frame(), design.y, training)
         self._parts = [whole]
@@ -189,6 +191,18 @@ class Baseline:
             return [_share(part.y == 1, part) * (not part.by_outcome) for part in self._parts]
         quartiles = (_quartiles(self._data.natural(part.y), part) for part in self._parts)
         return ["{} ({} to {})".format(*numbers.rounded(own)) for own in quartiles]
+
+    @property
+    def follow_up(self) -> list[str]:
+        """The model's own time, which a formula may have rescaled or censored."""
+        decimals = numbers.decimals_for(np.std(self._parts[0].time) or 1, 2)
+        quartiles = (np.round(_quartiles(part.time, part), decimals) for part in self._parts)
+        return [
+            "{} ({} to {})".format(*(numbers.plain(value, 7) for value in own))
+            if numbers.known(own[0])
+            else numbers.ABSENT
+            for own in quartiles
+        ]
 
     def rows_of(self, variable: Variable) -> list[tuple[str, list[str]]]:
         """The name of each row with its cells. The first is the column's own, and its levels follow."""

@@ -52,7 +52,8 @@ class ModelNames(Names):
         self.labels = {name: label for name, label in (origin.labels | content.labels).items() if label}
         inputs = (node for transform in comparison.model.transforms for node in transform.inputs)
         self.lagged = {node.ref.shown(): node for node in inputs if node.ref.lag} | comparison.model.lagged
-        known = [*origin.known, *comparison.columns, self._response.label, self._response.transform.label]
+        known = [*origin.known, *comparison.columns, self._response.label]
+        known += [own.label for own in self._response.transforms]
         for key in ("labels", "units", "levels"):
             require_in_data(key, getattr(content, key), known)
 
@@ -68,7 +69,7 @@ class ModelNames(Names):
         if not self._response.events:
             return self.response
         event = self.level(self._response.columns[0], self._response.event)
-        return self._with_event(self._response, event, named=True)
+        return self._with_event(self._response, self.response, event, named=True)
 
     def word(self, part: Name | Setting) -> str:
         return self.level(self._by or "", part.text) if isinstance(part, PeriodName) else self.column(str(part))

@@ -50,11 +50,12 @@ class Names:
         """Refuse a name that the data lacks, since its text would be lost in silence."""
         design, content = self.design, self.content
         columns = sorted(design.all_columns)
-        terms = [*columns, *self._terms, design.response.label, design.response.transform.label]
+        timed = [own.label for own in [design.response.duration] if own]
+        terms = [*columns, *self._terms, design.response.label, design.response.transform.label, *timed]
         for key in ("labels", "rationale"):
             require_in_data(key, getattr(content, key), terms)
         for key in ("units", "increments", "levels"):
-            require_in_data(key, getattr(content, key), [*columns, *self.lagged])
+            require_in_data(key, getattr(content, key), [*columns, *self.lagged, *timed * (key == "units")])
         for column in content.levels.keys() & design.source.keys():
             found = [spelling(level) for level in design.source[column].dropna().unique()]
             require_in_data(f"levels.{column}", content.levels[column], found)
@@ -130,7 +131,34 @@ class Names:
 
     @cached_property
     def response(self) -> str:
-        return self.labels.get(self.design.response.label) or self.factor(self.design.scope.response)
+        if label := self.labels.get(self.design.response.label):
+            return label
+        match self._status:
+            case Input(ref):
+                return self.column(ref.column)
+            case Call("isin", (Input(ref), Constant((value,)))) | Call("equal", (Input(ref), Constant(value))):
+                name, level = self.column(ref.column), self.level(ref.column, value)
+                is_named = self._is_named(ref.column) and self.design.source[ref.column].nunique() <= 2
+                return self._with_event(self.design.response, name, level, is_named)
+        return self.factor(self.design.scope.response)
+
+    @cached_property
+    def _status(self) -> Node | None:
+        """What marks the event, without any censoring at a fixed time. None if the user has named the whole."""
+        response = self.design.response
+        if response.event != 1 or response.transform.label in self.labels:
+            return None
+        if any(node.ref.lag for node in response.transform.inputs):
+            return None
+        match response.transform.tree:
+            case Call("multiply" | "logical_and", (status, Call("less_equal", (Input(ref), Constant(limit))))):
+                if response.duration and censoring(response.duration.tree) == (ref.column, limit):
+                    return status
+        return response.transform.tree
+
+    def _is_named(self, name: str) -> bool:
+        """The user's label counts even if it repeats the name, and a file's only if it does not."""
+        return bool(self.content.labels.get(name)) or self.labels.get(name, name) != name
 
     @cached_property
     def outcome(self) -> str:
@@ -138,14 +166,19 @@ class Names:
         response, column = self.design.response, self.design.scope.response.refs[0].column
         if not response.events:
             return self.response
-        named = self.response != response.transform.label or not self.design.scope.response.is_column
-        return self._with_event(response, self.level(column, response.event), named)
+        if not self.design.scope.response.is_column:
+            # The 1 of a computed response is no level of its column.
+            is_coded = isinstance(response.transform.tree, Input)
+            event = self.level(column, response.event) if is_coded else spelling(response.event)
+            return self._with_event(response, self.response, event, named=True)
+        named = self._is_named(response.label) or self._is_named(response.transform.label)
+        return self._with_event(response, self.response, self.level(column, response.event), named)
 
-    def _with_event(self, response: Response, event: str, named: bool) -> str:
+    def _with_event(self, response: Response, name: str, event: str, named: bool) -> str:
         # A status of 1 and 2 has its event in the 2.
-        is_usual = response.duration and event == "2" and self.response != response.transform.label
+        is_usual = response.duration and event == "2" and (name != response.transform.label or self._is_named(name))
         is_plain = is_usual or event.casefold() in ("1", "true", "yes")
-        return self.response if named and is_plain else f"{self.response} = {event}"
+        return name if named and is_plain else f"{name} = {event}"
 
     @cached_property
     def _coefficients(self) -> dict[str, str]:
@@ -185,6 +218,14 @@ class Names:
 
     def in_message(self, message: Message | str) -> str:
         return Message("{}", message).worded(self.word)
+
+
+def censoring(time: Node) -> tuple[str, float] | None:
+    """The column and the limit, if this is a time cut short at a fixed one."""
+    match time:
+        case Call("minimum", (Input(ref), Constant(limit)) | (Constant(limit), Input(ref))):
+            return ref.column, limit
+    return None
 
 
 def require_in_data(key: str, given: Iterable[str], known: list[str]) -> None:

@@ -90,6 +90,11 @@ class Resampled:
         return [row for row in self.chosen_freely if row["frequency"] >= self.firm_from]
 
     @property
+    def firm_columns(self) -> list[str]:
+        firm, candidates = {row["term"] for row in self.firm}, self.validation.selection.design.candidates
+        return self._names.drivers.of(*(term for own in candidates if own.label in firm for term in own.terms))
+
+    @property
     def shaky(self) -> list[dict[str, Any]]:
         """The least secure first."""
         return [row for row in self.chosen_freely[::-1] if row["frequency"] < self.firm_from]

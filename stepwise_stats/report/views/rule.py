@@ -3,8 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from scipy import special
 
+from stepwise_stats.errors import counted
+from stepwise_stats.features.tree import Spline
 from stepwise_stats.fitting.robust import LEVERAGE_POWERS, hac_lags
 from stepwise_stats.model.selection import Selection
 from stepwise_stats.report import numbers
@@ -75,6 +78,11 @@ class Rule:
         self.firth, self.profiled = selection.final.firth, selection.final.profiled
         self.firth_in_reruns = bool(options.firth) and problem.family.has_firth
         self.holdouts = list(design.holdouts)
+        self.splines: dict[str, list[str]] = {}
+        """Each kind in words, with the candidates' factors that are of it."""
+        for factor in dict.fromkeys(factor for term in design.terms for factor in term.factors):
+            if isinstance(tree := design.encoder.transforms[factor].tree, Spline):
+                self.splines.setdefault(_spline_kind(tree), []).append(names.factor(factor))
 
     @staticmethod
     def aic_level(df: float) -> float:
@@ -84,6 +92,17 @@ class Rule:
         """The p-value that a move is held to."""
         level = self.options.enter_level if action == "add" else self.options.remove_level
         return f"{self.aic_level(df):.3g}" if isinstance(level, str) else numbers.plain(level)
+
+
+def _spline_kind(spline: Spline) -> str:
+    powers, _, width = spline.coefficients.shape
+    if spline.curves_outside:
+        kind = {2: "linear B-spline", 3: "quadratic B-spline", 4: "cubic B-spline"}.get(powers)
+    else:
+        kind = f"{'restricted' if len(spline.breaks) == len(spline.knots) else 'cyclic'} cubic spline"
+    # Columns that add up to 1 hold the constant, which the model has anyway.
+    df = width - bool(np.allclose(spline.apply(spline.knots).sum(axis=1), 1))
+    return f"{kind or f'B-spline of degree {powers - 1}'} with {counted(df, 'degree')} of freedom"
 
 
 def _signs(signs: Mapping[str, str] | None) -> list[tuple[str, str]]:
