@@ -22,6 +22,8 @@ PARQUET = (".parquet", ".pq")
 LARGE_BYTES = 2 * 10**9
 """At 8 bytes a cell."""
 _PARTITION_BYTES, _FIRST_ROWS = 2**25, 100_000
+# Arrow's own pool keeps what it has freed, where NumPy cannot use it.
+_POOL = pa.system_memory_pool()
 
 
 def is_large(path: Path) -> bool:
@@ -53,9 +55,8 @@ def read_in_partitions(reading: "Reading", path: Path) -> Any:
         stored = [name for name in files.schema.names if not name.startswith(("__index_level_", "__null_dask_index"))]
         names = dict(zip(stored, reading.names([*map(tidy, stored)]), strict=True))
         names = {old: new for old, new in names.items() if new and reading.needed.uses(new)}
-        first = _tidied(
-            reading, names, files.head(_FIRST_ROWS, columns=[*names], batch_readahead=0, fragment_readahead=0)
-        )
+        head = files.head(_FIRST_ROWS, columns=[*names], batch_readahead=0, fragment_readahead=0, memory_pool=_POOL)
+        first = _tidied(reading, names, head)
     except StepwiseError as error:
         raise StepwiseError(Message("Cannot read {}. {}", path, error.message)) from error
     except (pa.ArrowException, OSError) as error:
@@ -69,7 +70,7 @@ def read_in_partitions(reading: "Reading", path: Path) -> Any:
         }
     )
     read = partial(_read, replace(reading, like=like if reading.like is None else reading.like), names, files.schema)
-    return from_map(read, pieces, meta=first.iloc[:0], enforce_metadata=False)
+    return from_map(read, pieces, meta=first.iloc[:0].copy(), enforce_metadata=False)
 
 
 def _pieces(files: Any) -> list[Any]:
@@ -86,7 +87,7 @@ def _pieces(files: Any) -> list[Any]:
 
 
 def _read(reading: "Reading", names: dict[str, str], schema: pa.Schema, piece: Any) -> pd.DataFrame:
-    table = piece.to_table(schema, columns=[*names], use_threads=False, batch_size=2**30)
+    table = piece.to_table(schema, columns=[*names], use_threads=False, batch_size=2**30, memory_pool=_POOL)
     return _tidied(replace(reading, notes=[], marks={}, ways={}), names, table)
 
 
