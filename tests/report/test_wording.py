@@ -1,5 +1,7 @@
 """Documents name what the model has, and their sentences agree with one another."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import patsy
@@ -147,3 +149,12 @@ def test_a_few_levels_stay_on_one_page_with_their_factor():
     plain, level = "<tr><td>Age</td></tr>", '<tr><td class="indent">Low</td></tr>'
     table = f'<table><tbody><tr class="group"><td>Stage</td></tr>{level * 4}{plain * 12}</tbody></table>'
     assert columns.ties(tree.parse(table).find("table"))[:6] == [True] * 4 + [False] * 2
+
+
+def test_an_equation_whose_many_slopes_share_a_row_has_each_of_them_once(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(200, 16))).add_prefix("x")
+    frame["y"] = frame.sum(axis=1) + rng.normal(size=200)
+    page = ss.stepwise("y ~ .", frame).report(tmp_path / "r.html", validation=None).read_text(encoding="utf-8")
+    equation = re.search(r"The whole equation.*?</table>", page, re.DOTALL)[0]
+    assert "The numbers" in equation and sorted(re.findall(r"×\s(x\d+)", equation)) == sorted(frame.columns[:-1])

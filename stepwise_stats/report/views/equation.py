@@ -59,7 +59,7 @@ class Equation:
         offset = [("Offset", [self._given.offset])] if self._given.offset else []
         if len(slopes) <= _MOST_SLOPES:
             return [*rows.values(), *offset]
-        products = (f"{lines[0].partition(' ')[0]}\u00a0×\u00a0{label}" for label, lines in map(rows.pop, slopes))
+        products = [f"{lines[0].partition(' ')[0]}\u00a0×\u00a0{label}" for label, lines in map(rows.pop, slopes)]
         return [*rows.values(), ("The numbers", [added_up(products)]), *offset]
 
     @cached_property
