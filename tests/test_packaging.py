@@ -31,7 +31,9 @@ def test_every_template_ships():
 
 def test_every_library_that_the_source_imports_is_declared():
     extras = PROJECT["optional-dependencies"]
-    declared = {plain(name) for name in (*PROJECT["dependencies"], *extras["readstat"], *extras["sklearn"])}
+    declared = {
+        plain(name) for name in (*PROJECT["dependencies"], *extras["dask"], *extras["readstat"], *extras["sklearn"])
+    }
     imported = set()
     for path in (ROOT / "stepwise_stats").rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_bytes())):
