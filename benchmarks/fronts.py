@@ -58,7 +58,7 @@ def times(data: pd.DataFrame, names: list[str], file: Path, response: str, more:
     return function, selector, line, report
 
 
-def main(small: str = "2000", large: str = "50000") -> None:
+def main(small: str = "1000", large: str = "10000") -> None:
     warnings.simplefilter("ignore", ss.StepwiseWarning)
     print(f"| Seconds on {int(small):,} / {int(large):,} rows | `stepwise` | Selector | Command line | Report |")
     print("|---|--:|--:|--:|--:|")
