@@ -5,7 +5,7 @@ import pytest
 
 import stepwise_stats as ss
 from stepwise_stats.families import family_named
-from stepwise_stats.features import build, filling
+from stepwise_stats.features import filling, offer
 from stepwise_stats.model import fitted
 from tests.model.formulas import case
 from tests.support import RESPONSES, simulated
@@ -49,9 +49,9 @@ def test_a_reversed_column_is_noticed(model, column, data, monkeypatch):
         matrix[:, column] = matrix[::-1, column].copy()
         return matrix
 
-    assemble = build.assemble
+    assemble = offer.assemble
     assert agrees(model, data)
-    monkeypatch.setattr(build, "assemble", reversing)
+    monkeypatch.setattr(offer, "assemble", reversing)
     assert not agrees(model, data)
 
 
