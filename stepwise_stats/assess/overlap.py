@@ -79,8 +79,11 @@ class Overlap:
         own, found = self.cells[name], {}
         step = 1 + len(own.values) // _GLANCE
         for partner, other in self.cells.items():
-            if partner != name and not self._crossed(own, other, step)[np.ix_(own.occupied, other.occupied)].all():
-                seen = self._crossed(own, other, 1)
+            if partner != name:
+                seen = self._crossed(own, other, step)
+                if seen[np.ix_(own.occupied, other.occupied)].all():
+                    continue
+                seen = self._crossed(own, other, 1) if step > 1 else seen
                 barred = (seen == 0) & (np.outer(seen.sum(axis=1), seen.sum(axis=0)) >= _EXPECTED * seen.sum())
                 if barred.any():
                     found[partner] = barred
